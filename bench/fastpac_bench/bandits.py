@@ -1,0 +1,77 @@
+"""The bandit benchmarks."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import fastpac as fp
+from fastpac_bench import bandit_baselines as baselines
+from fastpac_bench.bandit_baselines import Means, Runs
+from fastpac_bench.comparison import OURS, Comparison, Contest
+
+_DELTA = 0.05
+
+
+def _median_study(runs: int, workers: int | None = None) -> Callable[[], Any]:
+    arms = fp.BernoulliArms(np.random.default_rng(0).uniform(0.1, 0.9, 1000))
+    algorithm = fp.MedianElimination(epsilon=0.1, delta=_DELTA)
+    return partial(fp.replicate, algorithm, arms, runs, seed=0, workers=workers, progress=False)
+
+
+def _median(quick: bool) -> Contest:
+    runs = 300 if quick else 2000
+    ours: Any = _median_study(runs)
+    means = ours.args[1].means
+
+    def agree(study: Any, other: Runs) -> bool:
+        same_quality = abs(means[study.arms].mean() - means[other[0]].mean()) < 1e-3
+        return bool(np.array_equal(study.samples, other[1]) and same_quality)
+
+    numpy = partial(baselines.numpy_median_elimination, means, 0.1, _DELTA, runs)
+    return Contest({OURS: ours, "NumPy across runs": numpy}, agree)
+
+
+def _successive(means: Means, name: str, baseline: Callable[..., Runs], runs: int) -> Contest:
+    """Per run on one thread, with fastpac called once for each run."""
+    arms, algorithm, our_runs = fp.BernoulliArms(means), fp.SuccessiveElimination(delta=_DELTA), 100
+
+    def ours() -> list[fp.BanditResult]:
+        return [algorithm.run(arms, seed=seed) for seed in range(our_runs)]
+
+    def agree(results: list[fp.BanditResult], other: Runs) -> bool:
+        pulls = np.array([result.samples for result in results])
+        same_pulls = abs(other[1].mean() - pulls.mean()) < 4 * pulls.std() / np.sqrt(runs)
+        return bool(same_pulls and {result.arm for result in results} == set(other[0]))
+
+    contenders: dict[str, Callable[[], Any]] = {
+        OURS: ours,
+        name: partial(baseline, means, _DELTA, runs),
+    }
+    return Contest(contenders, agree, {OURS: our_runs, name: runs})
+
+
+def _successive_mu1(quick: bool) -> Contest:
+    means, baseline = np.array([0.5, 0.45, 0.43, 0.4]), baselines.numpy_successive_elimination
+    return _successive(means, "NumPy by rounds", baseline, 1 if quick else 4)
+
+
+def _successive_close(quick: bool) -> Contest:
+    means = np.array([0.5, 0.497 if quick else 0.499, 0.49, 0.48])
+    baseline = baselines.compiled_successive_elimination
+    return _successive(means, "compiled single pulls", baseline, 1 if quick else 3)
+
+
+def _threads(quick: bool) -> Contest:
+    runs = 500 if quick else 5000
+    contenders = {OURS: _median_study(runs, 2), "one thread": _median_study(runs, 1)}
+    return Contest(contenders, lambda two, one: two == one)
+
+
+COMPARISONS = [
+    Comparison("median-1000-arms", _median, {"NumPy across runs": 3}),
+    Comparison("successive-mu1", _successive_mu1, {"NumPy by rounds": 1000}),
+    Comparison("successive-close-arms", _successive_close, {"compiled single pulls": 100}),
+    Comparison("replicate-two-threads", _threads, {"one thread": 1.7}),
+]

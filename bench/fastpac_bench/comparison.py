@@ -1,0 +1,26 @@
+"""What a benchmark is: one job, done by fastpac and by baselines, with a check that they agree."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+OURS = "fastpac"
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Ready-to-time calls by name, `OURS` among them, and the check of ours against another."""
+
+    contenders: Mapping[str, Callable[[], Any]]
+    agree: Callable[[Any, Any], bool]
+    units: Mapping[str, float] = field(default_factory=dict)
+    """Where contenders do different amounts of work: how much, so that times are per unit."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    prepare: Callable[[bool], Contest]
+    """Builds the problem, at its quick size if told to. This is not timed."""
+    baselines: Mapping[str, float | None]
+    """Each with the speed-up aimed for, if there is one."""

@@ -1,0 +1,100 @@
+"""Runs the suite in a process of its own, out of reach of the user's pytest settings."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fastpac import FastpacError
+from fastpac.core.progress import Progress
+from fastpac_bench import bandits
+from fastpac_bench.comparison import OURS, Comparison
+
+COMPARISONS = [*bandits.COMPARISONS]
+FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
+
+_SUITE = Path(__file__).parent / "suite"
+
+Timings = dict[str, Any]
+"""A run as pytest-benchmark writes it in JSON."""
+
+
+def matches(name: str, pattern: str) -> bool:
+    return pattern.casefold() in name.casefold()
+
+
+def select(pattern: str) -> list[Comparison]:
+    return [comparison for comparison in COMPARISONS if matches(comparison.name, pattern)]
+
+
+def run(pattern: str, *, quick: bool) -> Timings:
+    chosen = select(pattern)
+    if not chosen:
+        return {"benchmarks": []}
+    environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
+    environment |= {
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        FILTER_VARIABLE: pattern,
+        QUICK_VARIABLE: "1" if quick else "",
+    }
+    total = sum(1 + len(comparison.baselines) for comparison in chosen)
+    with tempfile.TemporaryDirectory() as folder, Progress("benchmarks", total) as bar:
+        results = Path(folder, "results.json")
+        command = [sys.executable, "-P", "-m", "pytest", str(_SUITE), "--verbose", "--tb=short"]
+        command += ["-c", str(_SUITE / "pytest.ini"), f"--rootdir={_SUITE}"]
+        command += [f"--confcutdir={_SUITE}", f"--benchmark-json={results}"]
+        with subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as process:
+            assert process.stdout is not None
+            try:
+                log = []
+                for line in process.stdout:
+                    log.append(line)
+                    bar.advance(int("::test_" in line))
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode != 0:
+            causes = [line[1:].strip() for line in log if line.startswith("E ")] or log[-3:]
+            raise FastpacError(f"the benchmarks failed: {'; '.join(causes)}")
+        return json.loads(results.read_text(encoding="utf-8"))
+
+
+def best_times(timings: Timings) -> dict[str, dict[str, float]]:
+    """For each comparison and contender, the least seconds for a unit of work."""
+    times: dict[str, dict[str, float]] = {}
+    for benchmark in timings["benchmarks"]:
+        about = benchmark["extra_info"]
+        seconds = benchmark["stats"]["min"] / about["units"]
+        times.setdefault(benchmark["group"], {})[about["contender"]] = seconds
+    return times
+
+
+def summarise(timings: Timings, *, quick: bool) -> list[dict[str, Any]]:
+    targets = {comparison.name: comparison.baselines for comparison in COMPARISONS}
+    return [
+        {
+            "name": name,
+            "seconds": times[OURS],
+            "baselines": [
+                {
+                    "name": baseline,
+                    "seconds": times[baseline],
+                    "ratio": times[baseline] / times[OURS],
+                    "target": None if quick else target,
+                }
+                for baseline, target in targets[name].items()
+                if baseline in times
+            ],
+        }
+        for name, times in best_times(timings).items()
+    ]

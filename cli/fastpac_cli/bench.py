@@ -1,0 +1,95 @@
+"""fastpac bench"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastpac_cli import options, output
+from fastpac_cli.output import say
+
+
+@click.command()
+@click.argument("pattern", metavar="[FILTER]", default="")
+@click.option("--quick", is_flag=True, help="Smaller problems and fewer rounds.")
+@click.option("--save", metavar="NAME", help="Keep the timings under this name.")
+@click.option("--compare", metavar="NAME", help="Fail if slower than these saved timings.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 100),
+    default=0.3,
+    show_default=True,
+    help="The slowdown that counts as a regression.",
+)
+@click.option(
+    "--storage",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".benchmarks",
+    show_default=True,
+    help="Where saved timings live.",
+)
+@options.as_json
+def bench(
+    pattern: str,
+    quick: bool,
+    save: str | None,
+    compare: str | None,
+    tolerance: float,
+    storage: Path,
+    as_json: bool,
+) -> int:
+    """Time fastpac against baselines that do the same work.
+
+    FILTER picks the benchmarks whose names contain it. The exit status is 1 if a result differs
+    from its baseline's or, with --compare, if a benchmark got slower or has vanished.
+
+    \b
+    Examples:
+      fastpac bench --quick
+      fastpac bench successive --save before
+      fastpac bench successive --compare before
+    """
+    from fastpac_bench import history, runner
+
+    destination = None if save is None else history.path_of(storage, save)
+    earlier = None if compare is None else history.load(storage, compare, quick=quick)
+    if not runner.select(pattern) and not (earlier and history.times(earlier, pattern)):
+        names = ", ".join(comparison.name for comparison in runner.select(""))
+        raise click.UsageError(f"no benchmark matches {pattern!r}; there are {names}")
+
+    timings = runner.run(pattern, quick=quick)
+    report: dict[str, Any] = {"quick": quick, "benchmarks": runner.summarise(timings, quick=quick)}
+    if earlier is not None:
+        report |= history.compare(earlier, timings, pattern, tolerance)
+    if destination is not None:
+        history.save(destination, timings, quick=quick)
+    if as_json:
+        output.print_json(report)
+    else:
+        _print(report, destination)
+    return 1 if report.get("regressions") or report.get("vanished") else 0
+
+
+def _print(report: dict[str, Any], destination: Path | None) -> None:
+    rows = []
+    for benchmark in report["benchmarks"]:
+        change = report.get("changes", {}).get(benchmark["name"])
+        time = output.duration(benchmark["seconds"])
+        rows.append([benchmark["name"], time if change is None else f"{time} ({change:+.0%})"])
+        for baseline in benchmark["baselines"]:
+            ratio, target = baseline["ratio"], baseline["target"]
+            goal = (
+                "" if target is None else f"{target:,g}x {'met' if ratio >= target else 'MISSED'}"
+            )
+            time = output.duration(baseline["seconds"])
+            rows.append([f"  vs {baseline['name']}", time, output.ratio(ratio), goal])
+    output.print_table(["benchmark", "best time", "speed-up", "target"], rows)
+    say()
+    if report["quick"]:
+        say("Quick sizes: the targets apply to the full run.")
+    for name in report.get("regressions", []):
+        say(f"Regression: {name} takes {report['changes'][name]:.0%} longer.")
+    for name in report.get("vanished", []):
+        say(f"Vanished: {name} was saved but no longer runs.")
+    if destination is not None:
+        say(f"Saved to {destination}")

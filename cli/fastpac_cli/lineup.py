@@ -1,0 +1,96 @@
+"""The arms and algorithms that `bandit` and `budget` are given on the command line."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from fastpac_cli import options
+from fastpac_cli.output import say
+
+if TYPE_CHECKING:
+    from fastpac import BanditAlgorithm
+    from fastpac.bandits.arms import Arms
+
+Outcome = TypeVar("Outcome")
+
+NAMES = "naive, known-gaps, successive, successive-doubling, successive-survivors, median"
+
+arm_options = options.together(
+    click.option("--means", type=options.NUMBERS, help="The means of Bernoulli arms."),
+    click.option("--sigma", type=float, help="Make them Gaussian, with this deviation."),
+    click.option("--scores", metavar="FILE", help="Arms that replay a CSV or TSV of scores."),
+    options.bounds,
+)
+algorithm_options = options.together(
+    click.option(
+        "--epsilon", type=float, default=0.0, help="How far below the best will do.  [default: 0]"
+    ),
+    options.delta,
+    click.option(
+        "--algorithm",
+        "names",
+        multiple=True,
+        metavar="NAME",
+        help=f"One of {NAMES}; repeatable.  [default: all that apply]",
+    ),
+    click.option("--tight", is_flag=True, help="Use the smaller proved constants."),
+)
+
+
+def build_arms(
+    means: list[float] | None,
+    sigma: float | None,
+    scores: str | None,
+    bounds: tuple[float, float] | None,
+) -> "Arms":
+    if (means is None) == (scores is None):
+        raise click.UsageError("give the arms by either --means or --scores")
+    if sigma is not None and (scores is not None or bounds is not None):
+        raise click.UsageError("--sigma goes with --means, and with no --bounds")
+
+    import numpy as np
+
+    import fastpac as fp
+    from fastpac.core import checks
+
+    if means is None:
+        return fp.read_scores(scores, bounds=bounds or (0, 1))
+    if sigma is not None:
+        return fp.GaussianArms(means, sigma)
+    if bounds is None:
+        return fp.BernoulliArms(means)
+    low, high = checks.interval("bounds", bounds)
+    highs = (checks.vector("means", means) - low) / (high - low)
+    if not ((highs >= 0) & (highs <= 1)).all():
+        raise click.UsageError(f"--means must lie within --bounds {low:g} {high:g}")
+    return fp.CategoricalArms(bounds, np.column_stack([1 - highs, highs]), bounds=bounds)
+
+
+def try_each(
+    action: "Callable[[BanditAlgorithm], Outcome]",
+    names: Sequence[str],
+    means: Any,
+    **settings: Any,
+) -> tuple[dict[str, Outcome], dict[str, str]]:
+    """Apply `action` to the named algorithms, or to all that apply; and say why others do not."""
+    from fastpac.bandits import catalog
+    from fastpac.core.errors import InputError
+
+    chosen = dict.fromkeys(name.strip().lower() for given in names for name in given.split(","))
+    outcomes, skipped = {}, {}
+    for name in chosen or catalog.ALGORITHMS:
+        try:
+            outcomes[name] = action(catalog.build(name, means, **settings))
+        except InputError as error:
+            if chosen:
+                raise InputError(f"{name}: {error}") from None
+            skipped[name] = str(error)
+    if not outcomes:
+        raise InputError(skipped["successive"])
+    return outcomes, skipped
+
+
+def print_skipped(skipped: dict[str, str]) -> None:
+    for name, reason in skipped.items():
+        say(f"Left out {name}: {reason}.")

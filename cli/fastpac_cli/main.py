@@ -1,0 +1,77 @@
+"""The entry point. Commands import fastpac only when they run, which keeps --help quick."""
+
+import logging
+from collections.abc import Sequence
+
+import click
+
+from fastpac_cli.bandit import bandit
+from fastpac_cli.bench import bench
+from fastpac_cli.budget import budget
+from fastpac_cli.output import printable
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+@click.group(
+    commands=[bandit, bench, budget], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="fastpac")
+def fastpac() -> None:
+    """Find a near-best option or policy, and prove how sure you are.
+
+    \b
+    Example:
+      fastpac bandit --means 0.5,0.45,0.43,0.4 --epsilon 0.01 --runs 1000
+    """
+
+
+class _CompileNotice(logging.Handler):
+    """Explains the one long wait, once."""
+
+    said = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.said:
+            self.said = True
+            click.echo("Compiling kernels on first use; later runs start quickly.", err=True)
+
+
+def _complain(message: str, status: int) -> int:
+    click.echo(f"Error: {printable(message)}", err=True)
+    return status
+
+
+def _dispatch(arguments: Sequence[str] | None) -> int:
+    try:
+        return fastpac.main(arguments, "fastpac", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return BAD_INPUT
+    except click.ClickException as error:
+        return _complain(error.format_message(), error.exit_code)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED
+    except MemoryError:
+        return _complain("there is not enough memory for this job", FAILED)
+    except OSError as error:
+        return _complain(str(error), FAILED)
+    except Exception as error:
+        from fastpac import FastpacError
+
+        if not isinstance(error, FastpacError):
+            raise
+        is_input = isinstance(error, ValueError | TypeError)
+        return _complain(str(error), BAD_INPUT if is_input else FAILED)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    log, notice = logging.getLogger("fastpac.compile"), _CompileNotice()
+    log.setLevel(logging.INFO)
+    log.addHandler(notice)
+    try:
+        return _dispatch(arguments)
+    finally:
+        log.removeHandler(notice)

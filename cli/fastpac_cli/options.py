@@ -1,0 +1,58 @@
+"""Options that several commands share, named as in Python."""
+
+from collections.abc import Callable
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import click
+
+
+class _Numbers(click.ParamType):  # type: ignore[type-arg]
+    name = "X,Y,..."
+
+    def convert(self, value: str, param: Any, ctx: Any) -> list[float]:
+        try:
+            return [float(part) for part in value.split(",")] if value.strip() else []
+        except ValueError:
+            self.fail(f"{value[:60]!r} is not a list of numbers such as 0.5,0.4", param, ctx)
+
+
+class _Count(click.ParamType):  # type: ignore[type-arg]
+    """A whole number, which may be written as 1e6."""
+
+    name = "integer"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        try:
+            number = Decimal(value)
+            if number.is_finite() and number.adjusted() < 200 and number == int(number):
+                return int(number)
+        except InvalidOperation:
+            pass
+        raise click.BadParameter(f"{str(value)[:60]!r} is not a whole number", ctx, param)
+
+
+NUMBERS, COUNT = _Numbers(), _Count()
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+delta = click.option(
+    "--delta", type=float, default=0.05, show_default=True, help="The chance of a wrong answer."
+)
+seed = click.option("--seed", type=int, help="Repeat an earlier run.  [default: drawn and shown]")
+workers = click.option("--workers", type=int, help="Threads.  [default: all cores]")
+max_samples = click.option("--max-samples", type=COUNT, help="The budget of a run.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
+bounds = click.option(
+    "--bounds", type=float, nargs=2, metavar="LOW HIGH", help="The scores' range.  [default: 0 1]"
+)

@@ -1,0 +1,64 @@
+"""Tables, numbers and JSON on standard output. Users' text is never taken for markup."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import click
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """One line of text, with the characters that a terminal would obey spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], str(text))
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def print_json(report: dict[str, Any]) -> None:
+    from fastpac.core.records import plain
+
+    click.echo(json.dumps(plain(report), indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """The first `left` columns are aligned left, the rest right. No cell is ever cut off."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, title in enumerate(header):
+        table.add_column(Text(title), justify="left" if column < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def count(value: float) -> str:
+    if value == float("inf"):
+        return "infinite"
+    return f"{round(value):,}" if value < 10**13 else f"{Decimal(value):.3e}"
+
+
+def ratio(value: float) -> str:
+    return f"{count(value)}x" if value >= 100 else f"{value:.3g}x"
+
+
+def percent(share: float) -> str:
+    """Only exactly none or all is shown as 0% or 100%."""
+    rounded = f"{100 * share:.3g}" if share >= 0.1 else f"{100 * share:.2g}"
+    return ">99.9%" if rounded == "100" and share < 1 else f"{rounded}%"
+
+
+def duration(seconds: float) -> str:
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
+    amount = seconds / size
+    return f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"

@@ -1,0 +1,1 @@
+"""Arms, the algorithms that race them, and their results."""

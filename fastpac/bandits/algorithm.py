@@ -1,0 +1,138 @@
+"""The base of every bandit algorithm, ours and users'."""
+
+import copy
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.bandits.arms import Arms, require_arms
+from fastpac.bandits.machine import Program, Setup
+from fastpac.bandits.race import Race
+from fastpac.bandits.result import BanditResult
+from fastpac.bandits.scale import CALLED_ROUNDS, Scale, count_arms
+from fastpac.bandits.search import Search
+from fastpac.bandits.simulation import Simulation
+from fastpac.core import checks, seeds
+from fastpac.core.counts import SampleBound
+from fastpac.core.errors import InputTypeError
+
+
+@dataclass(frozen=True, kw_only=True)
+class BanditAlgorithm:
+    """A way to find an arm within `epsilon` of the best, with probability at least 1 - `delta`.
+
+    To write your own, subclass this and define `search`. Its results are certified only if the
+    class sets `proof` to where its guarantee is proved; on Gaussian arms it must also set
+    `sub_gaussian = True`, to say that the proof does not need bounded scores.
+
+    Examples
+    --------
+    >>> class Mine(fp.BanditAlgorithm):
+    ...     def search(self, n_arms, rng):
+    ...         sums = yield range(n_arms), 1000
+    ...         return sums.argmax(), sums.max() / 1000
+    >>> result = Mine().run(fp.BernoulliArms([0.2, 0.8]), seed=0)
+    >>> result.arm, result.samples, result.certified
+    (1, 2000, False)
+    """
+
+    epsilon: float = 0.0
+    delta: float = 0.05
+
+    proof: ClassVar[str | None] = None
+    sub_gaussian: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A new search is a new algorithm, which an inherited proof does not cover.
+        if "search" in vars(cls) and "proof" not in vars(cls):
+            cls.proof = None
+
+    def __post_init__(self) -> None:
+        checks.store(
+            self,
+            epsilon=checks.positive("epsilon", self.epsilon, or_zero=True),
+            delta=checks.chance("delta", self.delta),
+        )
+
+    def search(self, n_arms: int, rng: np.random.Generator) -> Search:
+        """Yield `(arms, pulls)` to receive each arm's sum of scores; return `(arm, value)`.
+
+        `pulls` is one count or one for each arm. Scores are scaled to [0, 1], and in here so are
+        `self.epsilon` and the value returned.
+        """
+        raise InputTypeError(f"{type(self).__name__} does not define search(self, n_arms, rng)")
+
+    def run(
+        self, arms: Arms, *, seed: seeds.Seed = None, max_samples: int | None = None
+    ) -> BanditResult:
+        """Run once on simulated arms. A run that `max_samples` cuts short is not certified."""
+        setup = self._setup(require_arms(arms)._scale, arms.means, seed, max_samples)
+        board = Simulation(setup, arms, 1).make([range(1)], lambda finished: None)
+        return setup.result(board, arms.candidates)
+
+    def start(
+        self,
+        candidates: int | Iterable[Any],
+        *,
+        bounds: tuple[float, float] = (0, 1),
+        seed: seeds.Seed = None,
+        max_samples: int | None = None,
+    ) -> Race:
+        """Begin a `Race` among a number or a list of candidates, whose pulls you make yourself."""
+        names = _names(candidates)
+        low, high = bounds = checks.interval("bounds", bounds)
+        scale = Scale(len(names), low, high - low, default_rounds=CALLED_ROUNDS)
+        return Race(self._setup(scale, None, seed, max_samples), names, bounds)
+
+    def _setup(
+        self,
+        scale: Scale,
+        means: NDArray[np.float64] | None,
+        seed: seeds.Seed,
+        max_samples: int | None,
+    ) -> Setup:
+        budget = checks.budget(max_samples)
+        if type(self).search is BanditAlgorithm.search:
+            program = self._program(scale, budget)
+        else:
+            program = BanditAlgorithm._program(self, scale, budget)
+        proved = bool(self.proof) and (scale.bounded or self.sub_gaussian) and self._fits(means)
+        return Setup(program, scale, budget, proved, self.epsilon, self.delta, seeds.resolve(seed))
+
+    def _program(self, scale: Scale, budget: int | None) -> Program:
+        """The machine to run. Built-in algorithms return a compiled one."""
+        scaled = copy.copy(self)
+        checks.store(scaled, epsilon=scale.unit_epsilon(self.epsilon))
+        return Program(search=scaled.search)
+
+    def _fits(self, means: NDArray[np.float64] | None) -> bool:
+        """False if the true means, where known, break an assumption of the proof."""
+        return True
+
+    def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
+        return SampleBound(samples=None, kind="unknown")
+
+
+def require_algorithm(algorithm: object) -> BanditAlgorithm:
+    if not isinstance(algorithm, BanditAlgorithm):
+        raise InputTypeError(
+            f"algorithm must be one such as fp.Naive(epsilon=0.1), not {checks.brief(algorithm)}"
+        )
+    return algorithm
+
+
+def _names(candidates: Any) -> Sequence[Any]:
+    if isinstance(candidates, numbers.Real):
+        return range(count_arms("candidates", candidates))
+    if isinstance(candidates, str | bytes) or not isinstance(candidates, Iterable):
+        raise InputTypeError(
+            f"candidates must be a count or a list, not {checks.brief(candidates)}"
+        )
+    names = candidates if isinstance(candidates, range) else tuple(candidates)
+    count_arms("candidates", len(names))
+    return names

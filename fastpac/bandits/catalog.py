@@ -1,0 +1,36 @@
+"""The bandit algorithms by the names that commands use."""
+
+import dataclasses
+from typing import Any
+
+from fastpac.bandits.algorithm import BanditAlgorithm
+from fastpac.bandits.known_gaps import KnownGapsElimination
+from fastpac.bandits.median import MedianElimination
+from fastpac.bandits.naive import Naive
+from fastpac.bandits.successive import SuccessiveElimination
+from fastpac.core.errors import InputError
+
+ALGORITHMS: dict[str, tuple[type[BanditAlgorithm], dict[str, Any]]] = {
+    "naive": (Naive, {}),
+    "known-gaps": (KnownGapsElimination, {}),
+    "successive": (SuccessiveElimination, {}),
+    "successive-doubling": (SuccessiveElimination, {"doubling": True}),
+    "successive-survivors": (SuccessiveElimination, {"stop_rule": "survivors"}),
+    "median": (MedianElimination, {}),
+}
+
+
+def build(name: str, means: Any, **offered: Any) -> BanditAlgorithm:
+    """The named algorithm, with those of the offered settings that it takes.
+
+    The true `means`, if any, supply the gaps of the one algorithm that is told them.
+    """
+    if name not in ALGORITHMS:
+        raise InputError(f"unknown algorithm {name!r}; choose from {', '.join(ALGORITHMS)}")
+    kind, fixed = ALGORITHMS[name]
+    if kind is KnownGapsElimination:
+        if means is None:
+            raise InputError("it needs the arms' means")
+        offered["gaps"] = means.max() - means
+    taken = {field.name for field in dataclasses.fields(kind) if field.init}
+    return kind(**{name: value for name, value in offered.items() if name in taken}, **fixed)

@@ -1,0 +1,123 @@
+"""An algorithm set up for given arms, and the stepping of its machine from Python."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.bandits.result import BanditResult
+from fastpac.bandits.scale import Scale
+from fastpac.bandits.search import Search, SearchAdapter
+from fastpac.core import checks, seeds
+from fastpac.core.errors import InputError
+from fastpac_kernels.bandits import board as boards
+from fastpac_kernels.bandits.driver import Advance
+from fastpac_kernels.core.binomial import MAX_TRIALS
+
+
+@dataclass(frozen=True)
+class Program:
+    """A compiled machine with its constants, or else a user's `search`."""
+
+    advance: Advance | None = None
+    schedule: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    settings: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    search: Callable[[int, np.random.Generator], Search] | None = None
+
+
+def require_drawable(count: int, remedy: str = "a larger epsilon") -> int:
+    if count > MAX_TRIALS:
+        raise InputError(
+            f"this needs {checks.big(count)} pulls of one arm in a block, past the 2^53 up to "
+            f"which draws are exact; use {remedy}"
+        )
+    return count
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that the runs of one algorithm on one set of arms have in common."""
+
+    program: Program
+    scale: Scale
+    budget: int | None
+    proved: bool
+    epsilon: float
+    delta: float
+    seed: int
+
+    def new_board(self) -> boards.Board:
+        program = self.program
+        return boards.new_board(self.scale.n_arms, program.schedule, program.settings, self.budget)
+
+    def result(self, board: boards.Board, candidates: Sequence[Any]) -> BanditResult:
+        status = board.status[0]
+        reason = {
+            boards.RUNNING: "running",
+            boards.FINISHED: "proved" if self.proved else "unproved",
+            boards.OUT_OF_BUDGET: "budget",
+        }[int(status["outcome"])]
+        arm = int(status["arm"])
+        return BanditResult(
+            arm=arm,
+            candidate=candidates[arm],
+            value=self.scale.low + self.scale.width * float(status["value"]),
+            samples=(int(status["samples_high"]) << boards.LOW_BITS) + int(status["samples_low"]),
+            samples_per_arm=board.pulls,
+            certified=reason == "proved",
+            stop_reason=reason,
+            epsilon=self.epsilon,
+            delta=self.delta,
+            seed=self.seed,
+        )
+
+
+class Machine:
+    """One run, a block at a time: fill `board.sums` for the `asked` arms, then `step`."""
+
+    def __init__(self, setup: Setup, run: int = 0) -> None:
+        self.board = setup.new_board()
+        program = setup.program
+        self._has_survivors = program.search is None
+        if program.search is not None:
+            rng = seeds.generator(setup.seed, run, seeds.ALGORITHM)
+            self._advance: Advance = SearchAdapter(program.search(setup.scale.n_arms, rng))
+        else:
+            assert program.advance is not None
+            self._advance = program.advance
+        boards.reset(self.board)
+        self.step()
+
+    @property
+    def done(self) -> bool:
+        return self.board.status["outcome"][0] != boards.RUNNING
+
+    @property
+    def asked(self) -> NDArray[np.int32]:
+        return self.board.arms[: self.board.status["n_asked"][0]]
+
+    @property
+    def count(self) -> int:
+        """The pulls wanted of each asked arm."""
+        return int(self.board.status["count"][0])
+
+    @property
+    def filled(self) -> bool:
+        return self.board.status["position"][0] == self.board.status["n_asked"][0]
+
+    def step(self) -> None:
+        boards.book(self.board)
+        if not self.done:
+            self._advance(self.board)
+            boards.admit(self.board)
+        if self.board.status["outcome"][0] == boards.OUT_OF_BUDGET:
+            self.name_leader(self.board, boards.OUT_OF_BUDGET)
+
+    def name_leader(self, board: boards.Board, outcome: int) -> None:
+        """Put the best guess on this machine's board, or on a copy of it."""
+        if not self._has_survivors:
+            board.arms[:] = np.arange(len(board.arms))
+            board.status["n_asked"] = len(board.arms)
+        boards.finish_with_leader(board, outcome)

@@ -1,0 +1,57 @@
+"""The Naive algorithm."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.bandits.algorithm import BanditAlgorithm
+from fastpac.bandits.machine import Program, require_drawable
+from fastpac.bandits.scale import Scale
+from fastpac.core import checks
+from fastpac.core.counts import SampleBound, hoeffding_count, log_ratio
+from fastpac_kernels.bandits import naive
+
+
+@dataclass(frozen=True, kw_only=True)
+class Naive(BanditAlgorithm):
+    """Pull every arm equally often and return the leader.
+
+    With probability at least 1 - `delta` the arm is within `epsilon` of the best (Even-Dar,
+    Mannor and Mansour 2002, Theorem 1) and, for delta <= 2/3, the value is within `epsilon` of the
+    best mean. Each of n arms gets 4 ln(2n/delta)/epsilon^2 pulls; with `tight`,
+    ln(n/delta)/epsilon^2.
+
+    Examples
+    --------
+    >>> result = fp.Naive(epsilon=0.1).run(fp.BernoulliArms([0.3, 0.6]), seed=0)
+    >>> result.arm, result.samples, result.certified
+    (1, 3506, True)
+    """
+
+    epsilon: float = field()  # no default, unlike the base class
+    tight: bool = False
+
+    proof = "Even-Dar, Mannor and Mansour 2002, Theorem 1"
+    sub_gaussian = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.positive("epsilon", self.epsilon)
+        checks.store(self, tight=checks.flag("tight", self.tight))
+
+    def _pulls_per_arm(self, scale: Scale) -> int:
+        n_arms = scale.n_arms
+        if self.tight:
+            # A lone arm counts as two, so that its value is as accurate as a winner's.
+            numerator = log_ratio(max(2, n_arms), self.delta)
+        else:
+            numerator = 4 * log_ratio(2 * n_arms, self.delta)
+        return hoeffding_count(numerator, scale.unit_epsilon(self.epsilon))
+
+    def _program(self, scale: Scale, budget: int | None) -> Program:
+        count = require_drawable(self._pulls_per_arm(scale))
+        return Program(naive.advance, np.array([count], np.int64))
+
+    def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
+        return SampleBound(samples=scale.n_arms * self._pulls_per_arm(scale), kind="exact")

@@ -1,0 +1,65 @@
+"""What an algorithm may know of its arms before it pulls them."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+
+MAX_ARMS = 10**8
+
+# Pulls of one arm after which a race at epsilon = 0 gives up, by what a pull costs.
+SUMMED_ROUNDS = 10**12
+SINGLE_ROUNDS = 10**7
+CALLED_ROUNDS = 10**6
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Kernels see (score - low) / width: within [0, 1] if `bounded`, else 1/2-sub-Gaussian."""
+
+    n_arms: int
+    low: float = 0.0
+    width: float = 1.0
+    bounded: bool = True
+    default_rounds: int = SUMMED_ROUNDS
+
+    def unit_epsilon(self, epsilon: float) -> float:
+        if self.bounded and epsilon > self.width:
+            raise InputError(
+                f"epsilon={epsilon:g} exceeds the whole range of the scores, {self.low:g} to "
+                f"{self.low + self.width:g}; give it in the scores' units, or set bounds"
+            )
+        if epsilon > 0 and not 0 < epsilon / self.width < np.inf:
+            raise InputError(f"epsilon={epsilon:g} is out of all proportion to the scores' range")
+        return epsilon / self.width
+
+
+def count_arms(name: str, n_arms: Any) -> int:
+    if isinstance(n_arms, int) and n_arms == 0:
+        raise InputError(f"{name}: there are no arms, and at least one is needed")
+    return checks.whole(f"{name}: the number of arms", n_arms, most=MAX_ARMS)
+
+
+def out_of_bounds(what: str, score: float, bounds: tuple[float, float]) -> InputError:
+    if np.isnan(score):
+        return InputError(f"{what} is NaN, but must be a number")
+    return InputError(
+        f"{what} is {score}, outside bounds=({bounds[0]:g}, {bounds[1]:g}); "
+        "set bounds to the range that scores can take"
+    )
+
+
+def unit_score(score: Any, arm: int, bounds: tuple[float, float]) -> float:
+    """One score from a user, checked and scaled to [0, 1]."""
+    if type(score) is not float:
+        if not isinstance(score, numbers.Real | np.bool_):
+            raise InputTypeError(f"a score of arm {arm} is {checks.brief(score)}, not a number")
+        score = float(score)
+    low, high = bounds
+    if not low <= score <= high:
+        raise out_of_bounds(f"a score of arm {arm}", score, bounds)
+    return (score - low) / (high - low)

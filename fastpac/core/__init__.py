@@ -1,0 +1,1 @@
+"""Checks, seeds, threads and tables, shared by every subject."""

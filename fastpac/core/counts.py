@@ -1,0 +1,45 @@
+"""Sample counts, as exact integers of any size."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.records import Record
+
+
+def hoeffding_count(numerator: float, accuracy: float) -> int:
+    """ceil(numerator / accuracy^2), and at least 1, with no overflow however small `accuracy`."""
+    top, bottom = numerator.as_integer_ratio()
+    small, large = accuracy.as_integer_ratio()
+    return max(1, -(-top * large**2 // (bottom * small**2)))
+
+
+def exact_sum(counts: NDArray[np.float64]) -> int:
+    """The sum of whole numbers held as doubles."""
+    total = counts.sum()
+    return int(total) if total < 2**53 else sum(map(int, counts))
+
+
+def log_ratio(numerator: float, delta: float) -> float:
+    """ln(numerator / delta), finite for every positive delta."""
+    return math.log(numerator) - math.log(delta)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SampleBound(Record):
+    """The samples that an algorithm needs.
+
+    `kind` is "exact"; "at most"; "probably at most", which holds with probability 1 - delta; or
+    "unknown", and then `samples` is None.
+    """
+
+    samples: int | None
+    kind: str
+
+    def __str__(self) -> str:
+        if self.samples is None:
+            return "no bound known"
+        return f"{'exactly' if self.kind == 'exact' else self.kind} {checks.big(self.samples)}"

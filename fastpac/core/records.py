@@ -1,0 +1,54 @@
+"""What all results share: they are frozen, compare by value and turn into plain data."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastpac.core import checks
+
+
+def plain(value: Any) -> Any:
+    """A value as strict JSON can hold it: NaN and infinities become None."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "biu":
+            return value.tolist()
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple | range):
+        return [plain(element) for element in value]
+    if isinstance(value, Mapping):
+        return {str(key): plain(element) for key, element in value.items()}
+    return repr(value)
+
+
+def _same(left: Any, right: Any) -> bool:
+    if isinstance(left, np.ndarray | float):
+        return np.array_equal(left, right, equal_nan=np.asarray(left).dtype.kind == "f")
+    return bool(left == right)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Record:
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray):
+                checks.store(self, **{name: checks.read_only(value)})
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            _same(getattr(self, field.name), getattr(other, field.name))
+            for field in dataclasses.fields(self)
+            if field.compare
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as plain data, ready for `json.dumps`."""
+        return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}

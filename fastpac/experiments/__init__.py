@@ -1,0 +1,1 @@
+"""Many runs of an algorithm, and what they show."""

@@ -1,0 +1,105 @@
+"""The results of many runs."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core.records import Record, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CONFIDENCE = 0.95
+
+
+def exact_interval(hits: int, trials: int) -> tuple[float, float]:
+    """The two-sided Clopper-Pearson interval for a binomial chance."""
+    from scipy.special import betaincinv
+
+    tail = (1 - CONFIDENCE) / 2
+    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+    high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1.0
+    return float(low), float(high)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Study(Record):
+    """Independent runs of one algorithm on one problem. Each array has an entry for each run.
+
+    Attributes
+    ----------
+    samples
+        Of dtype int64, or of Python integers where one passes 2^63.
+    failed
+        Whether the answer was not epsilon-optimal, certified or not. None if the truth is unknown.
+    seconds
+        The wall-clock time of all the runs, without compilation.
+    """
+
+    samples: NDArray[Any]
+    certified: NDArray[np.bool_]
+    failed: NDArray[np.bool_] | None
+    epsilon: float
+    delta: float
+    seed: int
+    seconds: float = field(compare=False)
+
+    _columns: ClassVar[dict[str, str]] = {}
+    """For `to_frame`: the columns that a subclass adds, and the fields that hold them."""
+
+    @property
+    def runs(self) -> int:
+        return len(self.samples)
+
+    @property
+    def failure_rate(self) -> float | None:
+        """The share of all runs whose answer was not epsilon-optimal."""
+        return None if self.failed is None else float(self.failed.mean())
+
+    @property
+    def failure_interval(self) -> tuple[float, float] | None:
+        """An exact (Clopper-Pearson) 95% interval for the probability of failure."""
+        return None if self.failed is None else exact_interval(int(self.failed.sum()), self.runs)
+
+    @property
+    def certified_rate(self) -> float:
+        return float(self.certified.mean())
+
+    def to_dict(self) -> dict[str, Any]:
+        summary = ("runs", "failure_rate", "failure_interval", "certified_rate")
+        return {name: plain(getattr(self, name)) for name in summary} | super().to_dict()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each run."""
+        import pandas as pd
+
+        columns = {column: getattr(self, name) for column, name in self._columns.items()}
+        columns |= {"samples": self.samples, "certified": self.certified, "failed": self.failed}
+        return pd.DataFrame(columns).rename_axis("run")
+
+    def __str__(self) -> str:
+        failures = "failure rate unknown without the true means"
+        if (interval := self.failure_interval) is not None:
+            low, high = interval
+            failures = (
+                f"failure rate {self.failure_rate:.3g} (95% interval {low:.3g} to {high:.3g})"
+            )
+        return (
+            f"{self.runs:,} runs, {self.samples.mean():,.0f} samples on average, "
+            f"{self.certified_rate:.1%} certified, {failures}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self}>"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BanditStudy(Study):
+    """A `Study` that also holds the arm that each run chose, and its estimated value."""
+
+    arms: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+    _columns: ClassVar[dict[str, str]] = {"arm": "arms", "value": "values"}

@@ -1,0 +1,20 @@
+"""What the theorems say: the samples each algorithm needs, and the least that any could."""
+
+from fastpac.core.counts import SampleBound
+from fastpac.theory.coin import CoinVerdict, coin_bias
+from fastpac.theory.lower_bounds import (
+    instance_lower_bound,
+    reduction_lower_bound,
+    worst_case_lower_bound,
+)
+from fastpac.theory.upper_bounds import sample_bound
+
+__all__ = [
+    "CoinVerdict",
+    "SampleBound",
+    "coin_bias",
+    "instance_lower_bound",
+    "reduction_lower_bound",
+    "sample_bound",
+    "worst_case_lower_bound",
+]

@@ -1,0 +1,1 @@
+"""The compiled loops behind fastpac. Private: they trust their input and may change."""

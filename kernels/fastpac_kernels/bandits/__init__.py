@@ -1,0 +1,1 @@
+"""Bandit algorithms as state machines, the sources they sample and the driver between."""

@@ -1,0 +1,1 @@
+"""Compilation, random draws and selection, shared by every subject."""

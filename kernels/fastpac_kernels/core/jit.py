@@ -1,0 +1,102 @@
+"""The one place that compiles: options, signatures and a cache that cannot go stale.
+
+Numba's own cache hashes only the file of the function called, so an edited callee would go
+unnoticed, and it numbers the signatures of a function without a lock. Here every cache file is
+named after a digest of the whole package and holds one signature, read from the annotations.
+"""
+
+import functools
+import hashlib
+import inspect
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import types
+from numba.core import event
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can drop reference counting (_nrt) altogether.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+compile_log = logging.getLogger("fastpac.compile")
+
+
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_DIGEST_AT_IMPORT = _source_digest()
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, compilation: Any) -> None:
+        compile_log.info("compiling %s", compilation.data["dispatcher"].py_func.__name__)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+def _numba_type(annotation: Any) -> Any:
+    if hasattr(annotation, "__metadata__"):
+        return annotation.__metadata__[0]
+    if hasattr(annotation, "_fields"):
+        fields = [_numba_type(field) for field in annotation.__annotations__.values()]
+        return types.BaseTuple.from_types(fields, annotation)
+    return _SCALARS[annotation]
+
+
+def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]) -> Any:
+    parameters = inspect.signature(function).parameters.values()
+    signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
+    entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    names = [f"{part.__module__.rpartition('.')[2]}_{part.__name__}" for part in parts]
+    entry.__qualname__ = "_".join([function.__name__, *names, _DIGEST_AT_IMPORT])
+    # A part built around a user's function is not covered by the digest, and may allocate.
+    ours = all("<locals>" not in part.__qualname__ for part in parts)
+    dispatcher = numba.njit(nogil=True, **{**_OPTIONS, "_nrt": not ours})(entry)
+    if ours and _source_digest() == _DIGEST_AT_IMPORT:
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:
+            compile_log.info("no writable cache directory; set NUMBA_CACHE_DIR")
+    with event.install_listener("numba:compile", _Announcer()):
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def specialise(closure: Function, *parts: Callable[..., Any]) -> Function:
+    """Compile now a closure over the kernels `parts`, with a cache entry of its own."""
+    return cast(Function, _compile(closure, parts))
+
+
+def _register(function: Function, *, inline: bool) -> Function:
+    compiled = functools.cache(lambda: _compile(function, ()))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled()(*arguments)
+
+    options = {**_OPTIONS, "forceinline": inline}
+    overload(call, jit_options=options, strict=False)(lambda *arguments: function)
+    return cast(Function, call)
+
+
+def kernel(function: Function) -> Function:
+    """Make a function callable from other kernels, and from Python, compiled on first use."""
+    return _register(function, inline=False)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is always inlined: for hot, short functions and those with many arrays."""
+    return _register(function, inline=True)
