@@ -47,7 +47,7 @@ def _by_inversion(stream: Words, trials: int, p: float) -> int:
     """For a mean under 10. log1p keeps (1-p)^trials right when p is tiny."""
     odds = p / (1.0 - p)
     mass_at_zero = math.exp(trials * math.log1p(-p))
-    while True:
+    while mass_at_zero > 0.0:  # again only if rounding left a sliver of mass over
         left, mass, count = uniform(stream), mass_at_zero, 0
         while mass > 0.0:
             if left < mass:
@@ -55,6 +55,7 @@ def _by_inversion(stream: Words, trials: int, p: float) -> int:
             left -= mass
             mass *= odds * (trials - count) / (count + 1)
             count += 1
+    return 0
 
 
 @inlined
@@ -123,11 +124,13 @@ def _by_rejection(stream: Words, trials: int, p: float) -> int:
 def binomial(stream: Words, trials: int, p: float) -> int:
     """Successes in 0 <= trials <= MAX_TRIALS tries of chance 0 <= p <= 1."""
     rare = min(p, 1.0 - p)
-    if trials == 0 or not rare > 0.0:
-        count = 0
+    count = 0
+    if trials <= 8:
+        for _ in range(trials):
+            count += next_word(stream) < np.uint64(rare * 2.0**64)
     elif trials <= 64:
         count = _by_bit_lanes(stream, trials, rare)
-    elif trials * rare < 10.0:
+    elif not trials * rare >= 10.0:
         count = _by_inversion(stream, trials, rare)
     else:
         count = _by_rejection(stream, trials, rare)

@@ -1,0 +1,74 @@
+import copy
+import json
+
+import pytest
+
+from fastpac_bench import history, runner
+from fastpac_bench.comparison import OURS
+
+
+def timings(**seconds):
+    rows = [
+        {"group": name, "extra_info": {"contender": OURS, "units": 1}, "stats": {"min": time}}
+        for name, time in seconds.items()
+    ]
+    return {"benchmarks": rows}
+
+
+@pytest.mark.parametrize("comparison", runner.COMPARISONS, ids=lambda each: each.name)
+def test_every_baseline_agrees_with_fastpac(comparison):
+    contest = comparison.prepare(True)
+    results = {name: call() for name, call in contest.contenders.items()}
+    ours = results.pop(OURS)
+    assert set(results) <= set(comparison.baselines)
+    assert all(contest.agree(ours, theirs) for theirs in results.values())
+
+
+def test_comparing_finds_regressions_and_vanished_benchmarks_within_the_filter():
+    before, after = timings(a1=1, a2=1, a3=1, b=1), timings(a1=1.2, a2=2, a4=9)
+    verdict = history.compare(before, after, "a", 0.3)
+    assert (verdict["regressions"], verdict["vanished"]) == (["a2"], ["a3"])
+
+
+def test_save_and_compare_in_a_folder_with_its_own_pytest_setup(
+    cli, cli_json, tmp_path, monkeypatch
+):
+    for name in ("conftest.py", "pytest.py"):
+        (tmp_path / name).write_text("raise SystemExit(9)")
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-flag")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--no-such-flag")
+    monkeypatch.chdir(tmp_path)
+    report = cli_json("bench", "threads", "--quick", "--save", "base")
+    assert report["benchmarks"][0]["baselines"][0]["name"] == "one thread"
+
+    saved = json.loads((tmp_path / ".benchmarks" / "base.json").read_text())
+    assert saved["fastpac_format"] == 1
+    slower = copy.deepcopy(saved)
+    slower["benchmarks"][0]["stats"]["min"] *= 2
+    for rerun, status, words in [
+        (saved, 0, "+0%"),
+        (slower, 1, "Regression"),
+        (timings(), 1, "Vanished"),
+    ]:
+        monkeypatch.setattr(runner, "run", lambda pattern, quick, rerun=rerun: rerun)
+        actual, out, _ = cli("bench", "--quick", "--compare", "base")
+        assert (actual, words in out) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("{", "damaged"),
+        ('{"fastpac_format": 2}', "newer"),
+        ('{"fastpac_format": 1, "quick": true, "benchmarks": []}', "with --quick"),
+    ],
+)
+def test_unusable_saved_timings(cli_error, tmp_path, content, cause):
+    (tmp_path / "old.json").write_text(content)
+    assert cause in cli_error("bench", "--compare", "old", "--storage", tmp_path)
+
+
+def test_bad_names(cli_error, tmp_path):
+    assert "no benchmark matches" in cli_error("bench", "zzz")
+    assert "cannot name" in cli_error("bench", "--save", "../up")
+    assert "--save absent" in cli_error("bench", "--compare", "absent", "--storage", tmp_path)

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+from hypothesis import settings
+
+from fastpac_cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process: (status, stdout, stderr without the compile notice)."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return status, out, "".join(s for s in err.splitlines(True) if "Compiling" not in s)
+
+    return run
+
+
+@pytest.fixture
+def cli_json(cli):
+    def run(*arguments, status=0):
+        actual, out, err = cli(*arguments, "--json")
+        assert actual == status, err
+        return json.loads(out, parse_constant=pytest.fail)
+
+    return run
+
+
+@pytest.fixture
+def cli_error(cli):
+    """The one line that bad input produces."""
+
+    def run(*arguments):
+        status, out, err = cli(*arguments)
+        assert (status, out, err.count("\n")) == (2, "", 1), err
+        return err
+
+    return run

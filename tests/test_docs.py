@@ -1,0 +1,58 @@
+"""Every example in the docstrings, the README and the manual runs."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastpac as fp
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = [module.name for module in pkgutil.walk_packages(fp.__path__, "fastpac.")]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+@pytest.fixture
+def among_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "docs" / "examples", tmp_path / "docs" / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_docstrings():
+    modules = map(importlib.import_module, MODULES)
+    results = [doctest.testmod(module, extraglobs={"fp": fp, "np": np}) for module in modules]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
+
+
+@pytest.mark.usefixtures("among_the_examples")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages(page, cli):
+    namespace = {"__name__": "__main__"}
+    for code in blocks(page, "python"):
+        exec(compile(code, page.name, "exec"), namespace)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        command = re.search(r"(?:^|/)fastpac (.*)", line)
+        if command and not command[1].startswith("bench"):  # minutes long; see tests/bench
+            status, _, err = cli(*shlex.split(command[1], comments=True))
+            assert status == 0, f"{line}: {err}"
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+
+
+@pytest.mark.usefixtures("among_the_examples")
+@pytest.mark.parametrize("script", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda s: s.name)
+def test_example_scripts(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out
