@@ -1,6 +1,8 @@
 """The entry point. Commands import fastpac only when they run, which keeps --help quick."""
 
+import io
 import logging
+import sys
 from collections.abc import Sequence
 
 import click
@@ -68,6 +70,8 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, notice = logging.getLogger("fastpac.compile"), _CompileNotice()
     log.setLevel(logging.INFO)
     log.addHandler(notice)

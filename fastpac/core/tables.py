@@ -28,6 +28,11 @@ Aliases = Mapping[str, Sequence[str]]
 """For each column that a reader knows, the names under which a file may have it."""
 
 
+def clean(cell: str) -> str:
+    """A cell without the spaces that look like nothing, or like others."""
+    return cell.replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
 def key(name: object) -> str:
     """A column's name with case, spaces and punctuation set aside."""
     return re.sub(r"[\W_]+", "", str(name)).casefold()
@@ -141,7 +146,7 @@ def _locate_header(
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
     splits = {
         separator: [
-            [cell.strip() for cell in row]
+            [clean(cell) for cell in row]
             for row in csv.reader(head, delimiter=separator, skipinitialspace=True)
         ]
         for separator in _SEPARATORS
@@ -162,7 +167,7 @@ def _tidy(origin: str, names: list[Any], frame: "pd.DataFrame", separator: str |
         if pd.api.types.is_numeric_dtype(column):
             return column
         cells = [
-            (cell.strip() or None) if isinstance(cell, str) else cell for cell in column.tolist()
+            (clean(cell) or None) if isinstance(cell, str) else cell for cell in column.tolist()
         ]
         return pd.Series(cells, column.index, object)
 

@@ -11,6 +11,7 @@ SAME_TABLE = {
     "tabs": "candidate\tscore\nA\t0.5\nB b\t1\nA\t0.25",
     "title and blanks": "\ufeffRun 3, final\n\ncandidate,score\n,\nA,0.5\n\nB b,TRUE\nA,.25\n\n",
     "trailing separators": "candidate,score\nA,0.5,\nB b,1,\nA,0.25,\n",
+    "no-break space": "candidate,score\nA\xa0,0.5\nB\xa0b,1\nA,0.25\n",
     "wide": "A,B b\n0.5,1\n0.25,\n",
     "wide with a gap": "A,B b\n0.5,\n0.25,1\n",
     "wide with items": "Item_ID,A,B b\n1,0.5,1\n2,0.25,\n",
