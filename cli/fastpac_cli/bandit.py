@@ -79,6 +79,7 @@ def _summarise(study: "BanditStudy", arms: "Arms") -> dict[str, Any]:
     wins = np.bincount(study.arms)
     arm = int(wins.argmax())
     return {
+        "epsilon": study.epsilon,
         "arm": arm,
         "candidate": arms.candidates[arm],
         "share": wins[arm] / study.runs,
@@ -117,6 +118,10 @@ def _print(report: dict[str, Any], arms: "Arms") -> None:
         say(f"Arm {arm} (true mean {arms.means[arm]:.5g}){name}")
     say("In brackets: the share of runs, and the top of an exact 95% interval.")
     for row in rows:
+        if row["epsilon"] != report["epsilon"]:
+            say(
+                f"{row['algorithm']} is told the gaps, and fails unless it finds the very best arm."
+            )
         if row["certified_rate"] < 1:
             share = percent(1 - row["certified_rate"])
             say(f"Not certified: {share} of the runs of {row['algorithm']}, whose budget ran out.")

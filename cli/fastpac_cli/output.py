@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -36,16 +35,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, title in enumerate(header):
-        table.add_column(Text(title), justify="left" if column < left else "right", overflow="fold")
+        table.add_column(Text(title), justify="left" if column < left else "right")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    Console(width=10_000).print(table)
 
 
 def count(value: float) -> str:
     if value == float("inf"):
         return "infinite"
-    return f"{round(value):,}" if value < 10**13 else f"{Decimal(value):.3e}"
+    return f"{round(value):,}" if value < 10**12 else f"{Decimal(value):.3e}"
 
 
 def ratio(value: float) -> str:

@@ -13,7 +13,7 @@ from fastpac.bandits.arms import Arms, require_arms
 from fastpac.bandits.machine import Program, Setup
 from fastpac.bandits.race import Race
 from fastpac.bandits.result import BanditResult
-from fastpac.bandits.scale import CALLED_ROUNDS, Scale, count_arms
+from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale, count_arms
 from fastpac.bandits.search import Search
 from fastpac.bandits.simulation import Simulation
 from fastpac.core import checks, seeds
@@ -49,8 +49,10 @@ class BanditAlgorithm:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # A new search is a new algorithm, which an inherited proof does not cover.
-        if "search" in vars(cls) and "proof" not in vars(cls):
-            cls.proof = None
+        depth = next(i for i, base in enumerate(cls.__mro__) if "search" in vars(base))
+        for claim in ("proof", "sub_gaussian"):
+            if not any(claim in vars(base) for base in cls.__mro__[: depth + 1]):
+                setattr(cls, claim, getattr(BanditAlgorithm, claim))
 
     def __post_init__(self) -> None:
         checks.store(
@@ -133,6 +135,6 @@ def _names(candidates: Any) -> Sequence[Any]:
         raise InputTypeError(
             f"candidates must be a count or a list, not {checks.brief(candidates)}"
         )
-    names = candidates if isinstance(candidates, range) else tuple(candidates)
+    names = tuple(candidates) if not isinstance(candidates, range) else candidates[: MAX_ARMS + 1]
     count_arms("candidates", len(names))
     return names

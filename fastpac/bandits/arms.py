@@ -122,10 +122,12 @@ class GaussianArms(Arms):
         width = 2 * checks.positive("sigma", sigmas.max())
         checks.positive("sigma", sigmas.min(), or_zero=True)
         best, worst = float(self._means.max()), float(self._means.min())
-        if not (best - worst) / width < 1e100 or not width < 1e300:
+        if not max(best, -worst) / width < 1e100 or not width < 1e300:
             raise InputError(f"sigma={width / 2:g} is out of all proportion to the means")
-        # Centring on the best mean keeps long sums precise, however large the means are.
-        low = best - width / 2
+        # Long sums of means far from zero would lose their precision, so those are shifted; but
+        # only by a coarse step, which tells an algorithm nothing about which mean is best.
+        step = 1000 * width
+        low = round(best / step) * step
         self._scale = Scale(len(self._means), low, width, bounded=False)
         self._gaussians = sources.Gaussians(
             (self._means - low) / width, np.full(len(self._means), sigmas / width)

@@ -22,7 +22,7 @@ def _compiled_draw(pull: Any) -> sources.Draw:
     draw = sources.draw_by_calling(pull)
     try:
         block_filler(draw)
-    except TypingError as error:
+    except (TypingError, TypeError) as error:
         raise InputTypeError(
             "Numba could not compile pull(arm, rng) as a function of an integer and a Generator "
             "that returns a number"

@@ -91,7 +91,8 @@ class KnownGapsElimination(BanditAlgorithm):
     def _fits(self, means: NDArray[np.float64] | None) -> bool:
         if means is None:
             return True
-        true_gaps = means.max() + rounding_slack(means) - means
+        true_gaps = means.max() - means
+        true_gaps += np.minimum(rounding_slack(means), 1e-6 * true_gaps)
         true_gaps.sort()
         return bool((np.asarray(self.gaps) <= true_gaps[1:]).all())
 

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import secrets
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ class Pull:
     arm: int
     candidate: Any = field(compare=False)
     item: Any = field(default=None, compare=False)
+    _race: int = field(default=0, repr=False)
+    """Tells pulls of different races apart, also after pickling."""
 
 
 class Race:
@@ -52,7 +55,7 @@ class Race:
         self._setup, self._candidates, self._bounds = setup, candidates, bounds
         self._machine = Machine(setup)
         self._lock = threading.RLock()
-        self._issued = 0
+        self._token, self._issued = secrets.randbits(62), 0
         self._waiting: dict[int, Pull] = {}
         self._requeued: dict[int, Pull] = {}
         self._open_block()
@@ -73,7 +76,7 @@ class Race:
             asked = self._machine.asked
             while len(pulls) < count:
                 arm = int(asked[self._position(self._issued)])
-                pulls.append(Pull(self._issued, arm, self._candidates[arm]))
+                pulls.append(Pull(self._issued, arm, self._candidates[arm], None, self._token))
                 self._issued += 1
             self._waiting.update((pull.id, pull) for pull in pulls)
             return pulls

@@ -58,7 +58,8 @@ def unit_score(score: Any, arm: int, bounds: tuple[float, float]) -> float:
     if type(score) is not float:
         if not isinstance(score, numbers.Real | np.bool_):
             raise InputTypeError(f"a score of arm {arm} is {checks.brief(score)}, not a number")
-        score = float(score)
+        huge = isinstance(score, int) and score.bit_length() > 1000
+        score = np.inf if huge else float(score)
     low, high = bounds
     if not low <= score <= high:
         raise out_of_bounds(f"a score of arm {arm}", score, bounds)

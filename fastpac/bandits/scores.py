@@ -1,6 +1,7 @@
 """Arms from a file of recorded scores."""
 
 import collections
+import re
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from fastpac.core import checks
 from fastpac.core.tables import Rows, Table, has_columns, key, read_table, to_number
 
 _LONG = {"candidate": ("candidate", "arm", "model"), "score": ("score",)}
-_ITEM_NAMES = {"", "item", "id", "index", "row", "question", "example", "task", "seed", "fold"}
-_ITEM_NAMES |= {f"{name}id" for name in _ITEM_NAMES} | {"unnamed0"}
-_SUMMARY_NAMES = {"total", "totals", "grandtotal", "sum", "mean", "average", "avg"}
+_ITEM_NAME = re.compile(
+    r"(item|index|row|question|example|task|seed|fold)?[ _-]?(id)?|.*[ _-]id|unnamed: 0", re.I
+)
+_SUMMARY_NAME = re.compile(r"(grand)?totals?|overall|sum|mean|average|avg|std|stdev|min|max|median")
+_WEIGHT_NAMES = ("count", "weight", "votes", "frequency")
 _LONG_HINT = "a table with a row for each score needs columns named candidate and score"
 
 
@@ -37,8 +40,11 @@ def read_scores(path: Any, *, bounds: tuple[float, float] = (0, 1)) -> TableArms
     table = read_table(path, [_long_header, _wide_header], expected)
     candidate, score = table.find(_LONG["candidate"]), table.find(_LONG["score"])
     if candidate is not None and score is not None:
+        if (weights := table.find(_WEIGHT_NAMES)) is not None:
+            name = checks.brief(table.names[weights])
+            raise table.error(f"column {name} looks like weights, but each row must be one score")
         return TableArms(_long_columns(table, candidate, score, bounds), bounds=bounds)
-    if score is not None or table.find(["candidate"]) is not None:
+    if score is not None or candidate is not None or table.find(["candidate id"]) is not None:
         raise table.error(f"{_LONG_HINT}, but the header is {checks.brief(table.names)}")
     return TableArms(_wide_columns(table, bounds), bounds=bounds)
 
@@ -51,21 +57,34 @@ def _is_number(cell: str) -> bool:
     return not np.isnan(to_number(cell))
 
 
+def _names_items(name: object) -> bool:
+    return _ITEM_NAME.fullmatch(str(name)) is not None
+
+
+def _is_data(row: list[str]) -> bool:
+    """Numbers, perhaps after the name of an item."""
+    return any(map(_is_number, row)) and all(
+        _is_number(cell) or not cell for cell in row[1:] or row
+    )
+
+
 def _wide_header(rows: Rows) -> int | None:
-    """The first row that spans the table; titles and notes above it are narrower."""
+    """The row of names above the numbers. Titles are narrower, or stand above another such row."""
     spans = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in rows]
-    scored = [i for i, row in enumerate(rows) if any(map(_is_number, row))]
+    scored = [span for span, row in zip(spans, rows, strict=True) if any(map(_is_number, row))]
     if not scored:
         return None
-    width = collections.Counter(spans[i] for i in scored).most_common(1)[0][0]
+    width = max(
+        (span for span, row in zip(spans, rows, strict=True) if _is_data(row)), default=scored[-1]
+    )
     for index, row in enumerate(rows):
         if spans[index] < width or (width == 1 and _unsplit(rows, index)):
             continue
-        below = next((i for i in range(index + 1, len(rows)) if spans[i]), index)
-        is_data = all(_is_number(cell) or not cell for cell in row[1:] or row)
-        if below > index + 1 and below not in scored and spans[below] >= width:
-            continue  # a title that holds the separator, set off by a blank row
-        return None if is_data and key(row[0]) not in _ITEM_NAMES else index
+        below = next((rows[i][: spans[i]] for i in range(index + 1, len(rows)) if spans[i]), [])
+        if len(set(below)) == len(below) >= max(2, width) and not any(map(_is_number, below)):
+            continue
+        text_over_number = bool(below) and _is_number(below[0]) and not _is_number(row[0])
+        return index if not _is_data(row) or _names_items(row[0]) or text_over_number else None
     return None
 
 
@@ -85,10 +104,12 @@ def _checked_scores(
     return scores
 
 
-def _refuse_summary(table: Table, column: int) -> None:
+def _refuse_summary_rows(table: Table, column: int) -> None:
     labels = table.frame.iloc[:, column]
-    if key(labels.iloc[-1]) in _SUMMARY_NAMES and (labels == labels.iloc[-1]).sum() == 1:
-        raise table.cell_error(len(labels) - 1, column, "looks like a summary row; remove it")
+    for position in range(max(1, len(labels) - 10), len(labels)):
+        label = labels.iloc[position]
+        if _SUMMARY_NAME.fullmatch(key(label)) and (labels == label).sum() == 1:
+            raise table.cell_error(position, column, "looks like a summary row; remove it")
 
 
 def _long_columns(
@@ -98,44 +119,54 @@ def _long_columns(
 
     codes, names = pd.factorize(table.labels(candidate))
     table.require_filled(score)
-    _refuse_summary(table, candidate)
+    _refuse_summary_rows(table, candidate)
     scores = _checked_scores(table, [score], bounds)[np.argsort(codes, kind="stable"), 0]
     return dict(
         zip(names.tolist(), np.split(scores, np.bincount(codes).cumsum()[:-1]), strict=True)
     )
 
 
-def _names_items(table: Table) -> bool:
-    """Whether the first column of a wide table holds the items' names rather than scores."""
-    name, cells = table.names[0], table.frame.iloc[:, 0].dropna()
-    if key(name) in _ITEM_NAMES:
-        return True
+def _holds_items(table: Table, column: int) -> bool:
+    """Whether a column of a wide table identifies the items, rather than holding scores."""
+    name, cells = checks.brief(table.names[column]), table.frame.iloc[:, column].dropna()
     numbers = np.array([to_number(cell) for cell in cells])
-    if len(cells) and np.isnan(numbers).all():
+    if _names_items(table.names[column]):
+        if not np.isnan(numbers).any() and (numbers % 1).any() and key(name) != "item":
+            raise table.error(f"column {name} is named like items but holds scores; rename it")
+        return True
+    if column == 0 and len(cells) and np.isnan(numbers).all():
         if len(table.names) < 3 or cells.duplicated().any():
-            raise table.error(f"column {checks.brief(name)} holds names, not scores; {_LONG_HINT}")
+            raise table.error(f"column {name} holds names, not scores; {_LONG_HINT}")
         return True
     if len(cells) > 3 and numbers[0] in (0, 1) and (np.diff(numbers) == 1).all():
-        raise table.error(
-            f"column {checks.brief(name)} counts the rows; name it item if it holds no scores"
-        )
+        raise table.error(f"column {name} counts the rows; name it item if it holds no scores")
     return False
 
 
+def _refuse_summary_columns(table: Table, columns: list[int]) -> None:
+    for column in columns:
+        others = [other for other in columns if other != column]
+        if others and _SUMMARY_NAME.fullmatch(key(table.names[column])):
+            own, rest = table.numbers([column])[:, 0], np.ma.masked_invalid(table.numbers(others))
+            for summary in (rest.sum(axis=1), rest.mean(axis=1)):
+                if np.allclose(own, summary.filled(np.nan), 0.01, 0.006, equal_nan=True):
+                    name = checks.brief(table.names[column])
+                    raise table.error(f"column {name} summarises the others; remove it")
+
+
 def _wide_columns(table: Table, bounds: tuple[float, float]) -> dict[Any, NDArray[np.float64]]:
-    first_is_item = _names_items(table)
-    columns = [
-        column
-        for column, name in enumerate(table.names)
-        if key(name) != "item" and not (column == 0 and first_is_item)
-    ]
-    if first_is_item:
-        _refuse_summary(table, 0)
+    columns = []
+    for column in range(len(table.names)):
+        if _holds_items(table, column):
+            _refuse_summary_rows(table, column)
+        else:
+            columns.append(column)
     names = [table.names[column] for column in columns]
     if not names:
         raise table.error("there is no column of scores")
     name, count = collections.Counter(names).most_common(1)[0]
     if count > 1:
         raise table.error(f"{count} columns are named {checks.brief(name)}")
+    _refuse_summary_columns(table, columns)
     scores = _checked_scores(table, columns, bounds).T
     return {name: column[~np.isnan(column)] for name, column in zip(names, scores, strict=True)}

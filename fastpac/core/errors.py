@@ -11,3 +11,7 @@ class InputError(FastpacError, ValueError):
 
 class InputTypeError(FastpacError, TypeError):
     """An argument is of the wrong kind."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A solver stopped before it had proved the accuracy asked for."""

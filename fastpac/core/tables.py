@@ -1,7 +1,9 @@
 """The one reader of tables: CSV and TSV files as people save them, and DataFrames."""
 
+import contextlib
 import csv
 import itertools
+import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 2 * 10**9
 
 _SEPARATORS = "\t;,|"
-_HEAD_ROWS = 200
+_HEAD_ROWS, _HEAD_CHARACTERS = 200, 2**23
 _ENCODING = "utf-8-sig"
 
 Rows = list[list[str]]
@@ -109,18 +111,26 @@ def read_table(
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"expected a file's path or a DataFrame, not {checks.brief(source)}")
     path = os.path.expanduser(source)
+    cell_limit = csv.field_size_limit(MAX_BYTES)
     try:
         if os.path.getsize(path) > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**9} GB")
         with open(path, encoding=_ENCODING, newline="") as file:
-            head = list(itertools.islice(file, _HEAD_ROWS))
+            head = file.readlines(_HEAD_CHARACTERS)
             separator, rows, header = _locate_header(path, head, header_finders, expected)
+            file.seek(0)
+            # Unlike pandas, a strict reader notices a stray quote that would swallow rows.
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                width = max(map(len, reader))
+            except csv.Error as error:
+                raise csv.Error(f"unbalanced quotes by line {reader.line_num}: {error}") from None
             file.seek(0)
             frame = pd.read_csv(
                 file,
                 sep=separator,
                 header=None,
-                names=range(max(map(len, rows)) + 1),
+                names=range(width),
                 dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
@@ -132,6 +142,8 @@ def read_table(
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a regular table: {str(error).strip()}") from None
+    finally:
+        csv.field_size_limit(cell_limit)
     frame.index += 1
     names = rows[header] + [""] * (frame.shape[1] - len(rows[header]))
     return _tidy(path, names, frame.iloc[header + 1 :], separator)
@@ -147,7 +159,9 @@ def _locate_header(
     splits = {
         separator: [
             [clean(cell) for cell in row]
-            for row in csv.reader(head, delimiter=separator, skipinitialspace=True)
+            for row in itertools.islice(
+                csv.reader(head, delimiter=separator, skipinitialspace=True), _HEAD_ROWS
+            )
         ]
         for separator in _SEPARATORS
     }
@@ -239,3 +253,39 @@ def _to_numbers(
             "could be a decimal or a number in thousands; add a zero or drop the mark",
         )
     return values[codes]
+
+
+def as_text(label: object) -> str:
+    """A cell for a label that spreadsheets show as text, and `from_text` turns back."""
+    text = str(label)
+    if text != clean(text) or not text or "\0" in text:
+        return "'" + json.dumps(text)
+    is_formula = text[0] in "=+-@'" and not re.fullmatch(r"-[0-9]+", text)
+    return "'" + text if is_formula else text
+
+
+def from_text(cell: str) -> str:
+    if not cell.startswith("'"):
+        return cell
+    with contextlib.suppress(ValueError):
+        if cell.startswith("'\""):
+            return json.loads(cell[1:])
+    return cell[1:]
+
+
+def write_csv(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
+    """Replace the file only once the new one is whole."""
+    path = os.path.realpath(os.path.expanduser(path))
+    direct = os.path.exists(path) and not os.path.isfile(path)
+    draft = path if direct else f"{path}.{os.getpid()}.draft"
+    try:
+        with open(draft, "w", encoding="utf-8", newline="") as file:
+            frame.to_csv(file, index=False, lineterminator="\r\n")
+        if not direct:
+            os.replace(draft, path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        if not direct:
+            with contextlib.suppress(OSError):
+                os.remove(draft)

@@ -1,12 +1,16 @@
 """Long work in short calls, on one thread or many, so that Ctrl-C always gets through."""
 
+import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from typing import Self, TypeVar
 
 from fastpac.core import checks
+
+Outcome = TypeVar("Outcome")
 
 MAX_WORKERS = 1024
 
@@ -92,3 +96,42 @@ def share_out(work: Callable[[Iterator[range]], None], total: int, workers: int)
                 future.result()
         finally:
             stop.set()
+
+
+class Team:
+    """Threads that split one short kernel call after another; the caller takes a share too."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pool = ThreadPoolExecutor(max(1, size - 1), thread_name_prefix="fastpac")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown()
+
+    def split(
+        self, kernel: Callable[..., Outcome], cuts: Sequence[int], *arguments: object
+    ) -> list[Outcome]:
+        """Call `kernel(*arguments, first, last)` for each stretch between the cuts."""
+        checkpoint()
+        mine, *others = itertools.pairwise(cuts)
+        futures = [self._pool.submit(kernel, *arguments, *stretch) for stretch in others]
+        return [kernel(*arguments, *mine), *(future.result() for future in futures)]
+
+
+def interruptibly(call: Callable[[], Outcome]) -> Outcome:
+    """Make a long library call that releases the GIL, on a thread that Ctrl-C can abandon."""
+    future: Future[Outcome] = Future()
+
+    def serve() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=serve, daemon=True).start()
+    while not wait([future], 0.1).done:
+        checkpoint()
+    return future.result()

@@ -11,6 +11,7 @@ from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
 from fastpac.bandits.arms import Arms, checked_means, near_best, require_arms
 from fastpac.bandits.simulation import Simulation
 from fastpac.core import checks, seeds
+from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.workers import count_workers, share_out
 from fastpac.experiments.study import BanditStudy
@@ -58,6 +59,8 @@ def replicate(
     runs = checks.whole("runs", runs, most=MAX_RUNS)
     threads = count_workers(workers)
     truth = arms.means if means is None else checked_means(means, arms.n_arms)
+    if means is not None and arms.means is not None and not np.array_equal(means, arms.means):
+        raise InputError("means is for arms whose means are unknown; these have different ones")
     setup = algorithm._setup(arms._scale, truth, seed, max_samples)
     simulation = Simulation(setup, arms, runs)
     if workers is None and simulation.holds_the_gil:

@@ -101,7 +101,8 @@ def _worst_case(
     low, high = checks.interval("bounds", bounds)
     unit = Scale(n_arms, low, high - low).unit_epsilon(checks.positive("epsilon", epsilon))
     information = 2 * unit * math.atanh(unit) if unit < 1 else math.inf
-    return n_arms, max(information, math.ulp(0)), checks.chance("delta", delta)
+    # Overstating it keeps the bounds true, and finite.
+    return n_arms, max(information, 1e-200), checks.chance("delta", delta)
 
 
 def _evidence(chance: NDArray[np.float64] | float, delta: float) -> NDArray[np.float64]:
@@ -128,7 +129,11 @@ def _divergences(arms: Arms, target: float, *, rising: bool) -> NDArray[np.float
         with np.errstate(invalid="ignore"):
             ones = xlog1py(means, (means - target) / target)
             zeros = xlog1py(1 - means, (target - means) / (1 - target))
-        return np.maximum(np.nan_to_num(ones + zeros, posinf=np.inf), 0)
+        # Close by, the two terms cancel. The chi-square divergence is then within a factor of
+        # 1 + 1e-6 of twice theirs, and erring high keeps the bound true.
+        close = abs(means - target) < 1e-6 * min(target, 1 - target)
+        nearby = (0.5 + 1e-6) * (means - target) ** 2 / (target * (1 - target))
+        return np.where(close, nearby, np.nan_to_num(ones + zeros, posinf=np.inf))
     assert isinstance(arms, FiniteArms)
     table, values = arms._scores
     if not rising:

@@ -126,6 +126,7 @@ def test_overstated_gaps_are_not_certified():
     assert fp.KnownGapsElimination(gaps=[0.1]).run(arms).certified
     assert fp.KnownGapsElimination(gaps=[0.05, 0]).run(arms).certified
     assert fp.KnownGapsElimination(gaps=[0.2]).run(arms).stop_reason == "unproved"
+    assert not fp.KnownGapsElimination(gaps=[1]).run(fp.GaussianArms([1e15, 1e15], 1)).certified
 
 
 @pytest.mark.parametrize(

@@ -84,5 +84,10 @@ def test_a_callables_faults_stop_the_run(wrap):
 
 @pytest.mark.parametrize("wrap", [lambda pull: pull, numba.njit], ids=["plain", "compiled"])
 def test_a_callable_must_return_a_number(wrap):
-    with pytest.raises(TypeError, match="number"):
+    with pytest.raises(fp.FastpacError, match="number"):
         fp.Naive(epsilon=0.5).run(fp.CallableArms(wrap(lambda arm, rng: None), 2))
+
+
+def test_a_compiled_pull_may_allocate():
+    pull = numba.njit(lambda arm, rng: arm * rng.random(3).mean() * rng.integers(0, 2))
+    assert fp.Naive(epsilon=0.2).run(fp.CallableArms(pull, 2), seed=0).arm == 1

@@ -25,13 +25,13 @@ def test_a_pull_told_twice_or_never_asked_for(race):
     with pytest.raises(ValueError, match="already told"):
         race.tell(pull, 1)
     race.ask(1)
-    for stranger in (5, fp.Pull(1, 0, "a")):
+    for stranger in (5, fp.Naive(epsilon=1).start(2).ask(2)[1]):
         with pytest.raises(ValueError, match="never asked"):
             race.tell(stranger, 1)
     assert race.result.samples == 1
 
 
-@pytest.mark.parametrize("score", [1.5, float("nan"), None, "1"])
+@pytest.mark.parametrize("score", [1.5, 10**400, float("nan"), None, "1"])
 def test_a_bad_score_loses_nothing(race, score):
     pull = race.ask(1)[0]
     with pytest.raises(fp.FastpacError, match="arm 0"):
@@ -79,7 +79,7 @@ def test_tells_from_many_threads():
     assert (race.result.arm, race.result.value, race.result.certified) == (2, 2, True)
 
 
-@pytest.mark.parametrize("candidates", [0, [], "ab", 2.5, None])
+@pytest.mark.parametrize("candidates", [0, [], range(10**30), "ab", 2.5, None])
 def test_bad_candidates(candidates):
     with pytest.raises(fp.FastpacError, match="candidates"):
         fp.Naive(epsilon=0.1).start(candidates)

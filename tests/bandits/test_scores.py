@@ -16,6 +16,9 @@ SAME_TABLE = {
     "wide with a gap": "A,B b\n0.5,\n0.25,1\n",
     "wide with items": "Item_ID,A,B b\n1,0.5,1\n2,0.25,\n",
     "wide with named items": "prompt,A,B b\nq1,0.5,1\nq2,0.25,\n",
+    "wide with several ids": "task,seed,sample_id,A,B b\nx,0,1,0.5,1\nx,1,0,0.25,\n",
+    "wide under a title like a header": "Results, May 2024\nA,B b\n0.5,1\n0.25,\n",
+    "a huge cell": f'candidate,score,output\nA,0.5,"{"x" + chr(10) * 200_000}"\nB b,1,\nA,0.25,\n',
     "wide from pandas": ",A,B b\n0,0.5,1\n1,0.25,\n",
     "wide with a title": "Scores, 2026;;\n;;\nitem;A;B b\n1;0,5;1\n2;0,25;\n",
     "wide with a comma in its title": "Scores, final\n\nA,B b\n0.5,1\n0.25,\n",
@@ -72,6 +75,13 @@ def test_names_stay_text(read):
         ("name,accuracy\nA,1\nB,0\n", "named candidate and score"),
         ("0.5,1\n0.25,0\n", "no header"),
         ("A,B\n0.5,oops\n0.25,0\n", "'oops'"),
+        ("model,q1,q2\ngpt,1,0\nllama,0,1\n", "named candidate and score"),
+        ("arm,reward\n0,1\n1,0\n", "named candidate and score"),
+        ("candidate,score,count\nA,1,90\nA,0,10\n", "weights"),
+        ('candidate\tscore\n"Tis\t1\nB\t0\n"Tis\t1\n', "unbalanced quotes"),
+        ("item,A,B,Average\n1,1,0,0.5\n2,1,1,1\n", "summarises"),
+        ("item,A,B\n1,0,1\nMean,0,1\nsee notes,,\n", "summary row"),
+        ("seed,A,B\n0.5,0,1\n", "named like items"),
         ("A,A\n1,0\n", "2 columns are named 'A'"),
         ("A,B\n1,\n0,\n", "'B' are missing"),
         ("n,A,B\n1,0,1\n2,0,1\n3,0,1\n4,0,1\n", "counts the rows"),
@@ -88,3 +98,9 @@ def test_doubtful_files_are_refused_with_the_cause(read, text, cause):
 def test_a_missing_file(tmp_path):
     with pytest.raises(fp.FastpacError, match="cannot read"):
         fp.read_scores(tmp_path / "absent.csv")
+
+
+def test_headers_that_look_like_something_else(read):
+    assert read("\N{THUMBS UP SIGN},max,mean\n1,0,0\n").n_arms == 3
+    assert read("baseline,0.1,0.5\n1,0,1\n").candidates == ("baseline", "0.1", "0.5")
+    assert read("My results\na,b,c\n1,0,1\n1,,\n0,,\n").candidates == ("a", "b", "c")

@@ -72,3 +72,19 @@ def idle(self, n_arms, rng):
 def test_mistakes_are_named(search, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         algorithm(search).run(ARMS)
+
+
+def test_no_claim_is_inherited_past_a_new_search():
+    mixin = type("Guess", (), {"search": once((range(3), 1))})
+    assert not type("Mine", (mixin, fp.Naive), {})(epsilon=0.1).run(ARMS).certified
+    bounded_only = algorithm(once((range(3), 1)), base=fp.Naive, proof="mine")
+    assert not bounded_only.run(fp.GaussianArms([0, 1, 2], 1)).certified
+
+
+def test_gaussian_scaling_does_not_reveal_the_best_mean():
+    def search(self, n_arms, rng):
+        sums = yield [0, 1], 10**12
+        assert sums / 10**12 == pytest.approx([1.5, 3.5], abs=1e-4)
+        return 1, sums[1] / 10**12
+
+    assert algorithm(search).run(fp.GaussianArms([3, 7], 1), seed=0).value == pytest.approx(7)

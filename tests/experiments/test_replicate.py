@@ -56,7 +56,15 @@ def test_runs_do_not_depend_on_threads_pauses_or_their_number(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"runs": 0}, {"runs": 10**12}, {"workers": 0}, {"seed": -1}, {"max_samples": 0.5}]
+    "bad",
+    [
+        {"runs": 0},
+        {"runs": 10**12},
+        {"workers": 0},
+        {"seed": -1},
+        {"max_samples": 0.5},
+        {"means": [1, 0, 0]},
+    ],
 )
 def test_bad_arguments(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):

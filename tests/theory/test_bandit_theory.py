@@ -75,6 +75,8 @@ def test_instance_bound_at_the_edges():
     assert theory.instance_lower_bound(fp.BernoulliArms([0.5, 0.5])) == inf
     assert theory.instance_lower_bound(fp.BernoulliArms([1, 0])) == 0
     assert theory.instance_lower_bound(fp.BernoulliArms([0.5])) == 0
+    tiny = theory.instance_lower_bound(fp.BernoulliArms([0.5, 0.5]), epsilon=2.0**-50)
+    assert tiny == pytest.approx(kl(0.5, 0.95) * 2.0**99, rel=1e-5)
     with pytest.raises(ValueError, match="distributions"):
         theory.instance_lower_bound(fp.CallableArms(max, 2))
 

@@ -65,7 +65,7 @@ def draw_by_calling(pull: Callable[[int, np.random.Generator], float]) -> Draw:
 
     @inlined
     def draw_call(source: Calls, arm: int, count: int, stream: Words) -> Drawn:
-        score = 1.0 * pull(arm, source.rng)
+        score = float(1.0 * pull(arm, source.rng))
         if not source.low <= score <= source.high:
             source.fault[0], source.fault[1] = arm, score
             return 0.0, 0, ALL_FUEL

@@ -9,6 +9,9 @@ from numpy.typing import DTypeLike, NDArray
 Floats = Annotated[NDArray[np.float64], types.float64[::1]]
 Ints = Annotated[NDArray[np.int64], types.int64[::1]]
 Indices = Annotated[NDArray[np.int32], types.int32[::1]]
+Unsigned = Annotated[NDArray[np.uint32], types.uint32[::1]]
+"""For indices in the hottest loops: Numba need not check them for a negative sign."""
+Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
 Words = Annotated[NDArray[np.uint64], types.uint64[::1]]
 Word = Annotated[np.uint64, types.uint64]
 

@@ -55,14 +55,18 @@ def _numba_type(annotation: Any) -> Any:
     return _SCALARS[annotation]
 
 
+def _is_ours(function: Callable[..., Any]) -> bool:
+    """False for a kernel built around a user's function, which the digest does not cover."""
+    return "<locals>" not in function.__qualname__
+
+
 def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]) -> Any:
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
     entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     names = [f"{part.__module__.rpartition('.')[2]}_{part.__name__}" for part in parts]
     entry.__qualname__ = "_".join([function.__name__, *names, _DIGEST_AT_IMPORT])
-    # A part built around a user's function is not covered by the digest, and may allocate.
-    ours = all("<locals>" not in part.__qualname__ for part in parts)
+    ours = all(map(_is_ours, parts))
     dispatcher = numba.njit(nogil=True, **{**_OPTIONS, "_nrt": not ours})(entry)
     if ours and _source_digest() == _DIGEST_AT_IMPORT:
         try:
@@ -80,23 +84,29 @@ def specialise(closure: Function, *parts: Callable[..., Any]) -> Function:
     return cast(Function, _compile(closure, parts))
 
 
-def _register(function: Function, *, inline: bool) -> Function:
+def _register(function: Function, **extra_options: object) -> Function:
     compiled = functools.cache(lambda: _compile(function, ()))
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         return compiled()(*arguments)
 
-    options = {**_OPTIONS, "forceinline": inline}
+    # A user's function inherits its caller's options, and may allocate.
+    options = _OPTIONS | extra_options | {"_nrt": not _is_ours(function)}
     overload(call, jit_options=options, strict=False)(lambda *arguments: function)
     return cast(Function, call)
 
 
 def kernel(function: Function) -> Function:
     """Make a function callable from other kernels, and from Python, compiled on first use."""
-    return _register(function, inline=False)
+    return _register(function)
 
 
 def inlined(function: Function) -> Function:
     """A kernel that is always inlined: for hot, short functions and those with many arrays."""
-    return _register(function, inline=True)
+    return _register(function, forceinline=True)
+
+
+def reordering(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, which lets them use vector instructions."""
+    return _register(function, fastmath={"reassoc", "contract"})
