@@ -1,6 +1,6 @@
 """Find a near-best option or policy, and prove how sure you are."""
 
-from fastpac import theory
+from fastpac import models, theory
 from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.bandits.arms import BernoulliArms, GaussianArms
 from fastpac.bandits.callable_arms import CallableArms
@@ -12,17 +12,29 @@ from fastpac.bandits.race import Pull, Race
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scores import read_scores
 from fastpac.bandits.successive import SuccessiveElimination
-from fastpac.core.errors import FastpacError
+from fastpac.core.errors import ConvergenceWarning, FastpacError
 from fastpac.experiments.replicate import replicate
 from fastpac.experiments.study import Study
+from fastpac.mdps.mdp import MDP, read_mdp
+from fastpac.planning.mixing import (
+    best_mixing_policy,
+    mixing_time,
+    state_mixing_time,
+    stationary_distribution,
+)
+from fastpac.planning.solution import AverageSolution, Solution
+from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
 from fastpac.version import __version__
 
 __all__ = [
+    "MDP",
+    "AverageSolution",
     "BanditAlgorithm",
     "BanditResult",
     "BernoulliArms",
     "CallableArms",
     "CategoricalArms",
+    "ConvergenceWarning",
     "FastpacError",
     "GaussianArms",
     "KnownGapsElimination",
@@ -30,11 +42,22 @@ __all__ = [
     "Naive",
     "Pull",
     "Race",
+    "Solution",
     "Study",
     "SuccessiveElimination",
     "TableArms",
     "__version__",
+    "best_mixing_policy",
+    "evaluate",
+    "evaluate_average",
+    "mixing_time",
+    "models",
+    "read_mdp",
     "read_scores",
     "replicate",
+    "solve",
+    "solve_average",
+    "state_mixing_time",
+    "stationary_distribution",
     "theory",
 ]

@@ -15,6 +15,15 @@ class Contest:
     agree: Callable[[Any, Any], bool]
     units: Mapping[str, float] = field(default_factory=dict)
     """Where contenders do different amounts of work: how much, so that times are per unit."""
+    setups: Mapping[str, Callable[[], None]] = field(default_factory=dict)
+    """What some contenders need done, untimed, before each call."""
+    bytes_read: int | None = None
+    """For each unit of work, where throughput is the point."""
+
+    def call(self, name: str) -> Any:
+        if name in self.setups:
+            self.setups[name]()
+        return self.contenders[name]()
 
 
 @dataclass(frozen=True)

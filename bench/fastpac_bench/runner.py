@@ -10,10 +10,10 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits
+from fastpac_bench import bandits, planning
 from fastpac_bench.comparison import OURS, Comparison
 
-COMPARISONS = [*bandits.COMPARISONS]
+COMPARISONS = [*bandits.COMPARISONS, *planning.COMPARISONS]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
 
 _SUITE = Path(__file__).parent / "suite"
@@ -81,9 +81,12 @@ def best_times(timings: Timings) -> dict[str, dict[str, float]]:
 
 def summarise(timings: Timings, *, quick: bool) -> list[dict[str, Any]]:
     targets = {comparison.name: comparison.baselines for comparison in COMPARISONS}
+    sizes = {row["group"]: row["extra_info"].get("bytes_read") for row in timings["benchmarks"]}
     return [
         {
             "name": name,
+            "bytes_read": sizes[name],
+            "not_installed": [baseline for baseline in targets[name] if baseline not in times],
             "seconds": times[OURS],
             "baselines": [
                 {

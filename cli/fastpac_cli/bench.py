@@ -75,16 +75,26 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
     for benchmark in report["benchmarks"]:
         change = report.get("changes", {}).get(benchmark["name"])
         time = output.duration(benchmark["seconds"])
-        rows.append([benchmark["name"], time if change is None else f"{time} ({change:+.0%})"])
+        time = time if change is None else f"{time} ({change:+.0%})"
+        rows.append([benchmark["name"], time, "", _throughput(benchmark, benchmark)])
         for baseline in benchmark["baselines"]:
             ratio, target = baseline["ratio"], baseline["target"]
             goal = (
                 "" if target is None else f"{target:,g}x {'met' if ratio >= target else 'MISSED'}"
             )
             time = output.duration(baseline["seconds"])
-            rows.append([f"  vs {baseline['name']}", time, output.ratio(ratio), goal])
+            rows.append(
+                [
+                    f"  vs {baseline['name']}",
+                    time,
+                    output.ratio(ratio),
+                    goal or _throughput(benchmark, baseline),
+                ]
+            )
     output.print_table(["benchmark", "best time", "speed-up", "target"], rows)
     say()
+    if absent := {name for row in report["benchmarks"] for name in row["not_installed"]}:
+        say(f"Left out: {', '.join(sorted(absent))}, which the peers extra installs.")
     if report["quick"]:
         say("Quick sizes: the targets apply to the full run.")
     for name in report.get("regressions", []):
@@ -93,3 +103,8 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
         say(f"Vanished: {name} was saved but no longer runs.")
     if destination is not None:
         say(f"Saved to {destination}")
+
+
+def _throughput(benchmark: dict[str, Any], contender: dict[str, Any]) -> str:
+    size = benchmark["bytes_read"]
+    return "" if size is None else f"({size / contender['seconds'] / 1e9:.1f} GB/s)"

@@ -10,13 +10,13 @@ import click
 from fastpac_cli.bandit import bandit
 from fastpac_cli.bench import bench
 from fastpac_cli.budget import budget
-from fastpac_cli.output import printable
-
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+from fastpac_cli.output import BAD_INPUT, FAILED, INTERRUPTED, printable
+from fastpac_cli.solve import solve
 
 
 @click.group(
-    commands=[bandit, bench, budget], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[bandit, bench, budget, solve],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="fastpac")
 def fastpac() -> None:

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+FAILED, BAD_INPUT, INACCURATE, INTERRUPTED = 1, 2, 3, 130
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -45,6 +47,10 @@ def count(value: float) -> str:
     if value == float("inf"):
         return "infinite"
     return f"{round(value):,}" if value < 10**12 else f"{Decimal(value):.3e}"
+
+
+def value(number: float) -> str:
+    return f"{number + 0.0:,.6f}" if number == 0 or 1e-4 <= abs(number) < 1e12 else f"{number:.3e}"
 
 
 def ratio(value: float) -> str:

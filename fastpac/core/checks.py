@@ -51,6 +51,13 @@ def chance(name: str, value: Any) -> float:
     return clean
 
 
+def discount(gamma: Any, *, or_one: bool = False) -> float:
+    clean = number("gamma", gamma)
+    if not 0 <= clean <= 1 or (clean == 1 and not or_one):
+        raise InputError(f"gamma must be from 0 to {'1' if or_one else 'below 1'}, not {clean:g}")
+    return clean
+
+
 def whole(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:
     """A whole number, which may be written as a float such as 1e6."""
     is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)

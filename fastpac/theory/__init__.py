@@ -7,6 +7,7 @@ from fastpac.theory.lower_bounds import (
     reduction_lower_bound,
     worst_case_lower_bound,
 )
+from fastpac.theory.mixing import mixing_time_bound
 from fastpac.theory.upper_bounds import sample_bound
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "SampleBound",
     "coin_bias",
     "instance_lower_bound",
+    "mixing_time_bound",
     "reduction_lower_bound",
     "sample_bound",
     "worst_case_lower_bound",

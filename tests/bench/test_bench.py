@@ -18,7 +18,7 @@ def timings(**seconds):
 @pytest.mark.parametrize("comparison", runner.COMPARISONS, ids=lambda each: each.name)
 def test_every_baseline_agrees_with_fastpac(comparison):
     contest = comparison.prepare(True)
-    results = {name: call() for name, call in contest.contenders.items()}
+    results = {name: contest.call(name) for name in contest.contenders}
     ours = results.pop(OURS)
     assert set(results) <= set(comparison.baselines)
     assert all(contest.agree(ours, theirs) for theirs in results.values())

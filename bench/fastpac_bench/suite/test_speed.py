@@ -12,7 +12,7 @@ from fastpac_bench.comparison import OURS, Contest
 
 _QUICK = bool(os.environ.get(runner.QUICK_VARIABLE))
 _CHOSEN = {each.name: each for each in runner.select(os.environ.get(runner.FILTER_VARIABLE, ""))}
-_SECONDS_EACH, _LEAST_ROUNDS = (0.2, 2) if _QUICK else (3.0, 3)
+_SECONDS_EACH, _LEAST_ROUNDS = (0.1, 2) if _QUICK else (2.0, 2)
 
 
 @functools.lru_cache(maxsize=1)
@@ -29,12 +29,13 @@ def test_speed(benchmark: Any, name: str, contender: str) -> None:
     contest, our_result = _prepare(name)
     if contender not in contest.contenders:
         pytest.skip(f"{contender} is not installed")
-    call = contest.contenders[contender]
     started = time.perf_counter()
-    result = call()  # also warms it up
+    result = contest.call(contender)  # also warms it up
     rounds = max(_LEAST_ROUNDS, min(200, int(_SECONDS_EACH / (time.perf_counter() - started))))
     if contender != OURS and not contest.agree(our_result, result):
         pytest.fail(f"{name}: the results of {contender} and fastpac differ")
     benchmark.group = name
     benchmark.extra_info.update(contender=contender, units=contest.units.get(contender, 1))
-    benchmark.pedantic(call, rounds=rounds)
+    benchmark.extra_info.update(bytes_read=contest.bytes_read)
+    setup = contest.setups.get(contender)
+    benchmark.pedantic(contest.contenders[contender], setup=setup, rounds=rounds)

@@ -127,7 +127,7 @@ def binomial(stream: Words, trials: int, p: float) -> int:
     count = 0
     if trials <= 8:
         for _ in range(trials):
-            count += next_word(stream) < np.uint64(rare * 2.0**64)
+            count += int(next_word(stream) < np.uint64(rare * 2.0**64))
     elif trials <= 64:
         count = _by_bit_lanes(stream, trials, rare)
     elif not trials * rare >= 10.0:

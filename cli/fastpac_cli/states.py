@@ -1,0 +1,59 @@
+"""Tables with a row for each state, under the user's labels."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastpac_cli import output
+from fastpac_cli.output import say
+
+if TYPE_CHECKING:
+    from fastpac import MDP
+
+_ROWS_SHOWN = 30
+
+model_argument = click.argument("model")
+out_option = click.option("--out", metavar="FILE", help="Write every state to this CSV file.")
+
+
+def action_labels(mdp: "MDP", policy: Any) -> list[Any]:
+    return [None if action < 0 else mdp.actions[action] for action in policy.tolist()]
+
+
+def print_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any]) -> None:
+    """All the states of a small model; of a large one, the first few and a summary."""
+    import numpy as np
+
+    shown = mdp.n_states if mdp.n_states <= _ROWS_SHOWN else 10
+    actions = action_labels(mdp, policy[:shown])
+    rows = [
+        [mdp.states[state], "(terminal)" if actions[state] is None else actions[state]]
+        + [output.value(column[state]) for column in columns.values()]
+        for state in range(shown)
+    ]
+    output.print_table(["state", "action", *columns], rows, left=2)
+    say()
+    if shown < mdp.n_states:
+        say(f"That is {shown} of {mdp.n_states:,} states; --out FILE writes them all.")
+        name, column = next(iter(columns.items()))
+        say(f"The {name} runs from {output.value(column.min())} to {output.value(column.max())}.")
+        uses = np.bincount(policy[policy >= 0])
+        commonest = [action for action in np.argsort(-uses, kind="stable")[:6] if uses[action]]
+        say("States by action: " + ", ".join(f"{mdp.actions[a]}: {uses[a]:,}" for a in commonest))
+
+
+def write_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any], path: str) -> None:
+    """A row for each state or, for a policy by step, for each step and state."""
+    import numpy as np
+    import pandas as pd
+
+    from fastpac.core import tables
+
+    states = np.array([tables.as_text(label) for label in mdp.states], object)
+    actions = np.array([*map(tables.as_text, mdp.actions), ""], object)
+    steps, positions = np.divmod(np.arange(policy.size), mdp.n_states)
+    frame = {"step": steps} if policy.ndim == 2 else {}
+    frame |= {"state": states[positions], "action": actions[policy.ravel()]}
+    frame |= {name: column.ravel() for name, column in columns.items()}
+    tables.write_csv(pd.DataFrame(frame), path)

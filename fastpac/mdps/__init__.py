@@ -1,0 +1,1 @@
+"""The MDP, the ways to build one, and its files."""

@@ -1,0 +1,195 @@
+"""Transitions from dense arrays and SciPy matrices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.mdps import labels
+from fastpac.mdps.dynamics import offsets_of, owners_of
+from fastpac.mdps.transitions import MAX_STATES, MAX_TRANSITIONS, Transitions
+
+
+def is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "tocsr")
+
+
+def from_arrays(
+    transitions: Any,
+    rewards: Any,
+    *,
+    reward_probabilities: Any,
+    available: Any,
+    terminal: Any,
+    states: Any,
+    actions: Any,
+) -> Transitions:
+    n_states, n_actions, rows, successors, chances = _compress(transitions)
+    states, actions = (
+        labels.checked("states", states, n_states),
+        labels.checked("actions", actions, n_actions),
+    )
+    usable = np.ones((n_states, n_actions), bool)
+    if available is not None:
+        usable &= _mask("available", available, usable.shape)
+    ends_by_transition = terminal is not None and np.ndim(terminal) == 3
+    terminal_states = None if ends_by_transition else _terminal_states(terminal, states)
+    if terminal_states is not None:
+        usable[terminal_states] = False
+    sizes = np.diff(rows)
+    if not usable.all():
+        kept = np.repeat(usable.ravel(), sizes)
+        successors, chances, sizes = successors[kept], chances[kept], sizes[usable.ravel()]
+    pair_states, pair_actions = (index.astype(np.int32) for index in np.nonzero(usable))
+    bare = Transitions(
+        states, actions, pair_states, pair_actions, offsets_of(sizes), successors, chances,
+        rewards=np.zeros(len(sizes)), by_pair=True, ends=None,
+    )  # fmt: skip
+    bare.check_outcomes()  # before successors index anything
+    if ends_by_transition:
+        ends = _mask("terminal", terminal, (n_states, n_actions, n_states))
+        bare = replace(bare, ends=ends[_coordinates(bare)])
+    if reward_probabilities is None:
+        values, by_pair = _gather("rewards", rewards, bare, extra_axes=0)
+        return replace(bare, rewards=values, by_pair=by_pair).canonical(terminal_states)
+    return _with_random_rewards(bare, rewards, reward_probabilities).canonical(terminal_states)
+
+
+def stack_actions(name: str, matrices: Any) -> Any:
+    """One square matrix for each action, as a single one with a row for each state and action."""
+    from scipy import sparse
+
+    if is_sparse(matrices) or not hasattr(matrices, "__len__") or len(matrices) == 0:
+        raise InputTypeError(f"{name} must be a list with a square matrix for each action")
+    blocks = [block if is_sparse(block) else checks.floats(name, block) for block in matrices]
+    for action, block in enumerate(blocks):
+        if block.ndim != 2 or block.shape != (blocks[0].shape[0],) * 2:
+            raise InputError(
+                f"{name}[{action}] has shape {block.shape}, but all must be square and of one size"
+            )
+    n_states = blocks[0].shape[0]
+    order = np.arange(len(blocks) * n_states).reshape(len(blocks), n_states).T.ravel()
+    return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")[order]
+
+
+def _compress(transitions: Any) -> tuple[int, int, NDArray[Any], NDArray[Any], NDArray[np.float64]]:
+    """States, actions, and compressed rows for every pair."""
+    if is_sparse(transitions):
+        shape = transitions.shape
+        if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
+            raise InputError(f"sparse transitions must have shape (S*A, S), not {shape}")
+        checks.whole("the number of states", shape[1], most=MAX_STATES)
+        checks.whole("the number of state-action pairs", shape[0], most=MAX_TRANSITIONS)
+        matrix = transitions.tocsr()
+        chances = checks.floats("transitions", matrix.data)
+        indices = matrix.indices.astype(np.promote_types(matrix.indices.dtype, np.int32))
+        return shape[1], shape[0] // shape[1], matrix.indptr, indices, chances
+    dense = checks.floats("transitions", transitions)
+    if dense.ndim != 3 or dense.shape[0] != dense.shape[2] or dense.size == 0:
+        hint = "; for (A, S, S) use MDP.from_action_matrices" * (dense.ndim == 3 and dense.size > 0)
+        raise InputError(f"transitions must have shape (S, A, S), not {dense.shape}{hint}")
+    n_states, n_actions, _ = dense.shape
+    possible = dense != 0
+    successors = np.broadcast_to(np.arange(n_states, dtype=np.int32), dense.shape)[possible]
+    return (
+        n_states,
+        n_actions,
+        offsets_of(possible.sum(axis=2).ravel()),
+        successors,
+        dense[possible],
+    )
+
+
+def _mask(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    numbers = checks.floats(name, value)
+    if numbers.shape != shape or not np.isin(numbers, (0, 1)).all():
+        raise InputError(
+            f"{name} must hold True or False in shape {shape}; it has shape {numbers.shape}"
+        )
+    return numbers == 1
+
+
+def _terminal_states(terminal: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
+    mask = np.zeros(len(states), bool)
+    if terminal is None:
+        return mask
+    listed = [terminal] if np.isscalar(terminal) else list(terminal)
+    if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
+        return _mask("terminal", listed, mask.shape)
+    indices = labels.indices("terminal", listed, states)
+    if len(set(indices)) < len(indices):
+        raise InputError(
+            "terminal lists a state twice; a mask must hold True and False, not 1 and 0"
+        )
+    mask[indices] = True
+    return mask
+
+
+def _coordinates(model: Transitions) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    pairs = owners_of(model.rows)
+    return model.pair_states[pairs], model.pair_actions[pairs], model.successors
+
+
+def _gather(
+    name: str, table: Any, model: Transitions, *, extra_axes: int
+) -> tuple[NDArray[np.float64], bool]:
+    """A table's entries for each pair or for each outcome, and whether it is the former."""
+    n_states, n_actions = len(model.states), len(model.actions)
+    if is_sparse(table) and not extra_axes and table.shape == (n_states * n_actions, n_states):
+        origins, moves, successors = _coordinates(model)
+        entries = table.tocsr()[origins.astype(np.int64) * n_actions + moves, successors]
+        return checks.floats(name, entries).ravel(), False
+    values = checks.floats(
+        name,
+        table.toarray() if is_sparse(table) and table.shape == (n_states, n_actions) else table,
+    )
+    shape = values.shape[: values.ndim - extra_axes]
+    if shape == (n_states,):
+        return values[model.pair_states], True
+    if shape == (n_states, n_actions):
+        return values[model.pair_states, model.pair_actions], True
+    if shape == (n_states, n_actions, n_states):
+        return values[_coordinates(model)], False
+    raise InputError(
+        f"{name} has shape {values.shape}, but with {n_states:,} states and {n_actions:,} actions "
+        f"it must be (S,), (S, A) or (S, A, S){', and then an axis of outcomes' * extra_axes}"
+    )
+
+
+def _with_random_rewards(model: Transitions, rewards: Any, probabilities: Any) -> Transitions:
+    """Each transition repeated once for every reward that it may pay."""
+    values, odds = (
+        checks.floats("rewards", rewards),
+        checks.floats("reward_probabilities", probabilities),
+    )
+    try:
+        values, odds = np.broadcast_arrays(values, odds)
+    except ValueError:
+        raise InputError(
+            f"reward_probabilities has shape {odds.shape}, but rewards has {values.shape}"
+        ) from None
+    values, by_pair = _gather("rewards", values, model, extra_axes=1)
+    odds, _ = _gather("reward_probabilities", odds, model, extra_axes=1)
+    pairs = owners_of(model.rows)
+    if by_pair:
+        values, odds = values[pairs], odds[pairs]
+    valid = (odds >= 0).all(axis=1) & (abs(odds.sum(axis=1) - 1) <= checks.PROBABILITY_SLACK)
+    if (bad := checks.first(~valid)) is not None:
+        raise InputError(
+            f"{model.name(pairs[bad])}: reward_probabilities must be 0 or more and sum to 1"
+        )
+    width = values.shape[1]
+    checks.whole("the number of transitions", values.size, least=0, most=MAX_TRANSITIONS)
+    return replace(
+        model,
+        rows=model.rows * np.uint32(width),
+        successors=np.repeat(model.successors, width),
+        chances=(model.chances[:, None] * odds).ravel(),
+        rewards=values.ravel(),
+        by_pair=False,
+        ends=None if model.ends is None else np.repeat(model.ends, width),
+    )

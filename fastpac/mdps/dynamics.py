@@ -1,0 +1,120 @@
+"""The expected dynamics of an MDP, which is all that planning reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac_kernels.planning.jacobi import all_backups, choose_by_reward
+from fastpac_kernels.planning.model import Model
+
+UNIT_ROUNDOFF = 2.0**-53
+
+
+def offsets_of(sizes: NDArray[Any]) -> NDArray[np.uint32]:
+    offsets = np.zeros(len(sizes) + 1, np.uint32)
+    np.cumsum(sizes, dtype=np.uint32, out=offsets[1:])
+    return offsets
+
+
+def owners_of(offsets: NDArray[Any]) -> NDArray[np.uint32]:
+    """For each element of compressed rows, its row."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.uint32), np.diff(offsets))
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    model: Model
+    leaks: NDArray[np.float64] | None
+    """The chance that each pair terminates; None if nothing does and no state is terminal."""
+    reward_scale: float
+    """The largest size of a reward, and ..."""
+    longest_row: int
+    """... the most terms in a sum: what rounding errors depend on."""
+
+    @classmethod
+    def from_matrix(
+        cls,
+        pairs: NDArray[np.uint32],
+        matrix: Any,
+        rewards: NDArray[np.float64],
+        leaks: NDArray[np.float64] | None,
+    ) -> "Dynamics":
+        """From a SciPy matrix with a row for each pair."""
+        matrix = matrix.tocsr()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        rows, targets = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+        return cls(
+            Model(pairs, rows, targets, matrix.data, rewards),
+            leaks,
+            float(abs(rewards).max(initial=0)),
+            int(np.diff(rows).max(initial=0)),
+        )
+
+    @property
+    def n_states(self) -> int:
+        return len(self.model.pairs) - 1
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.model.rewards)
+
+    @cached_property
+    def acting(self) -> NDArray[np.bool_]:
+        """The states that are not terminal."""
+        return self.model.pairs[1:] > self.model.pairs[:-1]
+
+    @cached_property
+    def owners(self) -> NDArray[np.uint32]:
+        """The state of each pair."""
+        return owners_of(self.model.pairs)
+
+    def matrix(self) -> Any:
+        """The transitions that do not terminate, as SciPy's (pairs, states) matrix."""
+        from scipy.sparse import csr_array
+
+        model = self.model
+        parts = model.chances, model.targets.view(np.int32), model.rows.view(np.int32)
+        return csr_array(parts, shape=(self.n_pairs, self.n_states))
+
+    def rounding(self, values: NDArray[np.float64], shift: float = 0.0) -> float:
+        """A bound on the error of one computed backup of these values.
+
+        It covers the sum, the expected reward, and a row's own distance from summing to 1.
+        """
+        size = self.reward_scale + abs(shift) + max(values.max(), -values.min())
+        return float((3 * self.longest_row + 8) * UNIT_ROUNDOFF * size)
+
+    def backups(self, gamma: float, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """For each pair, its reward plus the discounted mean of the values that follow."""
+        scores = np.empty(self.n_pairs)
+        all_backups(self.model, gamma, values, scores)
+        return scores
+
+    def switch(
+        self, choice: NDArray[np.uint32], scores: NDArray[np.float64], margin: float
+    ) -> NDArray[np.uint32]:
+        """Each state's best pair by `scores`, where it beats the chosen one by over `margin`."""
+        best, greedy = np.empty(self.n_states), np.empty_like(choice)
+        choose_by_reward(self.model._replace(rewards=scores), best, greedy)
+        return np.where(
+            self.acting & (best > scores.take(choice, mode="clip") + margin), greedy, choice
+        )
+
+    def under(self, weights: Any) -> "Dynamics":
+        """The chain of a policy given as a sparse (states, pairs) matrix: a pair for each state."""
+        leaks = None if self.leaks is None else np.where(self.acting, weights @ self.leaks, 1.0)
+        pairs = np.arange(self.n_states + 1, dtype=np.uint32)
+        rewards = weights @ self.model.rewards
+        return Dynamics.from_matrix(pairs, weights @ self.matrix(), rewards, leaks)
+
+    def choosing(self, choice: NDArray[np.uint32]) -> "Dynamics":
+        """The chain of a policy given as a pair for each state."""
+        from scipy.sparse import csr_array
+
+        chosen = choice[self.acting].astype(np.int32)
+        parts = np.ones(len(chosen)), chosen, offsets_of(self.acting).view(np.int32)
+        return self.under(csr_array(parts, shape=(self.n_states, self.n_pairs)))

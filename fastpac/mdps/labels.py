@@ -1,0 +1,56 @@
+"""Names of states and actions. An integer always means a position; anything else, a name."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+
+
+def checked(name: str, given: Any, size: int) -> Sequence[Any]:
+    if given is None:
+        return range(size)
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputTypeError(f"{name} must be a list of labels, not {checks.brief(given)}")
+    names = tuple(given.tolist() if isinstance(given, np.ndarray) else given)
+    if len(names) != size:
+        raise InputError(f"{name} has {len(names):,} labels, but the model has {size:,} {name}")
+    if len(set(map(str, names))) < size:
+        raise InputError(f"the labels in {name} must all differ, also as text")
+    return names
+
+
+def indices(name: str, wanted: Iterable[Any], names: Sequence[Any]) -> list[int]:
+    positions: dict[str, int] = {}
+    found = []
+    for entry in wanted:
+        if isinstance(entry, numbers.Real):
+            found.append(checks.whole(name, entry, least=0, most=len(names) - 1))
+            continue
+        positions = positions or {str(label): index for index, label in enumerate(names)}
+        if str(entry) not in positions:
+            raise InputError(f"{name}: there is no label {checks.brief(entry)}")
+        found.append(positions[str(entry)])
+    return found
+
+
+def start_distribution(start: Any, states: Sequence[Any]) -> NDArray[np.float64]:
+    """From a state, given by position or label, or from a chance for each state."""
+    start = 0 if start is None else start
+    if np.isscalar(start) or (
+        isinstance(start, tuple) and isinstance(states, tuple) and start in states
+    ):
+        chances = np.zeros(len(states))
+        chances[indices("start", [start], states)] = 1
+        return chances
+    chances = checks.vector("start", start)
+    if len(chances) != len(states):
+        raise InputError(f"start has {len(chances):,} probabilities for {len(states):,} states")
+    total = chances.sum()
+    if chances.min() < 0 or abs(total - 1) > checks.PROBABILITY_SLACK:
+        raise InputError(f"start must hold probabilities that sum to 1; they sum to {total:.9g}")
+    return chances if abs(total - 1) < 1e-14 else chances / total

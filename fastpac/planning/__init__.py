@@ -1,0 +1,1 @@
+"""Exact planning and policy evaluation on a known MDP."""

@@ -1,0 +1,63 @@
+"""The best average reward, by Howard's policy iteration for multichain models."""
+
+import hashlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import workers
+from fastpac.mdps.dynamics import Dynamics
+from fastpac.planning.discounted import far_sighted_choice
+from fastpac.planning.linear import LinearSolver, Vector
+from fastpac.planning.long_run import LongRun
+
+
+def solve_average_reward(
+    dynamics: Dynamics, max_iterations: int, threads: int
+) -> tuple[LongRun, NDArray[np.uint32], int, bool]:
+    """The long run of a gain-optimal policy, its pairs, the iterations, and whether they ended."""
+    choice = far_sighted_choice(dynamics, threads)
+    solvers, seen = (LinearSolver(), LinearSolver()), set()
+    while True:
+        workers.checkpoint()
+        run = LongRun(dynamics.choosing(choice), solvers)
+        seen.add(fingerprint(choice))
+        better = _improved(dynamics, choice, run)
+        # In exact arithmetic only the last policy comes back; an earlier one is a tie in disguise.
+        ended = fingerprint(better) in seen
+        if ended or len(seen) >= max_iterations:
+            return run, choice, len(seen), ended
+        choice = better
+
+
+def fingerprint(choice: NDArray[np.uint32]) -> bytes:
+    return hashlib.sha256(choice.tobytes()).digest()
+
+
+def _improved(dynamics: Dynamics, choice: NDArray[np.uint32], run: LongRun) -> NDArray[np.uint32]:
+    """Move towards a higher gain if any state can; else towards a higher bias at the same gain."""
+    rises, noise = _expected_rises(dynamics, run.gain)
+    better = dynamics.switch(choice, np.where(rises > noise, rises, 0.0), 0.0)
+    if (better != choice).any():
+        return better
+    keeps_gain = rises >= -noise
+    keeps_gain[choice[dynamics.acting]] = True
+    scores = np.where(keeps_gain, dynamics.backups(1.0, run.bias), -np.inf)
+    return dynamics.switch(choice, scores, 16 * dynamics.rounding(run.bias))
+
+
+def _expected_rises(dynamics: Dynamics, gain: Vector) -> tuple[Vector, Vector]:
+    """For each pair, the mean change of the gain in one step, and how much of that may be noise.
+
+    Summing differences keeps a tiny chance of a real change from drowning in the rest.
+    """
+    if dynamics.leaks is None and gain.min() == gain.max():
+        return np.zeros(dynamics.n_pairs), np.zeros(dynamics.n_pairs)
+    model, here = dynamics.model, gain[dynamics.owners]
+    pairs = np.repeat(np.arange(dynamics.n_pairs), np.diff(model.rows))
+    steps = gain[model.targets] - here[pairs]
+    rises = np.bincount(pairs, model.chances * steps, dynamics.n_pairs).astype(float)
+    moving = np.bincount(pairs, model.chances * (steps != 0), dynamics.n_pairs).astype(float)
+    if dynamics.leaks is not None:
+        rises, moving = rises - dynamics.leaks * here, moving + dynamics.leaks
+    return rises, 1e-12 * dynamics.reward_scale * moving

@@ -1,0 +1,165 @@
+"""The state of a discounted solve, and the bounds that a Bellman sweep proves about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core.workers import Team
+from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics, offsets_of
+from fastpac.planning.linear import LinearSolver, identity_minus
+from fastpac_kernels.planning import jacobi
+
+# Handing a thread less than this many transitions costs more than it saves.
+_LEAST_SHARE = 150_000
+_LONG_ROW = 32
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every solver returns: values, a pair for each state, and what is proved of them."""
+
+    values: NDArray[np.float64]
+    choice: NDArray[np.uint32]
+    error_bound: float
+    iterations: int
+
+
+def cut_states(dynamics: Dynamics, threads: int, transitions: float) -> list[int]:
+    """Stretches of states with equal shares of the model, for a sweep of so many transitions."""
+    parts = int(min(threads, transitions // _LEAST_SHARE))
+    if parts <= 1:
+        return [0, dynamics.n_states]
+    model = dynamics.model
+    shares = (np.arange(1, parts) * len(model.targets) // parts).astype(np.uint32)
+    inner = np.searchsorted(model.pairs, np.searchsorted(model.rows, shares).astype(np.uint32))
+    return [0, *inner.tolist(), dynamics.n_states]
+
+
+def _empty_chain(dynamics: Dynamics) -> tuple[jacobi.Chain, int]:
+    """A chain with room for any policy, and the most transitions that one can have."""
+    model, n_states = dynamics.model, dynamics.n_states
+    longest = np.empty(n_states, np.uint32)
+    jacobi.longest_rows(model, longest)
+    slots = offsets_of(longest)
+    size = int(slots[-1])
+    copied = size < _LONG_ROW * n_states
+    chain = jacobi.Chain(
+        starts=slots[:-1],
+        stops=slots[:-1].copy(),
+        targets=np.empty(size, np.uint32) if copied else model.targets,
+        chances=np.empty(size) if copied else model.chances,
+        rewards=np.zeros(n_states),
+        held=np.full(n_states, dynamics.n_pairs, np.uint32),
+        copied=copied,
+    )
+    return chain, size
+
+
+class Iterate:
+    """Values and a policy on their way to the optimum.
+
+    Other code may change `values` in any way: `improve` alone proves anything, and it assumes
+    nothing about them. The true values are `values + offset`.
+    """
+
+    def __init__(self, dynamics: Dynamics, gamma: float, team: Team) -> None:
+        self.dynamics, self.model, self.gamma, self.team = dynamics, dynamics.model, gamma, team
+        self.values, self.offset = np.empty(dynamics.n_states), 0.0
+        self.choice = np.empty(dynamics.n_states, np.uint32)
+        jacobi.choose_by_reward(self.model, self.values, self.choice)
+        self.iterations = 1
+        self.low, self.high = self._extent([(float(self.values.min()), float(self.values.max()))])
+        """The least and greatest change in the last Bellman sweep."""
+        self._before, self._spare = np.zeros(dynamics.n_states), np.empty(dynamics.n_states)
+        self.rounding = dynamics.rounding(self._before)
+
+        room = np.empty((2, dynamics.n_pairs), np.uint32)
+        self._contest, self._rise = jacobi.Contest(self.model.rewards.copy(), *room), 0.0
+        self._chain, self.chain_size = _empty_chain(dynamics)
+        self._cuts = cut_states(dynamics, team.size, len(self.model.targets))
+        self._chain_cuts = cut_states(dynamics, team.size, self.chain_size)
+        self._solver = LinearSolver(iterate=dynamics.n_states > 2000)
+
+    @property
+    def shift(self) -> float:
+        return (1 - self.gamma) * self.offset
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    def _extent(self, parts: list[tuple[float, float]]) -> tuple[float, float]:
+        """The least and greatest change in a sweep. Termination is a state that never changes."""
+        if self.dynamics.leaks is not None:
+            parts = [*parts, (0.0, 0.0)]
+        return min(low for low, _ in parts), max(high for _, high in parts)
+
+    def adopt(self) -> int:
+        """Get ready to `follow` the present choice. Returns the number of states that changed."""
+        return sum(
+            self.team.split(jacobi.adopt, self._chain_cuts, self.model, self.choice, self._chain)
+        )
+
+    def follow(self) -> float:
+        """One sweep under the adopted policy. Returns the span of its changes."""
+        sweep = self._chain, self.gamma, self.shift, self.values, self._spare
+        low, high = self._extent(self.team.split(jacobi.follow, self._chain_cuts, *sweep))
+        self.values, self._spare = self._spare, self.values
+        return high - low
+
+    def improve(self) -> None:
+        """One Bellman sweep."""
+        self._centre()
+        climb = float(np.subtract(self.values, self._before, out=self._spare).max())
+        climb = climb if self.dynamics.leaks is None else max(climb, 0.0)
+        # The margins keep rounding from hiding a pair that could win.
+        margin = self.rounding + 4 * UNIT_ROUNDOFF * (abs(self._rise) + abs(climb))
+        self.rounding = self.dynamics.rounding(self.values, self.shift)
+        self._rise += self.gamma * climb + 2 * (margin + self.rounding)
+        self.adopt()
+        self.follow()
+        self._before, self._spare = self._spare, self._before
+        constants = self.model, self._contest, self.gamma, self.shift, self._rise
+        parts = self.team.split(
+            jacobi.challenge, self._cuts, *constants, self._before, self.values, self.choice
+        )
+        self.low, self.high = self._extent(parts)
+        self.iterations += 1
+
+    def error_bound(self) -> float:
+        """Right after `improve`: the optimum and the policy's value both lie in a band this wide.
+
+        Its edges are the new values plus gamma / (1 - gamma) times `low` and `high`.
+        """
+        size = abs(self.offset) + max(-self.low, self.high) / (1 - self.gamma)
+        width = (self.gamma * self.span + 2 * self.rounding) / (1 - self.gamma)
+        return width + 8 * UNIT_ROUNDOFF * size
+
+    def enough(self, tolerance: float) -> float:
+        """The span of a sweep's changes at which to stop: within tolerance, or mere rounding."""
+        allowed = 0.99 * tolerance * (1 - self.gamma) - 2 * self.rounding
+        return max(allowed, 0.5 * self.rounding) if allowed > 0 else 2 * self.rounding
+
+    def plan(self) -> Plan:
+        # Where the band includes no change, leaving values alone keeps exact zeros exact.
+        drift = 0.0 if self.low <= 0 <= self.high else (self.low + self.high) / 2
+        values = self.values + (self.offset + drift * self.gamma / (1 - self.gamma))
+        return Plan(values, self.choice, self.error_bound(), self.iterations)
+
+    def evaluate_exactly(self) -> None:
+        """Solve for the values of the present policy, as a correction to the present values."""
+        chain = self.dynamics.choosing(self.choice)
+        matrix = identity_minus(self.gamma * chain.matrix())
+        self.values += self._solver.solve(
+            matrix, chain.model.rewards - self.shift - matrix @ self.values
+        )
+
+    def _centre(self) -> None:
+        """Move a large common part of the values into `offset`, where it causes no rounding."""
+        if self.dynamics.leaks is None:
+            lowest, highest = float(self.values.min()), float(self.values.max())
+            middle = (lowest + highest) / 2
+            if abs(middle) > 4 * (highest - lowest + self.dynamics.reward_scale):
+                self.values -= middle
+                self.offset += middle

@@ -1,0 +1,101 @@
+"""Linear systems of Markov chains, solved to rounding error."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import workers
+from fastpac.core.errors import FastpacError
+
+Vector = NDArray[np.float64]
+
+_DENSE_UP_TO, _DIRECT_UP_TO = 200, 1000
+_DENSE_SHARE = 0.05
+_KRYLOV_STEPS = 300
+
+
+class LinearSolver:
+    """Solves a series of like systems, and remembers which method suits them.
+
+    A chain that mixes fast yields to a few Krylov steps, while its LU factors would fill in. One
+    that mixes slowly has narrow cuts, so its factors stay sparse.
+    """
+
+    def __init__(self, *, iterate: bool = True) -> None:
+        self._iterate = iterate
+        self._factored: tuple[Any, Callable[[Vector, bool], Vector]] | None = None
+
+    def solve(self, matrix: Any, right: Vector, *, transposed: bool = False) -> Vector:
+        size = len(right)
+        if not right.any():
+            return np.zeros(size)
+        dense = size <= _DENSE_UP_TO or matrix.nnz > _DENSE_SHARE * size**2
+        operator = matrix.T if transposed else matrix
+        if self._iterate and size > _DIRECT_UP_TO:
+            solution = _by_krylov(operator, right)
+            if solution is not None:
+                return solution
+            self._iterate = False
+        if self._factored is None or self._factored[0] is not matrix:
+            self._factored = matrix, _factorise(matrix, dense=dense)
+        with np.errstate(all="ignore"):
+            solution = self._factored[1](right, transposed)
+            solution += self._factored[1](right - operator @ solution, transposed)
+        if not np.isfinite(solution).all():
+            raise _too_slow()
+        return solution
+
+
+def identity_minus(matrix: Any) -> Any:
+    from scipy.sparse import eye_array
+
+    return eye_array(matrix.shape[0], format="csr") - matrix
+
+
+def _too_slow() -> FastpacError:
+    return FastpacError("a policy leaves some states too rarely for double precision to solve it")
+
+
+def _by_krylov(matrix: Any, right: Vector) -> Vector | None:
+    from scipy.sparse.linalg import bicgstab
+
+    solution, residual = np.zeros(len(right)), right
+    # From zero, a sparse right side makes BiCGSTAB break down at once.
+    nudge = np.random.default_rng(0).standard_normal(len(right)) / len(right)
+    for _ in range(4):
+        size = abs(residual).max()
+        with np.errstate(all="ignore"):
+            step, _ = bicgstab(
+                matrix,
+                residual / size,
+                nudge,
+                rtol=1e-8,
+                maxiter=_KRYLOV_STEPS,
+                callback=lambda _: workers.checkpoint(),
+            )
+            solution += size * step
+            residual = right - matrix @ solution
+        left, scale = abs(residual).max(), abs(right).max() + 2 * abs(solution).max()
+        if left <= 1e-15 * scale or not left < 1e-3 * size:
+            break
+    return solution if left <= 1e-13 * scale < np.inf else None
+
+
+def _factorise(matrix: Any, *, dense: bool) -> Callable[[Vector, bool], Vector]:
+    from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
+    from scipy.sparse.linalg import splu
+
+    try:
+        if not dense:
+            sparse_factors = workers.interruptibly(lambda: splu(matrix.tocsc()))
+            return lambda right, transposed: sparse_factors.solve(right, "T" if transposed else "N")
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            array = matrix.toarray()
+            small = len(array) <= _DIRECT_UP_TO
+            factors = lu_factor(array) if small else workers.interruptibly(lambda: lu_factor(array))
+    except RuntimeError:
+        raise _too_slow() from None
+    return lambda right, transposed: lu_solve(factors, right, int(transposed), check_finite=False)

@@ -1,0 +1,107 @@
+"""The long run of a Markov chain: its recurrent classes, gain, bias and limiting distribution."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.mdps.dynamics import Dynamics, owners_of
+from fastpac.planning.linear import LinearSolver, Vector, identity_minus
+
+
+class LongRun:
+    """For any chain, periodic or with several classes. Termination is a state that pays nothing."""
+
+    def __init__(self, chain: Dynamics, solvers: tuple[LinearSolver, LinearSolver] | None = None):
+        from scipy.sparse import csgraph, csr_array
+
+        self._rewards, matrix = chain.model.rewards, chain.matrix()
+        self._recurrent_solver, self._transient_solver = solvers or (LinearSolver(), LinearSolver())
+        n_components, component = csgraph.connected_components(matrix, connection="strong")
+        origins = component[owners_of(chain.model.rows)]
+        left = np.zeros(n_components, bool)
+        left[origins[origins != component[chain.model.targets]]] = True
+        if chain.leaks is not None:
+            left[component[chain.leaks > 0]] = True
+        self.recurrent, self.transient = (
+            np.flatnonzero(~left[component]),
+            np.flatnonzero(left[component]),
+        )
+        self._anchors, self._class_of = np.unique(
+            component[self.recurrent], return_index=True, return_inverse=True
+        )[1:]
+        self._one_gain = len(self._anchors) == 1 and chain.leaks is None
+
+        # In each class the bias is pinned to 0 at an anchor, whose column then carries the gain.
+        # Unlike removing the anchor, that stays well conditioned however rarely it is visited.
+        size = len(self.recurrent)
+        free = np.ones(size)
+        free[self._anchors] = 0
+        inner = _block(matrix, self.recurrent, self.recurrent)
+        entries = np.ones(size), (np.arange(size), self._anchors[self._class_of])
+        self._bordered = csr_array(identity_minus(inner) * free + csr_array(entries, (size, size)))
+        if len(self.transient):
+            self._entering = _block(matrix, self.transient, self.recurrent)
+            self._passing = _outflow(chain, matrix)[self.transient][:, self.transient]
+
+    @cached_property
+    def _recurrent_solution(self) -> Vector:
+        return self._recurrent_solver.solve(self._bordered, self._rewards[self.recurrent])
+
+    @cached_property
+    def _weights(self) -> Vector:
+        """Each class's stationary distribution, side by side."""
+        sums = np.zeros(len(self.recurrent))
+        sums[self._anchors] = 1
+        return np.maximum(self._recurrent_solver.solve(self._bordered, sums, transposed=True), 0)
+
+    @cached_property
+    def gain(self) -> Vector:
+        gains = self._recurrent_solution[self._anchors]
+        if self._one_gain:
+            return np.full(len(self._rewards), gains[0])
+        return self._extend(gains[self._class_of], np.zeros(len(self._rewards)))
+
+    @cached_property
+    def bias(self) -> Vector:
+        """The total by which rewards exceed the gain; it averages 0 in the long run."""
+        relative = self._recurrent_solution.copy()
+        relative[self._anchors] = 0
+        means = np.bincount(self._class_of, self._weights * relative)
+        return self._extend(relative - means[self._class_of], self._rewards - self.gain)
+
+    def distribution(self, start: Vector) -> Vector:
+        """The long-run share of time in each state."""
+        arriving = start[self.recurrent]
+        if len(self.transient) and not self._one_gain:
+            visits = self._transient_solver.solve(
+                self._passing, start[self.transient], transposed=True
+            )
+            arriving = arriving + visits @ self._entering
+        masses = np.ones(1) if self._one_gain else np.bincount(self._class_of, arriving)
+        shares = np.zeros(len(start))
+        shares[self.recurrent] = self._weights * np.maximum(masses, 0)[self._class_of]
+        return shares
+
+    def _extend(self, on_recurrent: Vector, income: Vector) -> Vector:
+        """The solution of x = income + P x on the transient states."""
+        whole = np.empty(len(income))
+        whole[self.recurrent] = on_recurrent
+        if len(self.transient):
+            right = income[self.transient] + self._entering @ on_recurrent
+            whole[self.transient] = self._transient_solver.solve(self._passing, right)
+        return whole
+
+
+def _block(matrix: Any, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Any:
+    return matrix if len(rows) == len(columns) == matrix.shape[0] else matrix[rows][:, columns]
+
+
+def _outflow(chain: Dynamics, matrix: Any) -> Any:
+    """I - P with each diagonal entry summed from what leaves, since 1 - P[s, s] can cancel."""
+    from scipy.sparse import csr_array, diags_array
+
+    moving = matrix - diags_array(matrix.diagonal())
+    leaving = moving.sum(axis=1) + (0 if chain.leaks is None else chain.leaks)
+    return csr_array(diags_array(leaving) - moving)

@@ -1,0 +1,60 @@
+"""What the planners return."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core.records import Record
+
+
+def preview(array: NDArray[np.generic]) -> str:
+    return np.array2string(array, precision=6, threshold=12, suppress_small=True)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Solution(Record):
+    """Optimal values and a policy, by state; with a horizon, by step (from the first) and state.
+
+    Attributes
+    ----------
+    policy
+        Actions by position; -1 in terminal states.
+    error_bound
+        At every state, both the error of `values` and the loss of `policy` are at most this,
+        rounding included.
+    converged
+        Whether `error_bound` is within the tolerance asked for.
+    """
+
+    values: NDArray[np.float64]
+    policy: NDArray[np.int64]
+    error_bound: float
+    converged: bool
+    iterations: int
+
+    def __str__(self) -> str:
+        state = "converged" if self.converged else "NOT converged"
+        return (
+            f"{state} after {self.iterations:,} iterations, error at most {self.error_bound:.2g}\n"
+            f"values {preview(self.values)}\npolicy {preview(self.policy)}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AverageSolution(Record):
+    """A policy with its long-run reward per step, `gain`, from each state.
+
+    `bias` is the total by which its rewards exceed the gain. `converged` says that no action
+    improves on the policy, or, from `evaluate_average`, that there was nothing to optimise.
+    """
+
+    gain: NDArray[np.float64]
+    bias: NDArray[np.float64]
+    policy: NDArray[np.int64] | NDArray[np.float64]
+    converged: bool
+    iterations: int
+
+    def __str__(self) -> str:
+        lines = [f"{name:6} {preview(getattr(self, name))}" for name in ("gain", "bias", "policy")]
+        return "\n".join(lines if self.converged else ["NOT converged", *lines])

@@ -1,0 +1,161 @@
+"""Planning and policy evaluation under each criterion."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.errors import ConvergenceWarning, InputError
+from fastpac.core.workers import count_workers
+from fastpac.mdps.dynamics import Dynamics
+from fastpac.mdps.mdp import MDP, require_mdp
+from fastpac.planning import policies
+from fastpac.planning.average import solve_average_reward
+from fastpac.planning.discounted import solve_discounted
+from fastpac.planning.horizon import induct_backward
+from fastpac.planning.iterate import Plan
+from fastpac.planning.long_run import LongRun
+from fastpac.planning.solution import AverageSolution, Solution
+from fastpac.planning.total import solve_total
+
+_MAX_ITERATIONS = 100_000
+
+
+def solve(
+    mdp: MDP,
+    gamma: float,
+    *,
+    horizon: int | None = None,
+    tolerance: float = 1e-6,
+    max_iterations: int = _MAX_ITERATIONS,
+    workers: int | None = None,
+) -> Solution:
+    """The optimal values and policy for the sum of rewards discounted by `gamma`.
+
+    The result's `error_bound` is a proved bound on the error of the values and on the loss of the
+    policy. If it exceeds `tolerance`, because `max_iterations` or the precision of doubles ran
+    out, there is a warning and `converged` is False.
+
+    With `horizon`, this is the T-step value iteration of Kearns and Singh's E3 paper (section 5.4),
+    and row t of the values and policy is for step t. Without one, `gamma=1` needs a model in which
+    rewards can come to an end; an unbounded total is an error.
+
+    Examples
+    --------
+    >>> fp.solve(fp.models.forest(), gamma=0.9).values.round(3)
+    array([26.244, 29.484, 33.484])
+    >>> fp.solve(fp.models.forest(), gamma=1, horizon=2).policy
+    array([[0, 0, 0],
+           [0, 1, 0]])
+    """
+    dynamics, gamma = require_mdp(mdp)._dynamics, checks.discount(gamma, or_one=True)
+    tolerance, threads = checks.positive("tolerance", tolerance), count_workers(workers)
+    max_iterations = checks.whole("max_iterations", max_iterations)
+    if horizon is None:
+        plan = _plan(mdp, dynamics, gamma, tolerance, max_iterations, threads)
+    else:
+        horizon = checks.whole("horizon", horizon)
+        values, choices, bound = induct_backward(dynamics, gamma, horizon, threads)
+        plan = Plan(values, choices.view(np.uint32), bound, horizon)
+    converged = plan.error_bound <= tolerance
+    if not converged:
+        capped = horizon is None and plan.iterations >= max_iterations
+        cause = f"max_iterations={max_iterations}" if capped else "the limit of double precision"
+        if plan.error_bound == np.inf and not capped:
+            cause = "a cycle whose rewards all but cancel, which leaves the total in doubt"
+        _warn(f"stopped by {cause}: the error bound is {plan.error_bound:.2g}, not {tolerance:g}")
+    return Solution(
+        values=plan.values,
+        policy=policies.actions_of(mdp, plan.choice),
+        error_bound=plan.error_bound,
+        converged=converged,
+        iterations=plan.iterations,
+    )
+
+
+def solve_average(
+    mdp: MDP, *, max_iterations: int = _MAX_ITERATIONS, workers: int | None = None
+) -> AverageSolution:
+    """A policy with the greatest long-run reward per step from every state.
+
+    This is Howard's policy iteration for multichain models, with each policy solved exactly, so it
+    is right on periodic chains and where the gain differs by state. After termination the reward
+    is 0 for ever.
+
+    Examples
+    --------
+    >>> fp.solve_average(fp.MDP([[[0, 1]], [[1, 0]]], [0, 1])).gain
+    array([0.5, 0.5])
+    """
+    run, choice, iterations, converged = solve_average_reward(
+        require_mdp(mdp)._dynamics,
+        checks.whole("max_iterations", max_iterations),
+        count_workers(workers),
+    )
+    if not converged:
+        _warn(f"stopped by max_iterations={max_iterations} while the policy was still improving")
+    policy = policies.actions_of(mdp, choice)
+    return AverageSolution(
+        gain=run.gain, bias=run.bias, policy=policy, converged=converged, iterations=iterations
+    )
+
+
+def evaluate(
+    mdp: MDP, policy: Any, gamma: float, *, horizon: int | None = None
+) -> NDArray[np.float64]:
+    """The values of a policy, to rounding error, in the shape that `solve` gives them.
+
+    `policy` holds an action (a position or a label) for each state, or an (S, A) table of
+    probabilities. With `horizon` it may also hold integer actions by step and state.
+
+    Examples
+    --------
+    >>> fp.evaluate(fp.models.forest(), ["cut"] * 3, gamma=0.9)
+    array([0., 1., 2.])
+    """
+    gamma, threads = checks.discount(gamma, or_one=True), count_workers(None)
+    table = policies.as_numbers(require_mdp(mdp), policy)
+    if horizon is None:
+        return _plan(
+            mdp, policies.chain_of(mdp, table), gamma, 0.0, _MAX_ITERATIONS, threads
+        ).values
+    horizon = checks.whole("horizon", horizon)
+    by_step = table.shape == (horizon, mdp.n_states)
+    if by_step and table.shape == (mdp.n_states, mdp.n_actions):
+        by_step = np.asarray(policy).dtype.kind in "iu"
+    if by_step:
+        choices = policies.pairs_of(mdp, table).view(np.int32)
+        return induct_backward(mdp._dynamics, gamma, horizon, threads, choices)[0]
+    return induct_backward(policies.chain_of(mdp, table), gamma, horizon, threads)[0]
+
+
+def evaluate_average(mdp: MDP, policy: Any) -> AverageSolution:
+    """The gain and bias of a stationary policy, given as for `evaluate`.
+
+    Examples
+    --------
+    >>> fp.evaluate_average(fp.models.forest(), ["wait"] * 3).gain.round(2)
+    array([3.24, 3.24, 3.24])
+    """
+    table = policies.as_numbers(require_mdp(mdp), policy)
+    run = LongRun(policies.chain_of(mdp, table))
+    given = table if table.ndim == 2 else policies.actions_of(mdp, policies.pairs_of(mdp, table))
+    return AverageSolution(gain=run.gain, bias=run.bias, policy=given, converged=True, iterations=0)
+
+
+def _plan(
+    mdp: MDP, dynamics: Dynamics, gamma: float, tolerance: float, max_iterations: int, threads: int
+) -> Plan:
+    if gamma == 1:
+        return solve_total(dynamics, max_iterations, threads, lambda s: checks.brief(mdp.states[s]))
+    if gamma > 1 - 1e-12:
+        raise InputError(
+            f"gamma={gamma} is too near 1 for double precision; use 1, or solve_average"
+        )
+    return solve_discounted(dynamics, gamma, tolerance, max_iterations, threads)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -1,0 +1,1 @@
+"""Sweeps, orders and graph searches over a known MDP."""

@@ -1,0 +1,120 @@
+"""Searches against the direction of the transitions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.core.arrays import Flags, Indices, Unsigned
+from fastpac_kernels.core.jit import kernel
+from fastpac_kernels.planning.model import Model
+
+
+class Reverse(NamedTuple):
+    """State s can be entered from sources[starts[s]:starts[s + 1]]."""
+
+    starts: Unsigned
+    sources: Unsigned
+
+
+def reverse_graph(model: Model, *, by_pair: bool) -> Reverse:
+    """The states that lead to each state or, with `by_pair`, the pairs."""
+    n_states = len(model.pairs) - 1
+    counts, latest = np.zeros(n_states + 2, np.uint32), np.empty(n_states, np.int32)
+    _list_sources(model, by_pair, counts[2:], latest, np.empty(0, np.uint32))
+    starts = np.cumsum(counts, dtype=np.uint32)
+    sources = np.empty(starts[-1], np.uint32)
+    _list_sources(model, by_pair, starts[1:], latest, sources)
+    return Reverse(starts[:-1], sources)
+
+
+@kernel
+def _list_sources(
+    model: Model, by_pair: bool, cursors: Unsigned, latest: Indices, sources: Unsigned
+) -> None:
+    """Move each state's cursor once for each of its sources, writing them if there is room."""
+    for state in range(len(latest)):
+        latest[state] = -1
+    for state in range(len(latest)):
+        for pair in range(model.pairs[state], model.pairs[state + 1]):
+            source = int(np.int64(pair)) if by_pair else state
+            for entry in range(model.rows[pair], model.rows[pair + 1]):
+                target = model.targets[entry]
+                if latest[target] != source:
+                    latest[target] = source
+                    if len(sources):
+                        sources[cursors[target]] = source
+                    cursors[target] += 1
+
+
+@kernel
+def order_outward(reverse: Reverse, seen: Flags, order: Unsigned) -> None:
+    """Order states by their distance to those marked `seen`; any that cannot reach them last."""
+    size = head = 0
+    for state in range(len(order)):
+        if seen[state]:
+            order[size] = state
+            size += 1
+    while head < size:
+        target = order[head]
+        head += 1
+        for entry in range(reverse.starts[target], reverse.starts[target + 1]):
+            source = reverse.sources[entry]
+            if not seen[source]:
+                seen[source], order[size] = True, source
+                size += 1
+    for state in range(len(order)):
+        if not seen[state]:
+            order[size] = state
+            size += 1
+
+
+@kernel
+def attract(
+    reverse: Reverse,
+    owners: Unsigned,
+    allowed: Flags,
+    reached: Flags,
+    choice: Unsigned,
+    queue: Unsigned,
+) -> None:
+    """Add to `reached` each state with an allowed pair that can enter it, and choose that pair."""
+    size = head = 0
+    for state in range(len(reached)):
+        if reached[state]:
+            queue[size] = state
+            size += 1
+    while head < size:
+        target = queue[head]
+        head += 1
+        for entry in range(reverse.starts[target], reverse.starts[target + 1]):
+            pair = reverse.sources[entry]
+            if allowed[pair] and not reached[owners[pair]]:
+                reached[owners[pair]], choice[owners[pair]], queue[size] = True, pair, owners[pair]
+                size += 1
+
+
+@kernel
+def trim(
+    reverse: Reverse, owners: Unsigned, kept: Flags, counts: Unsigned, queue: Unsigned
+) -> None:
+    """Drop the kept pairs that can enter a state with none left, until no such pair remains."""
+    size = head = 0
+    for state in range(len(counts)):
+        counts[state] = 0
+    for pair in range(len(kept)):
+        counts[owners[pair]] += kept[pair]
+    for state in range(len(counts)):
+        if counts[state] == 0:
+            queue[size] = state
+            size += 1
+    while head < size:
+        target = queue[head]
+        head += 1
+        for entry in range(reverse.starts[target], reverse.starts[target + 1]):
+            pair = reverse.sources[entry]
+            if kept[pair]:
+                kept[pair] = False
+                counts[owners[pair]] -= 1
+                if counts[owners[pair]] == 0:
+                    queue[size] = owners[pair]
+                    size += 1
