@@ -15,6 +15,11 @@ from fastpac.bandits.successive import SuccessiveElimination
 from fastpac.core.errors import ConvergenceWarning, FastpacError
 from fastpac.experiments.replicate import replicate
 from fastpac.experiments.study import Study
+from fastpac.learning.certificate import Certificate
+from fastpac.learning.certified import CertifiedLearner
+from fastpac.learning.phased_q import BanditPhasedQ, PhasedQ
+from fastpac.learning.result import LearningResult
+from fastpac.learning.simulator import Simulator
 from fastpac.mdps.mdp import MDP, read_mdp
 from fastpac.planning.mixing import (
     best_mixing_policy,
@@ -30,18 +35,24 @@ __all__ = [
     "MDP",
     "AverageSolution",
     "BanditAlgorithm",
+    "BanditPhasedQ",
     "BanditResult",
     "BernoulliArms",
     "CallableArms",
     "CategoricalArms",
+    "Certificate",
+    "CertifiedLearner",
     "ConvergenceWarning",
     "FastpacError",
     "GaussianArms",
     "KnownGapsElimination",
+    "LearningResult",
     "MedianElimination",
     "Naive",
+    "PhasedQ",
     "Pull",
     "Race",
+    "Simulator",
     "Solution",
     "Study",
     "SuccessiveElimination",

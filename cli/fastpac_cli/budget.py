@@ -7,22 +7,31 @@ import click
 from fastpac_cli import lineup, options, output
 from fastpac_cli.output import count, say
 
+Report = dict[str, Any]
+
+_BACK_ENDS = ("naive", "successive", "median")
+
 
 @click.command()
 @click.option(
     "--arms", "n_arms", type=options.COUNT, help="How many arms, if that is all you know."
 )
 @lineup.arm_options
+@click.option("--model", help="An MDP, as for `fastpac solve`.")
+@click.option("--states", type=options.COUNT, help="Or its size, with rewards within --bounds.")
+@click.option("--actions", type=options.COUNT)
+@click.option("--gamma", type=float, help="The discount, for an MDP.")
+@options.guarantee
 @lineup.algorithm_options
 @options.as_json
 def budget(
-    n_arms: int | None,
-    epsilon: float,
-    delta: float,
-    names: tuple[str, ...],
-    tight: bool,
     as_json: bool,
-    **arm_options: Any,
+    model: str | None,
+    states: int | None,
+    actions: int | None,
+    gamma: float | None,
+    guarantee: str | None,
+    **given: Any,
 ) -> None:
     """Count the samples each method needs, before spending any.
 
@@ -30,53 +39,108 @@ def budget(
     Examples:
       fastpac budget --arms 50 --epsilon 0.02
       fastpac budget --means 0.5,0.45,0.43,0.4
+      fastpac budget --states 10 --actions 2 --gamma 0.9 --epsilon 0.1
     """
+    if all(option is None for option in (model, states, actions, gamma, guarantee)):
+        title, report = _for_arms(**given)
+    else:
+        title, report = _for_mdp(model, (states, actions), gamma, guarantee or "policy", **given)
+    if as_json:
+        output.print_json(report)
+        return
+    say(title)
+    say()
+    table = [
+        [row["algorithm"], row["kind"], "" if row["samples"] is None else count(row["samples"])]
+        for row in report["algorithms"]
+    ]
+    for name, bound in report["lower_bounds"].items():
+        table.append([f"lower bound, {name}", "mean at least", count(bound)])
+    output.print_table(["algorithm", "count", "samples"], table, left=2)
+    if report["skipped"]:
+        say()
+    lineup.print_skipped(report["skipped"])
+
+
+def _report(
+    upper: Report, lower: dict[str, float], skipped: dict[str, str], **given: Any
+) -> Report:
+    rows = [{"algorithm": name, **bound.to_dict()} for name, bound in upper.items()]
+    return {**given, "algorithms": rows, "lower_bounds": lower, "skipped": skipped}
+
+
+def _for_arms(
+    n_arms: int | None,
+    epsilon: float,
+    delta: float,
+    names: tuple[str, ...],
+    tight: bool,
+    **arm_options: Any,
+) -> tuple[str, Report]:
     described = any(arm_options[name] is not None for name in ("means", "sigma", "scores"))
     if described == (n_arms is not None):
-        raise click.UsageError("give one of --arms, --means or --scores")
+        raise click.UsageError("give one of --arms, --means, --scores, --model or --states")
     if n_arms is not None and epsilon == 0:
-        raise click.UsageError(
-            "--arms needs an --epsilon above 0; at 0 the cost depends on the means"
-        )
+        raise click.UsageError("--arms needs an --epsilon above 0; at 0 the means decide the cost")
 
     import fastpac as fp
 
     lower: dict[str, float] = {}
+    setting: dict[str, Any] = {"epsilon": epsilon, "delta": delta}
     if n_arms is None:
         arms = lineup.build_arms(**arm_options)
         problem: dict[str, Any] = {"problem": arms}
         n_arms, means = arms.n_arms, arms.means
-        lower["these arms"] = fp.theory.instance_lower_bound(arms, epsilon=epsilon, delta=delta)
+        lower["these arms"] = fp.theory.instance_lower_bound(arms, **setting)
     else:
         bounds, means = arm_options["bounds"] or (0, 1), None
         problem = {"problem": n_arms, "bounds": bounds}
-        setting: dict[str, Any] = {"epsilon": epsilon, "delta": delta, "bounds": bounds}
-        lower["worst case"] = fp.theory.worst_case_lower_bound(n_arms, **setting)
-        lower["Theorem 5"] = fp.theory.reduction_lower_bound(n_arms, **setting)
+        lower["worst case"] = fp.theory.worst_case_lower_bound(n_arms, bounds=bounds, **setting)
+        lower["Theorem 5"] = fp.theory.reduction_lower_bound(n_arms, bounds=bounds, **setting)
     upper, skipped = lineup.try_each(
         lambda algorithm: fp.theory.sample_bound(algorithm, **problem),
         names,
         means,
-        epsilon=epsilon,
-        delta=delta,
         tight=tight,
+        **setting,
     )
+    title = f"Arms: {n_arms:,}, epsilon {epsilon:g}, delta {delta:g}"
+    return title, _report(upper, lower, skipped, n_arms=n_arms, tight=tight, **setting)
 
-    if as_json:
-        rows = [{"algorithm": name, **bound.to_dict()} for name, bound in upper.items()]
-        given = {"n_arms": n_arms, "epsilon": epsilon, "delta": delta, "tight": tight}
-        output.print_json({**given, "algorithms": rows, "lower_bounds": lower, "skipped": skipped})
-        return
-    say(f"Arms: {n_arms:,}, epsilon {epsilon:g}, delta {delta:g}")
-    say()
-    table = [
-        [name, bound.kind, "" if bound.samples is None else count(bound.samples)]
-        for name, bound in upper.items()
-    ]
-    table += [
-        [f"lower bound, {name}", "mean at least", count(bound)] for name, bound in lower.items()
-    ]
-    output.print_table(["algorithm", "count", "pulls"], table, left=2)
-    if skipped:
-        say()
-    lineup.print_skipped(skipped)
+
+def _for_mdp(
+    model: str | None,
+    size: tuple[int | None, int | None],
+    gamma: float | None,
+    guarantee: str,
+    epsilon: float,
+    delta: float,
+    bounds: tuple[float, float] | None,
+    **for_arms: Any,
+) -> tuple[str, Report]:
+    if gamma is None or (None in size if model is None else size != (None, None)):
+        raise click.UsageError("give --gamma, and either --model or both --states and --actions")
+    if any(for_arms.values()):
+        raise click.UsageError(
+            "the options for arms, --algorithm and --tight do not go with an MDP"
+        )
+
+    from fastpac.learning import catalog
+    from fastpac.mdps.catalog import load
+    from fastpac.theory.upper_bounds import layout_of
+
+    layout = layout_of(size if model is None else load(model), bounds)
+    setting = {"gamma": gamma, "epsilon": epsilon or None, "delta": delta}
+    learners = {"phased-q": catalog.build("phased-q", guarantee=guarantee, **setting)}
+    for bandit in _BACK_ENDS:
+        learner = catalog.build("bandit-phased-q", bandit=bandit, guarantee=guarantee, **setting)
+        learners[f"bandit-phased-q, {bandit}"] = learner
+    setting["epsilon"] = learner._epsilon(layout)
+    title = (
+        f"States: {layout.n_states:,}, actions: {layout.n_actions:,}, gamma {gamma}, "
+        f"epsilon {setting['epsilon']:g}, delta {delta:g}"
+    )
+    upper = {name: learner._sample_bound(layout) for name, learner in learners.items()}
+    skipped = {"certified": "it stops by what it sees, and usually needs far fewer"}
+    sizes = {"n_states": layout.n_states, "n_actions": layout.n_actions}
+    return title, _report(upper, {}, skipped, guarantee=guarantee, **sizes, **setting)

@@ -56,3 +56,8 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON and n
 bounds = click.option(
     "--bounds", type=float, nargs=2, metavar="LOW HIGH", help="The scores' range.  [default: 0 1]"
 )
+guarantee = click.option(
+    "--guarantee",
+    type=click.Choice(["policy", "values"]),
+    help="What the phased learners prove.  [default: policy]",
+)

@@ -22,6 +22,10 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
 def print_json(report: dict[str, Any]) -> None:
     from fastpac.core.records import plain
 

@@ -91,6 +91,15 @@ class BanditAlgorithm:
         scale = Scale(len(names), low, high - low, default_rounds=CALLED_ROUNDS)
         return Race(self._setup(scale, None, seed, max_samples), names, bounds)
 
+    @property
+    def _has_own_search(self) -> bool:
+        """If so, nothing that a built-in parent knows of its own machine applies."""
+        return type(self).search is not BanditAlgorithm.search
+
+    def _known_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
+        kind = BanditAlgorithm if self._has_own_search else type(self)
+        return kind._sample_bound(self, scale, means)
+
     def _setup(
         self,
         scale: Scale,
@@ -99,10 +108,8 @@ class BanditAlgorithm:
         max_samples: int | None,
     ) -> Setup:
         budget = checks.budget(max_samples)
-        if type(self).search is BanditAlgorithm.search:
-            program = self._program(scale, budget)
-        else:
-            program = BanditAlgorithm._program(self, scale, budget)
+        kind = BanditAlgorithm if self._has_own_search else type(self)
+        program = kind._program(self, scale, budget)
         proved = bool(self.proof) and (scale.bounded or self.sub_gaussian) and self._fits(means)
         return Setup(program, scale, budget, proved, self.epsilon, self.delta, seeds.resolve(seed))
 
@@ -115,6 +122,13 @@ class BanditAlgorithm:
     def _fits(self, means: NDArray[np.float64] | None) -> bool:
         """False if the true means, where known, break an assumption of the proof."""
         return True
+
+    def _value_pulls(self, scale: Scale) -> int | None:
+        """The pulls in all that put the winner's mean within epsilon of the best mean.
+
+        0 if the value reported already is; None if nothing is proved of it.
+        """
+        return None
 
     def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
         return SampleBound(samples=None, kind="unknown")

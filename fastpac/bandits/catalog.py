@@ -1,6 +1,7 @@
 """The bandit algorithms by the names that commands use."""
 
 import dataclasses
+import functools
 from typing import Any
 
 from fastpac.bandits.algorithm import BanditAlgorithm
@@ -20,17 +21,21 @@ ALGORITHMS: dict[str, tuple[type[BanditAlgorithm], dict[str, Any]]] = {
 }
 
 
+def factory(name: str) -> "functools.partial[BanditAlgorithm]":
+    if name not in ALGORITHMS:
+        raise InputError(f"unknown algorithm {name!r}; choose from {', '.join(ALGORITHMS)}")
+    return functools.partial(ALGORITHMS[name][0], **ALGORITHMS[name][1])
+
+
 def build(name: str, means: Any, **offered: Any) -> BanditAlgorithm:
     """The named algorithm, with those of the offered settings that it takes.
 
     The true `means`, if any, supply the gaps of the one algorithm that is told them.
     """
-    if name not in ALGORITHMS:
-        raise InputError(f"unknown algorithm {name!r}; choose from {', '.join(ALGORITHMS)}")
-    kind, fixed = ALGORITHMS[name]
+    make, kind = factory(name), ALGORITHMS[name][0]
     if kind is KnownGapsElimination:
         if means is None:
             raise InputError("it needs the arms' means")
         offered["gaps"] = means.max() - means
     taken = {field.name for field in dataclasses.fields(kind) if field.init}
-    return kind(**{name: value for name, value in offered.items() if name in taken}, **fixed)
+    return make(**{name: value for name, value in offered.items() if name in taken})

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import Scale
 from fastpac.bandits.search import Search, SearchAdapter
-from fastpac.core import checks, seeds
-from fastpac.core.errors import InputError
+from fastpac.core import seeds
+from fastpac.core.errors import TooManyDrawsError
 from fastpac_kernels.bandits import board as boards
 from fastpac_kernels.bandits.driver import Advance
 from fastpac_kernels.core.binomial import MAX_TRIALS
@@ -26,13 +26,17 @@ class Program:
     settings: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     search: Callable[[int, np.random.Generator], Search] | None = None
 
+    def stepper(self, n_arms: int, rng: Callable[[], np.random.Generator]) -> Advance:
+        """What advances one race from Python."""
+        if self.advance is not None:
+            return self.advance
+        assert self.search is not None
+        return SearchAdapter(self.search(n_arms, rng()))
+
 
 def require_drawable(count: int, remedy: str = "a larger epsilon") -> int:
     if count > MAX_TRIALS:
-        raise InputError(
-            f"this needs {checks.big(count)} pulls of one arm in a block, past the 2^53 up to "
-            f"which draws are exact; use {remedy}"
-        )
+        raise TooManyDrawsError(count, remedy)
     return count
 
 
@@ -64,7 +68,7 @@ class Setup:
             arm=arm,
             candidate=candidates[arm],
             value=self.scale.low + self.scale.width * float(status["value"]),
-            samples=(int(status["samples_high"]) << boards.LOW_BITS) + int(status["samples_low"]),
+            samples=boards.samples_of(board),
             samples_per_arm=board.pulls,
             certified=reason == "proved",
             stop_reason=reason,
@@ -74,19 +78,23 @@ class Setup:
         )
 
 
+def step_board(board: boards.Board, advance: Advance) -> None:
+    """Take in a filled block and open the next."""
+    boards.book(board)
+    if board.status["outcome"][0] == boards.RUNNING:
+        advance(board)
+        boards.admit(board)
+
+
 class Machine:
     """One run, a block at a time: fill `board.sums` for the `asked` arms, then `step`."""
 
     def __init__(self, setup: Setup, run: int = 0) -> None:
         self.board = setup.new_board()
-        program = setup.program
-        self._has_survivors = program.search is None
-        if program.search is not None:
-            rng = seeds.generator(setup.seed, run, seeds.ALGORITHM)
-            self._advance: Advance = SearchAdapter(program.search(setup.scale.n_arms, rng))
-        else:
-            assert program.advance is not None
-            self._advance = program.advance
+        self._has_survivors = setup.program.search is None
+        self._advance = setup.program.stepper(
+            setup.scale.n_arms, lambda: seeds.generator(setup.seed, run, seeds.ALGORITHM)
+        )
         boards.reset(self.board)
         self.step()
 
@@ -108,10 +116,7 @@ class Machine:
         return self.board.status["position"][0] == self.board.status["n_asked"][0]
 
     def step(self) -> None:
-        boards.book(self.board)
-        if not self.done:
-            self._advance(self.board)
-            boards.admit(self.board)
+        step_board(self.board, self._advance)
         if self.board.status["outcome"][0] == boards.OUT_OF_BUDGET:
             self.name_leader(self.board, boards.OUT_OF_BUDGET)
 

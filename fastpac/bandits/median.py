@@ -61,6 +61,9 @@ class MedianElimination(BanditAlgorithm):
         require_drawable(max(counts))
         return Program(median.advance, np.array(counts, np.int64))
 
+    def _value_pulls(self, scale: Scale) -> int | None:
+        return 0
+
     def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
         pulls = sum(survivors * count for survivors, count in self._rounds(scale))
         return SampleBound(samples=pulls, kind="exact")

@@ -53,5 +53,8 @@ class Naive(BanditAlgorithm):
         count = require_drawable(self._pulls_per_arm(scale))
         return Program(naive.advance, np.array([count], np.int64))
 
+    def _value_pulls(self, scale: Scale) -> int | None:
+        return 0
+
     def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
         return SampleBound(samples=scale.n_arms * self._pulls_per_arm(scale), kind="exact")

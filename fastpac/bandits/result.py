@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core.records import Record
-
-_EXPLANATIONS = {
-    "running": "the race is still running",
-    "budget": "the budget ran out",
-    "unproved": "no proof covers this run",
-}
+from fastpac.core.records import Record, explain
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,6 +44,6 @@ class BanditResult(Record):
         name = "" if str(self.candidate) == str(self.arm) else f" ({self.candidate!r})"
         found = f"arm {self.arm}{name}, value {self.value:.4g}, after {self.samples:,} pulls"
         if not self.certified:
-            return f"{found}; not certified: {_EXPLANATIONS[self.stop_reason]}"
+            return f"{found}; not certified: {explain(self.stop_reason)}"
         claim = f"within {self.epsilon:g} of the best" if self.epsilon else "the best"
         return f"{found}; certified {claim}, with error probability at most {self.delta:g}"

@@ -95,6 +95,10 @@ class SuccessiveElimination(BanditAlgorithm):
     def _program(self, scale: Scale, budget: int | None) -> Program:
         return Program(successive.advance, settings=np.array(self._settings(scale, budget), float))
 
+    def _value_pulls(self, scale: Scale) -> int | None:
+        # With an early winner topped up to the horizon, Naive's argument covers the value too.
+        return self._horizon(scale) if self.epsilon > 0 and self.stop_rule == "fixed" else None
+
     def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
         if scale.n_arms == 1:
             return SampleBound(samples=2 if self.doubling else 1, kind="exact")

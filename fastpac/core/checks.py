@@ -87,13 +87,13 @@ def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
     return value
 
 
-def interval(name: str, value: Any) -> tuple[float, float]:
+def interval(name: str, value: Any, *, or_point: bool = False) -> tuple[float, float]:
     try:
         low, high = value
     except (TypeError, ValueError):
         raise InputTypeError(f"{name} must be a pair (low, high), not {brief(value)}") from None
     low, high = number(name, low), number(name, high)
-    if not (low < high and math.isfinite(high - low)):
+    if not ((low < high or (or_point and low == high)) and math.isfinite(high - low)):
         raise InputError(f"{name} must be (low, high) with low below high, not ({low:g}, {high:g})")
     return low, high
 

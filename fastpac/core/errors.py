@@ -1,5 +1,7 @@
 """The exceptions that fastpac raises."""
 
+from decimal import Decimal
+
 
 class FastpacError(Exception):
     """The root of every error that fastpac raises on purpose."""
@@ -15,3 +17,17 @@ class InputTypeError(FastpacError, TypeError):
 
 class ConvergenceWarning(RuntimeWarning):
     """A solver stopped before it had proved the accuracy asked for."""
+
+
+class TooManyDrawsError(InputError):
+    """A block is larger than those for which draws are exact."""
+
+    def __init__(self, count: int, remedy: str) -> None:
+        super().__init__(count, remedy)
+        self.count, self.remedy = count, remedy
+
+    def __str__(self) -> str:
+        return (
+            f"this needs {Decimal(self.count):.3g} pulls of one arm in a block, past the 2^53 "
+            f"up to which draws are exact; use {self.remedy}"
+        )

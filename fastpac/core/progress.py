@@ -34,6 +34,9 @@ class Progress:
                 self._bar = self._bar or self._open()
                 self._bar.update(self._bar.task_ids[0], completed=self._done)
 
+    def reach(self, done: int) -> None:
+        self.advance(done - self._done)
+
     def _open(self) -> Any:
         from rich import console, progress
 

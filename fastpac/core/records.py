@@ -10,6 +10,15 @@ import numpy as np
 from fastpac.core import checks
 
 
+def explain(stop_reason: str) -> str:
+    """Why a run is not certified."""
+    return {
+        "running": "it is still running",
+        "budget": "the budget ran out",
+        "unproved": "no proof covers this run",
+    }[stop_reason]
+
+
 def plain(value: Any) -> Any:
     """A value as strict JSON can hold it: NaN and infinities become None."""
     if isinstance(value, Record):

@@ -1,28 +1,38 @@
 """Many independent runs, on all cores."""
 
+import itertools
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
-from fastpac.bandits.arms import Arms, checked_means, near_best, require_arms
+from fastpac.bandits.arms import checked_means, near_best, require_arms
 from fastpac.bandits.simulation import Simulation
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.workers import count_workers, share_out
-from fastpac.experiments.study import BanditStudy
+from fastpac.experiments.study import BanditStudy, LearningStudy, Study
+from fastpac.learning.judge import Judge
+from fastpac.learning.learner import Job, Learner
+from fastpac.mdps.mdp import MDP
 from fastpac_kernels.bandits.board import FINISHED, LOW_BITS
 
 MAX_RUNS = 10**8
 
 
+@overload
 def replicate(
-    algorithm: BanditAlgorithm,
-    problem: Arms,
+    algorithm: BanditAlgorithm, problem: Any, runs: int, **options: Any
+) -> BanditStudy: ...
+@overload
+def replicate(algorithm: Learner, problem: Any, runs: int, **options: Any) -> LearningStudy: ...
+def replicate(  # type: ignore[misc]
+    algorithm: BanditAlgorithm | Learner,
+    problem: Any,
     runs: int,
     *,
     seed: seeds.Seed = None,
@@ -30,11 +40,12 @@ def replicate(
     workers: int | None = None,
     means: ArrayLike | None = None,
     progress: bool = True,
-) -> BanditStudy:
-    """Run an algorithm many times and count how often it fails.
+) -> Study:
+    """Run a bandit algorithm or a learner many times and count how often it fails.
 
     Run i depends on the seed and i alone, so the number of threads changes nothing, and run 0 is
-    `algorithm.run(problem, seed=seed)`.
+    `algorithm.run(problem, seed=seed)`. A learner on an MDP is judged against `solve`, where its
+    guarantee holds.
 
     Parameters
     ----------
@@ -55,9 +66,18 @@ def replicate(
     >>> study.failure_rate, round(study.failure_interval[1], 4)
     (0.0, 0.0037)
     """
+    runs, threads = checks.whole("runs", runs, most=MAX_RUNS), count_workers(workers)
+    if isinstance(algorithm, Learner):
+        if means is not None:
+            raise InputError("means is for callable arms, not for a learner")
+        job = algorithm._job(problem, checks.budget(max_samples))
+        threads = 1 if workers is None and job.holds_the_gil else threads
+        with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
+            return _replicate_learner(
+                algorithm, problem, job, runs, seeds.resolve(seed), threads, bar
+            )
+
     algorithm, arms = require_algorithm(algorithm), require_arms(problem)
-    runs = checks.whole("runs", runs, most=MAX_RUNS)
-    threads = count_workers(workers)
     truth = arms.means if means is None else checked_means(means, arms.n_arms)
     if means is not None and arms.means is not None and not np.array_equal(means, arms.means):
         raise InputError("means is for arms whose means are unknown; these have different ones")
@@ -83,6 +103,37 @@ def replicate(
         epsilon=setup.epsilon,
         delta=setup.delta,
         seed=setup.seed,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _replicate_learner(
+    learner: Learner, problem: Any, job: Job, runs: int, seed: int, threads: int, bar: Progress
+) -> LearningStudy:
+    started = time.perf_counter()
+    judge = Judge(problem, learner.gamma) if isinstance(problem, MDP) else None
+    samples, certified, errors = [0] * runs, np.zeros(runs, bool), np.full(runs, np.nan)
+    epsilons = set()
+
+    def work(chunks: Iterator[range]) -> None:
+        for run in itertools.chain.from_iterable(chunks):
+            result = job.make(seed, run, Progress("", None, enabled=False), False)
+            samples[run], certified[run] = result.samples, result.certified
+            epsilons.add(result.epsilon)
+            if judge is not None:
+                errors[run] = judge.error(result)
+            bar.advance(1)
+
+    share_out(work, runs, threads)
+    (epsilon,) = epsilons
+    return LearningStudy(
+        errors=errors,
+        samples=np.array(samples, np.int64 if max(samples) < 2**63 else object),
+        certified=certified,
+        failed=None if judge is None else errors > epsilon,
+        epsilon=epsilon,
+        delta=learner.delta,
+        seed=seed,
         seconds=time.perf_counter() - started,
     )
 

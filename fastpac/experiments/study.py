@@ -80,7 +80,7 @@ class Study(Record):
         return pd.DataFrame(columns).rename_axis("run")
 
     def __str__(self) -> str:
-        failures = "failure rate unknown without the true means"
+        failures = "failure rate unknown without the truth"
         if (interval := self.failure_interval) is not None:
             low, high = interval
             failures = (
@@ -103,3 +103,15 @@ class BanditStudy(Study):
     values: NDArray[np.float64]
 
     _columns: ClassVar[dict[str, str]] = {"arm": "arms", "value": "values"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LearningStudy(Study):
+    """A `Study` that also holds each run's true error: what its guarantee says is within epsilon.
+
+    For a policy that is its loss. It is NaN where the model is unknown.
+    """
+
+    errors: NDArray[np.float64]
+
+    _columns: ClassVar[dict[str, str]] = {"error": "errors"}

@@ -35,7 +35,7 @@ def from_arrays(
     )
     usable = np.ones((n_states, n_actions), bool)
     if available is not None:
-        usable &= _mask("available", available, usable.shape)
+        usable &= checked_mask("available", available, usable.shape)
     ends_by_transition = terminal is not None and np.ndim(terminal) == 3
     terminal_states = None if ends_by_transition else _terminal_states(terminal, states)
     if terminal_states is not None:
@@ -51,7 +51,7 @@ def from_arrays(
     )  # fmt: skip
     bare.check_outcomes()  # before successors index anything
     if ends_by_transition:
-        ends = _mask("terminal", terminal, (n_states, n_actions, n_states))
+        ends = checked_mask("terminal", terminal, (n_states, n_actions, n_states))
         bare = replace(bare, ends=ends[_coordinates(bare)])
     if reward_probabilities is None:
         values, by_pair = _gather("rewards", rewards, bare, extra_axes=0)
@@ -104,7 +104,7 @@ def _compress(transitions: Any) -> tuple[int, int, NDArray[Any], NDArray[Any], N
     )
 
 
-def _mask(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+def checked_mask(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     numbers = checks.floats(name, value)
     if numbers.shape != shape or not np.isin(numbers, (0, 1)).all():
         raise InputError(
@@ -119,7 +119,7 @@ def _terminal_states(terminal: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
         return mask
     listed = [terminal] if np.isscalar(terminal) else list(terminal)
     if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
-        return _mask("terminal", listed, mask.shape)
+        return checked_mask("terminal", listed, mask.shape)
     indices = labels.indices("terminal", listed, states)
     if len(set(indices)) < len(indices):
         raise InputError(

@@ -6,10 +6,17 @@ from fastpac.bandits.scale import Scale
 from fastpac.core import checks
 from fastpac.core.counts import SampleBound
 from fastpac.core.errors import InputError
+from fastpac.learning.layout import Layout
+from fastpac.learning.learner import Learner
+from fastpac.learning.simulator import Simulator
+from fastpac.mdps.mdp import MDP
 
 
 def sample_bound(
-    algorithm: BanditAlgorithm, problem: Arms | int, *, bounds: tuple[float, float] | None = None
+    algorithm: BanditAlgorithm | Learner,
+    problem: Arms | int | MDP | Simulator | tuple[int, int],
+    *,
+    bounds: tuple[float, float] | None = None,
 ) -> SampleBound:
     """The pulls that an algorithm needs on given arms, or on a number of arms within `bounds`.
 
@@ -17,18 +24,29 @@ def sample_bound(
     2002, Theorems 1, 4 and 2). For Successive Elimination (Theorem 3) it is a bound: from the
     gaps, with probability 1 - delta, where the means are known; else from epsilon, always.
 
+    For a learner, the problem is an MDP, a simulator, or (states, actions) with rewards within
+    `bounds`; the counts are those of Theorems 6 and 7.
+
     Examples
     --------
     >>> print(fp.theory.sample_bound(fp.MedianElimination(epsilon=0.1), 1000))
     exactly 292,413,671
     """
+    if isinstance(algorithm, Learner):
+        return algorithm._sample_bound(layout_of(problem, bounds))
     algorithm = require_algorithm(algorithm)
-    if type(algorithm).search is not BanditAlgorithm.search:
-        return SampleBound(samples=None, kind="unknown")
     if isinstance(problem, Arms):
         if bounds is not None:
             raise InputError("bounds goes with a number of arms; these arms have their own")
-        return algorithm._sample_bound(problem._scale, problem.means)
+        return algorithm._known_bound(problem._scale, problem.means)
     low, high = checks.interval("bounds", (0, 1) if bounds is None else bounds)
     n_arms = checks.whole("the number of arms", problem, most=10**100)
-    return algorithm._sample_bound(Scale(n_arms, low, high - low), None)
+    return algorithm._known_bound(Scale(n_arms, low, high - low), None)
+
+
+def layout_of(problem: object, bounds: tuple[float, float] | None) -> Layout:
+    if isinstance(problem, tuple) and len(problem) == 2:
+        return Layout.declared(problem[0], problem[1], (0, 1) if bounds is None else bounds)
+    if bounds is not None or not isinstance(problem, MDP | Simulator):
+        raise InputError("give a learner an MDP, a Simulator, or (states, actions) with bounds")
+    return Layout.of(problem) if isinstance(problem, MDP) else problem._layout

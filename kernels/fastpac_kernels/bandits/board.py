@@ -75,6 +75,11 @@ def new_board(n_arms: int, schedule: Ints, settings: Floats, budget: int | None)
     )
 
 
+def samples_of(board: Board) -> int:
+    status = board.status[0]
+    return (int(status["samples_high"]) << LOW_BITS) + int(status["samples_low"])
+
+
 @inlined
 def reset(board: Board) -> None:
     status = board.status[0]

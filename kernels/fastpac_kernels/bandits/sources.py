@@ -20,6 +20,8 @@ from fastpac_kernels.core.streams import uniform
 Drawn = tuple[float, int, int]
 Draw = Callable[[Any, int, int, Words], Drawn]
 
+Generator = Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
+
 ALL_FUEL = 2**62
 
 
@@ -34,7 +36,7 @@ class Scores(NamedTuple):
 
 
 class Calls(NamedTuple):
-    rng: Annotated[np.random.Generator, numba.typeof(np.random.default_rng(0))]
+    rng: Generator
     low: float
     high: float
     fault: Floats

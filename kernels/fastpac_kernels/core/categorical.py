@@ -76,11 +76,24 @@ def draw_outcome(table: Categories, row: int, stream: Words) -> int:
 
 
 @inlined
-def draw_hits(table: Categories, outcome: int, count: int, stream: Words) -> int:
-    """One step of a multinomial: of `count` draws that missed all earlier outcomes, the hits."""
+def draws_singly(table: Categories, row: int, count: int) -> bool:
+    """Whether so few draws are cheaper one by one than as a multinomial."""
+    return count < _SINGLES_PER_BINOMIAL * (table.offsets[row + 1] - table.offsets[row] - 1)
+
+
+@inlined
+def next_hits(
+    table: Categories, row: int, singly: bool, step: int, left: int, stream: Words
+) -> tuple[int, int]:
+    """Step 0, 1, ... of a block: an outcome, and how many of the `left` draws it takes."""
+    if singly:
+        return draw_outcome(table, row, stream), 1
+    outcome = table.offsets[row] + step
+    if outcome + 1 == table.offsets[row + 1]:
+        return outcome, left
     chance = table.conditional[outcome]
-    drawn = binomial(stream, count, abs(chance))
-    return drawn if chance > 0.0 else count - drawn
+    drawn = binomial(stream, left, abs(chance))
+    return outcome, drawn if chance > 0.0 else left - drawn
 
 
 @inlined
@@ -88,14 +101,9 @@ def draw_sum(
     table: Categories, values: Floats, row: int, count: int, stream: Words
 ) -> tuple[float, int]:
     """The sum of `values` over `count` draws from a row, and the work that it took."""
-    start, stop = table.offsets[row], table.offsets[row + 1]
-    total = 0.0
-    if count < _SINGLES_PER_BINOMIAL * (stop - start - 1):
-        for _ in range(count):
-            total += values[np.uint64(draw_outcome(table, row, stream))]
-        return total, count
-    for outcome in range(start, stop - 1):
-        hits = draw_hits(table, outcome, count, stream)
-        total += hits * values[outcome]
-        count -= hits
-    return total + count * values[stop - 1], stop - start
+    singly, total, step = draws_singly(table, row, count), 0.0, 0
+    while count > 0:
+        outcome, hits = next_hits(table, row, singly, step, count, stream)
+        total += hits * values[np.uint64(outcome)]
+        count, step = count - hits, step + 1
+    return total, step

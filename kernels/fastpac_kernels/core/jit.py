@@ -80,7 +80,10 @@ def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]
 
 
 def specialise(closure: Function, *parts: Callable[..., Any]) -> Function:
-    """Compile now a closure over the kernels `parts`, with a cache entry of its own."""
+    """Compile now a closure over the kernels `parts`, with a cache entry of its own.
+
+    Around a user's function it counts references, so it must not take arrays back from a kernel.
+    """
     return cast(Function, _compile(closure, parts))
 
 

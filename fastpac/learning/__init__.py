@@ -1,0 +1,1 @@
+"""Learning a near-optimal policy from samples."""

@@ -1,0 +1,91 @@
+"""Sampling where the certificate is loosest, for problems that can be sampled anywhere."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import workers
+from fastpac.core.counts import exact_sum
+from fastpac.core.progress import Progress
+from fastpac.learning.certificate import Prover
+from fastpac.learning.layout import Layout
+from fastpac.learning.oracle import Oracle
+from fastpac_kernels.core.binomial import MAX_TRIALS
+from fastpac_kernels.learning.certificate import Evidence, spread
+from fastpac_kernels.planning.jacobi import choose_by_reward
+from fastpac_kernels.planning.model import Model
+
+_FIRST_SAMPLES = 8
+
+
+def sample_until_proved(
+    layout: Layout,
+    oracle: Oracle,
+    prover: Prover,
+    gamma: float,
+    epsilon: float,
+    budget: int | None,
+    bar: Progress,
+) -> int:
+    """Returns the samples used. The choice of samples affects their number, never the proof."""
+    samples, wanted = 0, np.full(layout.n_pairs, float(_FIRST_SAMPLES))
+    while prover.gaps.max() > epsilon and samples != budget and wanted.max() <= MAX_TRIALS:
+        if budget is not None and exact_sum(wanted) > budget - samples:
+            wanted = _within(wanted, budget - samples)
+            budget = samples + exact_sum(wanted)
+        oracle.sample(wanted.astype(np.int64), lambda: bar.reach(int(oracle.tally.visits.sum())))
+        samples += exact_sum(wanted)
+        # Far from the goal, the bounds need not be settled to show where samples are needed.
+        precision = 0.05 if prover.gaps.max() > 3 * epsilon and samples != budget else 2e-3
+        wanted = _next_batch(layout, prover.update(oracle.tally, precision), prover, gamma, epsilon)
+    return samples
+
+
+def _within(wanted: NDArray[np.float64], allowed: int) -> NDArray[np.float64]:
+    share = np.floor(wanted * (allowed / wanted.sum() * (1 - 1e-12)))
+    share[np.flatnonzero(wanted)[: allowed - exact_sum(share)]] += 1
+    return share
+
+
+def _next_batch(
+    layout: Layout, evidence: Evidence, prover: Prover, gamma: float, epsilon: float
+) -> NDArray[np.float64]:
+    """Grow the pairs for which one more sample narrows the loose states' gaps the most.
+
+    A state's gap is at most the uncertainty of its most promising action, plus gamma times the
+    gaps that follow it. So a pair matters by its uncertainty times the optimistic policy's
+    discounted visits to it; and a sample takes off about 1 / (2 visits) of that.
+    """
+    bounds, gaps, states = prover.bounds, prover.gaps, layout.pair_states
+    hopeful = best_pairs(layout, bounds.upper_backups)
+    pair_of = np.repeat(np.arange(layout.n_pairs), np.diff(evidence.rows))
+    inherited = evidence.shares * (bounds.upper - bounds.lower)[evidence.successors]
+    own = (
+        bounds.upper_backups
+        - bounds.lower_backups
+        - gamma * np.bincount(pair_of, inherited, layout.n_pairs)
+    )
+
+    mass, visits = np.append(np.maximum(gaps - epsilon, 0), 0.0), np.zeros(layout.n_states)
+    negligible = 0.05 * mass.sum()
+    for _ in range(2000):
+        workers.checkpoint()
+        if spread(evidence, hopeful, gamma, mass, visits) <= negligible:
+            break
+
+    growth = min(2.0, max(1.02, gaps.max() / epsilon))
+    # An action that is all but as promising will take over as soon as the first has been sampled.
+    leader = hopeful[states]
+    contending = bounds.upper_backups >= bounds.upper_backups[leader] - own[leader] * (
+        1 - growth**-0.5
+    )
+    benefit = contending * visits[states] * np.maximum(own, 0) / np.maximum(evidence.visits, 1)
+    worthwhile = benefit >= benefit.max() / (2 * growth**1.5)
+    return worthwhile * np.maximum(np.ceil(evidence.visits * (growth - 1)), 1)
+
+
+def best_pairs(layout: Layout, scores: NDArray[np.float64]) -> NDArray[np.uint32]:
+    choice, nothing = np.empty(layout.n_states, np.uint32), np.empty(0, np.uint32)
+    choose_by_reward(
+        Model(layout.pairs, nothing, nothing, scores, scores), np.empty(layout.n_states), choice
+    )
+    return choice

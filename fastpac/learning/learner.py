@@ -1,0 +1,78 @@
+"""The base of every learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fastpac.core import checks, seeds
+from fastpac.core.counts import SampleBound
+from fastpac.core.errors import InputError
+from fastpac.core.progress import Progress
+from fastpac.learning.layout import Layout
+from fastpac.learning.result import LearningResult
+
+
+@dataclass(frozen=True)
+class Job:
+    """One learner on one problem, checked and compiled, from which any thread can make runs."""
+
+    make: Callable[[int, int, Progress, bool], LearningResult]
+    """From the seed, the run's number, a bar for its samples, and whether to add a certificate."""
+    total: int | None = None
+    """The samples of a run, if known."""
+    holds_the_gil: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(ABC):
+    """`epsilon` is in the units of the values; by default, a hundredth of their possible range."""
+
+    gamma: float
+    epsilon: float | None = None
+    delta: float = 0.05
+
+    def __post_init__(self) -> None:
+        self._check_gamma()
+        epsilon = None if self.epsilon is None else checks.positive("epsilon", self.epsilon)
+        checks.store(self, epsilon=epsilon, delta=checks.chance("delta", self.delta))
+
+    def run(
+        self,
+        problem: Any,
+        *,
+        seed: seeds.Seed = None,
+        max_samples: int | None = None,
+        progress: bool = True,
+    ) -> LearningResult:
+        """Learn once. With `progress`, a long run shows a bar on standard error, if a terminal."""
+        seed, job = seeds.resolve(seed), self._job(problem, checks.budget(max_samples))
+        with Progress("samples", job.total, enabled=progress) as bar:
+            return job.make(seed, 0, bar, True)
+
+    @abstractmethod
+    def _job(self, problem: Any, budget: int | None) -> Job: ...
+
+    def _sample_bound(self, layout: Layout) -> SampleBound:
+        return SampleBound(samples=None, kind="unknown")
+
+    def _check_gamma(self) -> None:
+        checks.store(self, gamma=checks.discount(self.gamma))
+        if self.gamma > 1 - 1e-9:
+            raise InputError(f"gamma={self.gamma} is too near 1 to learn with")
+
+    def _value_width(self, layout: Layout) -> float:
+        low, high = layout.value_range(self.gamma)
+        return high - low
+
+    def _epsilon(self, layout: Layout) -> float:
+        width = self._value_width(layout)
+        if self.epsilon is not None and not 1e-100 < self.epsilon / width < 1e100:
+            raise InputError(f"epsilon={self.epsilon:g} is out of all proportion to the rewards")
+        return width / 100 if self.epsilon is None else self.epsilon
+
+    def _result(self, layout: Layout, seed: int, stop_reason: str, **fields: Any) -> dict[str, Any]:
+        """The fields of a result."""
+        settings = {"gamma": self.gamma, "epsilon": self._epsilon(layout), "delta": self.delta}
+        verdict = {"certified": stop_reason == "proved", "stop_reason": stop_reason, "seed": seed}
+        return settings | verdict | fields

@@ -1,0 +1,167 @@
+"""The samples of one run, from an MDP or a simulator, and the tally that they leave."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.core.errors import TypingError
+from numba.extending import is_jitted
+from numpy.typing import NDArray
+
+from fastpac.core import checks, seeds, workers
+from fastpac.core.errors import FastpacError, InputTypeError
+from fastpac.learning.layout import Layout
+from fastpac.learning.simulator import Simulator, checked_sample
+from fastpac.mdps.mdp import MDP
+from fastpac_kernels.bandits.board import Board
+from fastpac_kernels.bandits.driver import block_filler
+from fastpac_kernels.bandits.sources import Draw
+from fastpac_kernels.core.arrays import private_zeros
+from fastpac_kernels.core.categorical import build_categories
+from fastpac_kernels.core.streams import new_stream, seed_stream
+from fastpac_kernels.learning import tally as tallies
+from fastpac_kernels.learning import worlds
+from fastpac_kernels.learning.batches import batch_sampler
+
+_CALLS_AT_ONCE = 1024
+
+
+def outcomes_of(mdp: MDP) -> worlds.Outcomes:
+    stored = mdp._stored
+    successors = stored.successors
+    if stored.ends is not None:
+        successors = np.where(stored.ends, np.uint32(mdp.n_states), successors)
+    table = build_categories(stored.rows.astype(np.int64), stored.chances)
+    return worlds.Outcomes(table, successors, stored.outcome_rewards())
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled_draw(sample: Any, takes_rng: bool) -> Draw:
+    draw = worlds.draw_by_calling(sample, takes_rng)
+    try:
+        batch_sampler(draw)
+    except (TypingError, TypeError) as error:
+        raise InputTypeError(
+            "Numba could not compile sample(state, action, rng) as a function that returns "
+            "(next_state, reward) or (next_state, reward, terminated)"
+        ) from error
+    return draw
+
+
+class World:
+    """A problem that can be sampled at any state and action. Runs share it."""
+
+    def __init__(self, problem: MDP | Simulator) -> None:
+        self.draw: Draw | None
+        """The kernel that samples it; None where samples are Python calls."""
+        self.simulator = problem if isinstance(problem, Simulator) else None
+        if isinstance(problem, MDP):
+            self.layout, self.draw = Layout.of(problem), worlds.draw_known
+            self.outcomes = outcomes_of(problem)
+        elif isinstance(problem, Simulator):
+            self.layout, sample = problem._layout, problem._sample
+            self.draw = _compiled_draw(sample, problem._takes_rng) if is_jitted(sample) else None
+        else:
+            hint = "; convert it with MDP.from_gymnasium" * hasattr(problem, "unwrapped")
+            raise InputTypeError(
+                f"this learner samples an fp.MDP or fp.Simulator, not {checks.brief(problem)}{hint}"
+            )
+
+
+class Oracle:
+    """Pulls are backups of `values`, scaled to [0, 1]; arm 0 is the pair that `focus` names."""
+
+    def __init__(self, world: World, gamma: float, seed: int, run: int) -> None:
+        self._world, layout = world, world.layout
+        value_low, value_high = layout.value_range(gamma)
+        low, high = layout.reward_bounds
+        self.focus = private_zeros(1, worlds.FOCUS)
+        self.focus[0] = (
+            0,
+            gamma,
+            value_low,
+            1 / (value_high - value_low),
+            low,
+            high,
+            high - low or 1,
+        )
+        self.values = layout.filled(value_low)
+        self.tally = tallies.new_tally(layout.n_pairs)
+        self._stream = new_stream()
+        seed_stream(self._stream, seeds.stream_key(seed), run)
+        self._pacer = workers.Pacer(2**14 if world.simulator is None else 1)
+        self._calls = None
+        if world.simulator is not None:
+            rng = seeds.generator(seed, run, seeds.SIMULATOR)
+            self._calls = worlds.Calls(rng, layout.pair_states, layout.pair_actions, np.zeros(4))
+
+    def call(self, kernel: Callable[..., int], *arguments: object) -> None:
+        """One short call of a kernel whose last arguments are a source, a stream and fuel."""
+        shared = self.tally, self.focus, self.values
+        source: object
+        if self._calls is None:
+            source = worlds.KnownBackups(self._world.outcomes, *shared)
+        else:
+            source = worlds.CalledBackups(self._calls, *shared)
+        try:
+            self._pacer.call(kernel, *arguments, source, self._stream)
+        except Exception as error:
+            if self._calls is not None and self._calls.last_call[0] == worlds.IN_CALL:
+                raise self._failure(int(self._calls.last_call[1]), error) from error
+            raise
+        if self._calls is not None and self._calls.last_call[0] == worlds.BAD_RETURN:
+            _, pair, successor, reward = self._calls.last_call.tolist()
+            checked_sample((successor, reward), self._world.layout, int(pair))
+            checked_sample("more than three values", self._world.layout, int(pair))
+        self.tally = tallies.with_room(self.tally)
+
+    def fill(self, race: Board) -> None:
+        """Answer the open block of a race."""
+        status, draw = race.status[0], self._world.draw
+        while status["position"] < status["n_asked"]:
+            if draw is not None:
+                self.call(block_filler(draw), race)
+                continue
+            pair = int(self.focus["first_pair"][0] + race.arms[status["position"]])
+            race.sums[status["position"]] = self._call_python(pair, int(status["count"]))
+            status["position"] += 1
+
+    def sample(self, counts: NDArray[np.int64], report: Callable[[], None]) -> None:
+        """Add so many samples of each pair to the tally."""
+        if self._world.draw is None:
+            for pair in np.flatnonzero(counts).tolist():
+                self._call_python(pair, int(counts[pair]))
+                report()
+            return
+        owed, cursor = counts.copy(), np.zeros(1, np.int64)
+        while cursor[0] < len(owed):
+            self.call(batch_sampler(self._world.draw), owed, cursor)
+            report()
+
+    def _call_python(self, pair: int, count: int) -> float:
+        simulator, layout = self._world.simulator, self._world.layout
+        assert simulator is not None
+        assert self._calls is not None
+        given: tuple[Any, ...] = int(layout.pair_states[pair]), int(layout.pair_actions[pair])
+        given += (self._calls.rng,) * simulator._takes_rng
+        total, stop = 0.0, workers.stop_signal()
+        for done in range(0, count, _CALLS_AT_ONCE):
+            samples = []
+            for _ in range(min(_CALLS_AT_ONCE, count - done)):
+                if stop is not None and stop.is_set():
+                    workers.checkpoint()
+                try:
+                    outcome = simulator._sample(*given)
+                except Exception as error:
+                    raise self._failure(pair, error) from error
+                samples.append(checked_sample(outcome, layout, pair))
+            successors, rewards = zip(*samples, strict=True)
+            tallies.has_room(self.tally, len(samples))
+            self.tally = tallies.with_room(self.tally)
+            arrays = np.array(successors, np.int64), np.array(rewards, float)
+            total += worlds.absorb(self.tally, self.focus, self.values, pair, *arrays)
+        return total
+
+    def _failure(self, pair: int, error: Exception) -> FastpacError:
+        return FastpacError(f"{self._world.layout.name(pair)}: the simulator raised {error!r}")

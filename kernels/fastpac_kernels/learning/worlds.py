@@ -1,0 +1,138 @@
+"""An MDP as a bandit source: the arms are a state's actions, and a pull is a sampled backup.
+
+Every sample also goes into the tally. A draw that needs a larger tally, or meets a fault, makes no
+pull and spends all its fuel, which hands control back to Python.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac_kernels.bandits.sources import ALL_FUEL, Draw, Drawn, Generator
+from fastpac_kernels.core.arrays import Floats, Ints, Unsigned, Words
+from fastpac_kernels.core.categorical import Categories, draws_singly, next_hits
+from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.learning.tally import Tally, has_room, note_successor, note_visits
+
+FOCUS = np.dtype(
+    [
+        ("first_pair", np.int64),  # arm 0
+        ("gamma", np.float64),
+        ("value_low", np.float64),
+        ("value_scale", np.float64),  # 1 / the range of the values
+        ("reward_low", np.float64),
+        ("reward_high", np.float64),
+        ("reward_width", np.float64),  # never 0
+    ],
+    align=True,
+)
+Focus = Annotated[NDArray[Any], numba.from_dtype(FOCUS)[::1]]
+
+NO_CALL, IN_CALL, BAD_RETURN = range(3)
+
+
+class Outcomes(NamedTuple):
+    """A known MDP, ready to be sampled: a row of `table` for each pair."""
+
+    table: Categories
+    successors: Unsigned
+    """`n_states` for termination."""
+    rewards: Floats
+
+
+class Calls(NamedTuple):
+    """What a user's compiled simulator needs."""
+
+    rng: Generator
+    pair_states: Unsigned
+    pair_actions: Ints
+    last_call: Floats
+    """NO_CALL, IN_CALL or BAD_RETURN; the pair; and the successor and reward returned."""
+
+
+class KnownBackups(NamedTuple):
+    world: Outcomes
+    tally: Tally
+    focus: Focus
+    values: Floats
+    """Of the states, and then 0 for termination."""
+
+
+class CalledBackups(NamedTuple):
+    world: Calls
+    tally: Tally
+    focus: Focus
+    values: Floats
+
+
+@inlined
+def _observe(
+    tally: Tally, focus: Any, values: Floats, pair: int, successor: int, reward: float, hits: int
+) -> float:
+    """Record equal samples, and return the sum of their scaled backups."""
+    note_successor(tally, pair, successor, float(hits))
+    note_visits(tally, pair, float(hits), hits * ((reward - focus.reward_low) / focus.reward_width))
+    return hits * (reward + focus.gamma * values[successor] - focus.value_low) * focus.value_scale
+
+
+@inlined
+def draw_known(source: KnownBackups, arm: int, count: int, stream: Words) -> Drawn:
+    world, focus = source.world, source.focus[0]
+    pair = focus.first_pair + arm
+    size = world.table.offsets[pair + 1] - world.table.offsets[pair]
+    if not has_room(source.tally, min(count, size)):
+        return 0.0, 0, ALL_FUEL
+    singly, total, left, step = draws_singly(world.table, pair, count), 0.0, count, 0
+    while left > 0:
+        outcome, hits = next_hits(world.table, pair, singly, step, left, stream)
+        if hits > 0:
+            successor, reward = int(np.int64(world.successors[outcome])), world.rewards[outcome]
+            total += _observe(source.tally, focus, source.values, pair, successor, reward, hits)
+        left, step = left - hits, step + 1
+    return total, count, step
+
+
+@kernel
+def absorb(
+    tally: Tally, focus: Focus, values: Floats, pair: int, successors: Ints, rewards: Floats
+) -> float:
+    """Take in checked samples of a Python simulator; the tally must have room for them."""
+    total = 0.0
+    for index in range(len(successors)):
+        total += _observe(tally, focus[0], values, pair, successors[index], rewards[index], 1)
+    return total
+
+
+def draw_by_calling(sample: Callable[..., Any], takes_rng: bool) -> Draw:
+    """A source around a user's compiled simulator: one call a draw."""
+    if takes_rng:
+        call = sample
+    else:
+
+        @inlined
+        def call(state: int, action: int, rng: Any) -> Any:
+            return sample(state, action)
+
+    @inlined
+    def draw_called(source: CalledBackups, arm: int, count: int, stream: Words) -> Drawn:
+        world, focus, n_states = source.world, source.focus[0], len(source.values) - 1
+        if not has_room(source.tally, 1):
+            return 0.0, 0, ALL_FUEL
+        pair = focus.first_pair + arm
+        world.last_call[0], world.last_call[1] = IN_CALL, pair
+        outcome = call(np.int64(world.pair_states[pair]), world.pair_actions[pair], world.rng)
+        successor, reward = 1.0 * outcome[0], 1.0 * outcome[1]
+        ended = len(outcome) == 3 and outcome[-1] != 0
+        in_range = ended or (0 <= successor < n_states and successor == np.floor(successor))
+        if len(outcome) > 3 or not (in_range and focus.reward_low <= reward <= focus.reward_high):
+            world.last_call[0] = BAD_RETURN
+            world.last_call[2], world.last_call[3] = (0.0 if ended else successor), reward
+            return 0.0, 0, ALL_FUEL
+        world.last_call[0] = NO_CALL
+        reached = n_states if ended else int(successor)
+        return _observe(source.tally, focus, source.values, pair, reached, reward, 1), 1, 1
+
+    return draw_called
