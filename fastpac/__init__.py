@@ -16,11 +16,16 @@ from fastpac.core.errors import ConvergenceWarning, FastpacError
 from fastpac.experiments.replicate import replicate
 from fastpac.experiments.study import Study
 from fastpac.learning.certificate import Certificate
-from fastpac.learning.certified import CertifiedLearner
 from fastpac.learning.phased_q import BanditPhasedQ, PhasedQ
 from fastpac.learning.result import LearningResult
 from fastpac.learning.simulator import Simulator
 from fastpac.mdps.mdp import MDP, read_mdp
+from fastpac.online.agent import Agent
+from fastpac.online.average import AverageE3
+from fastpac.online.certified import CertifiedLearner
+from fastpac.online.e3 import E3
+from fastpac.online.optimists import MBIE, RMax
+from fastpac.online.result import OnlineResult
 from fastpac.planning.mixing import (
     best_mixing_policy,
     mixing_time,
@@ -32,7 +37,11 @@ from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_aver
 from fastpac.version import __version__
 
 __all__ = [
+    "E3",
+    "MBIE",
     "MDP",
+    "Agent",
+    "AverageE3",
     "AverageSolution",
     "BanditAlgorithm",
     "BanditPhasedQ",
@@ -49,8 +58,10 @@ __all__ = [
     "LearningResult",
     "MedianElimination",
     "Naive",
+    "OnlineResult",
     "PhasedQ",
     "Pull",
+    "RMax",
     "Race",
     "Simulator",
     "Solution",

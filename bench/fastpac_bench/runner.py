@@ -10,10 +10,15 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits, learning, planning
+from fastpac_bench import bandits, learning, online, planning
 from fastpac_bench.comparison import OURS, Comparison
 
-COMPARISONS = [*bandits.COMPARISONS, *planning.COMPARISONS, *learning.COMPARISONS]
+COMPARISONS = [
+    *bandits.COMPARISONS,
+    *planning.COMPARISONS,
+    *learning.COMPARISONS,
+    *online.COMPARISONS,
+]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
 
 _SUITE = Path(__file__).parent / "suite"

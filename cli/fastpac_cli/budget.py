@@ -125,22 +125,28 @@ def _for_mdp(
             "the options for arms, --algorithm and --tight do not go with an MDP"
         )
 
-    from fastpac.learning import catalog
+    import fastpac as fp
+    from fastpac.experiments import learners as catalog
     from fastpac.mdps.catalog import load
-    from fastpac.theory.upper_bounds import layout_of
+    from fastpac.theory.upper_bounds import setting_of
 
-    layout = layout_of(size if model is None else load(model), bounds)
+    problem = size if model is None else load(model)
+    layout = setting_of(problem, bounds).layout
     setting = {"gamma": gamma, "epsilon": epsilon or None, "delta": delta}
     learners = {"phased-q": catalog.build("phased-q", guarantee=guarantee, **setting)}
     for bandit in _BACK_ENDS:
         learner = catalog.build("bandit-phased-q", bandit=bandit, guarantee=guarantee, **setting)
         learners[f"bandit-phased-q, {bandit}"] = learner
+    learners["e3"] = catalog.build("e3", **setting)
     setting["epsilon"] = learner._epsilon(layout)
     title = (
         f"States: {layout.n_states:,}, actions: {layout.n_actions:,}, gamma {gamma}, "
         f"epsilon {setting['epsilon']:g}, delta {delta:g}"
     )
-    upper = {name: learner._sample_bound(layout) for name, learner in learners.items()}
+    upper = {
+        name: fp.theory.sample_bound(learner, problem, bounds=bounds)
+        for name, learner in learners.items()
+    }
     skipped = {"certified": "it stops by what it sees, and usually needs far fewer"}
     sizes = {"n_states": layout.n_states, "n_actions": layout.n_actions}
     return title, _report(upper, {}, skipped, guarantee=guarantee, **sizes, **setting)

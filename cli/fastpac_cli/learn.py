@@ -15,7 +15,7 @@ from fastpac_cli.output import count, say
     default="certified",
     show_default=True,
     metavar="NAME",
-    help="certified, phased-q or bandit-phased-q.",
+    help="certified, phased-q, bandit-phased-q, e3, average-e3, r-max or mbie.",
 )
 @click.option("--gamma", type=float, help="The discount.")
 @click.option("--epsilon", type=float, help="The loss allowed.  [default: 1% of the values' range]")
@@ -24,6 +24,17 @@ from fastpac_cli.output import count, say
 @click.option("--bandit", metavar="NAME", help="For bandit-phased-q.  [default: median]")
 @click.option("--phases", type=options.COUNT, help="For phased-q at sizes of your own.")
 @click.option("--samples-per-pair", type=options.COUNT, help="Likewise; neither is certified.")
+@click.option("--online", is_flag=True, default=None, help="For certified: follow one trajectory.")
+@click.option("--m-known", type=options.COUNT, help="Tries that make an action known.")
+@click.option("--optimal-return", type=float, help="For E3, if you know it.")
+@click.option("--alpha-exponent", type=float, help="For E3: explore with chance t^-this.")
+@click.option("--reward-variance", type=float, help="For E3 with unbounded payoffs.")
+@click.option("--mixing-time", type=options.COUNT, help="For average-e3.  [default: growing]")
+@click.option("--until", type=click.Choice(["budget", "state"]), help="For average-e3.")
+@click.option("--bonus", type=float, help="For mbie.  [default: 0.4]")
+@click.option(
+    "--reward-bounds", type=float, nargs=2, metavar="LOW HIGH", help="If gym has no table."
+)
 @options.max_samples
 @options.seed
 @states.out_option
@@ -33,6 +44,7 @@ def learn(
     algorithm: str,
     max_samples: int | None,
     seed: int | None,
+    reward_bounds: tuple[float, float] | None,
     out: str | None,
     as_json: bool,
     **given: Any,
@@ -46,32 +58,56 @@ def learn(
     Examples:
       fastpac learn river_swim --gamma 0.9 --epsilon 100
       fastpac learn forest --algorithm bandit-phased-q --bandit successive --gamma 0.9
+      fastpac learn gym:FrozenLake-v1 --algorithm e3 --m-known 200 --gamma 0.95
     """
-    from fastpac.learning import catalog
-    from fastpac.learning.judge import Judge
-    from fastpac.mdps.catalog import load
+    from fastpac import OnlineResult
+    from fastpac.experiments import learners
+    from fastpac.experiments.judge import Judge, model_behind
 
+    states.protect_model(model, out)
     given = {name: value for name, value in given.items() if value is not None}
-    learner, mdp = catalog.build(algorithm.lower(), **given), load(model)
-    result = learner.run(mdp, seed=seed, max_samples=max_samples)
+    learner = learners.build(algorithm.lower(), **given)
+    problem = learners.problem_for(learner, model)
+    result = learner.run(problem, seed=seed, max_samples=max_samples, reward_bounds=reward_bounds)
     assert result.certificate is not None
-    losses = Judge(mdp, result.gamma).losses(result.policy)
     columns = {
         "value": result.values,
         "lower": result.certificate.lower,
         "upper": result.certificate.upper,
-        "true loss": losses,
     }
+    lines, true_loss = [result._verdict(), f"certificate: {result.certificate}"], None
+    if (mdp := model_behind(problem)) is not None:
+        judge = Judge(mdp, result.gamma)
+        columns["true loss"], true_loss = judge.losses(result.policy), judge.error(result)
+        lines.append(f"the true {_measured(result)} is {true_loss:.4g}")
+    if isinstance(result, OnlineResult):
+        lines[:0] = [result._story(), f"the reward was {result.average_reward:.6g} a step"]
+        mdp = mdp or result.model
+    assert mdp is not None
+
     if out is not None:
         states.write_states(mdp, result.policy, columns, out)
     if as_json:
         labels = {"algorithm": algorithm, "states": mdp.states, "actions": mdp.actions}
-        output.print_json(labels | result.to_dict() | {"true_loss": losses.max()})
+        output.print_json(labels | result.to_dict() | {"true_loss": true_loss})
     else:
-        say(f"{algorithm}: {count(result.samples)} samples, seed {result.seed}")
+        say(
+            f"{algorithm}: {count(result.samples)} samples, epsilon {result.epsilon:g}, seed {result.seed}"
+        )
         say()
         states.print_states(mdp, result.policy, columns)
-        say(output.sentence(result._verdict()))
-        say(output.sentence(f"certificate: {result.certificate}"))
-        say(f"The true loss is at most {losses.max():.4g} over all states.")
+        for line in lines:
+            say(output.sentence(line))
     return output.INACCURATE if "epsilon" in given and not result.certified else 0
+
+
+def _measured(result: Any) -> str:
+    if result.guarantee == "values":
+        return "error of the values"
+    if result.guarantee in ("return", "steps"):
+        return "shortfall"
+    if result.guarantee == "gain" or result.certificate.at_start is None:
+        return "loss from the worst state"
+    return (
+        "loss on average over starts" if result.state is None else f"loss from state {result.state}"
+    )

@@ -68,6 +68,8 @@ def percent(share: float) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 1e-6:
+        return f"{seconds * 1e9:.3g} ns"
     unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
     amount = seconds / size
     return f"{amount:,.0f} {unit}" if amount >= 100 else f"{amount:.3g} {unit}"

@@ -38,6 +38,7 @@ def solve(
         raise click.UsageError("--average takes no --gamma, --horizon or --tolerance")
     if not average and gamma is None and "horizon" not in given:
         raise click.UsageError("give --gamma, --horizon or --average")
+    states.protect_model(model, out)
 
     import fastpac as fp
     from fastpac.mdps import catalog

@@ -1,5 +1,6 @@
 """Tables with a row for each state, under the user's labels."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,16 @@ _ROWS_SHOWN = 30
 
 model_argument = click.argument("model")
 out_option = click.option("--out", metavar="FILE", help="Write every state to this CSV file.")
+
+
+def protect_model(model: str, out: str | None) -> None:
+    if (
+        out is not None
+        and os.path.isfile(model)
+        and os.path.isfile(out)
+        and os.path.samefile(model, out)
+    ):
+        raise click.UsageError("--out would overwrite the model")
 
 
 def action_labels(mdp: "MDP", policy: Any) -> list[Any]:

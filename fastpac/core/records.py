@@ -15,6 +15,8 @@ def explain(stop_reason: str) -> str:
     return {
         "running": "it is still running",
         "budget": "the budget ran out",
+        "time_limit": "the time limit of episodes keeps cutting exploration short",
+        "loose": "the certificate does not prove epsilon at so few samples",
         "unproved": "no proof covers this run",
     }[stop_reason]
 

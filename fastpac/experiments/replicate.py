@@ -15,10 +15,9 @@ from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.workers import count_workers, share_out
+from fastpac.experiments.judge import Judge, model_behind
 from fastpac.experiments.study import BanditStudy, LearningStudy, Study
-from fastpac.learning.judge import Judge
 from fastpac.learning.learner import Job, Learner
-from fastpac.mdps.mdp import MDP
 from fastpac_kernels.bandits.board import FINISHED, LOW_BITS
 
 MAX_RUNS = 10**8
@@ -39,6 +38,7 @@ def replicate(  # type: ignore[misc]
     max_samples: int | None = None,
     workers: int | None = None,
     means: ArrayLike | None = None,
+    reward_bounds: tuple[float, float] | None = None,
     progress: bool = True,
 ) -> Study:
     """Run a bandit algorithm or a learner many times and count how often it fails.
@@ -56,6 +56,8 @@ def replicate(  # type: ignore[misc]
         which threads would not speed up.
     means
         The true means by which to judge callable arms.
+    reward_bounds
+        For a learner on an environment that does not show its own. Runs on an environment take turns.
     progress
         Show a bar on standard error, if that is a terminal.
 
@@ -70,13 +72,15 @@ def replicate(  # type: ignore[misc]
     if isinstance(algorithm, Learner):
         if means is not None:
             raise InputError("means is for callable arms, not for a learner")
-        job = algorithm._job(problem, checks.budget(max_samples))
-        threads = 1 if workers is None and job.holds_the_gil else threads
+        job = algorithm._job(problem, checks.budget(max_samples), reward_bounds)
+        threads = 1 if job.shares_state or (workers is None and job.holds_the_gil) else threads
         with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
             return _replicate_learner(
                 algorithm, problem, job, runs, seeds.resolve(seed), threads, bar
             )
 
+    if reward_bounds is not None:
+        raise InputError("reward_bounds is for a learner; arms have their own bounds")
     algorithm, arms = require_algorithm(algorithm), require_arms(problem)
     truth = arms.means if means is None else checked_means(means, arms.n_arms)
     if means is not None and arms.means is not None and not np.array_equal(means, arms.means):
@@ -111,7 +115,8 @@ def _replicate_learner(
     learner: Learner, problem: Any, job: Job, runs: int, seed: int, threads: int, bar: Progress
 ) -> LearningStudy:
     started = time.perf_counter()
-    judge = Judge(problem, learner.gamma) if isinstance(problem, MDP) else None
+    model = model_behind(problem)
+    judge = None if model is None else Judge(model, learner.gamma)
     samples, certified, errors = [0] * runs, np.zeros(runs, bool), np.full(runs, np.nan)
     epsilons = set()
 

@@ -6,9 +6,10 @@ from numpy.typing import NDArray
 from fastpac.core import workers
 from fastpac.core.counts import exact_sum
 from fastpac.core.progress import Progress
-from fastpac.learning.certificate import Prover
+from fastpac.learning.certificate import Observed, Prover
 from fastpac.learning.layout import Layout
 from fastpac.learning.oracle import Oracle
+from fastpac.mdps.dynamics import owners_of
 from fastpac_kernels.core.binomial import MAX_TRIALS
 from fastpac_kernels.learning.certificate import Evidence, spread
 from fastpac_kernels.planning.jacobi import choose_by_reward
@@ -36,7 +37,9 @@ def sample_until_proved(
         samples += exact_sum(wanted)
         # Far from the goal, the bounds need not be settled to show where samples are needed.
         precision = 0.05 if prover.gaps.max() > 3 * epsilon and samples != budget else 2e-3
-        wanted = _next_batch(layout, prover.update(oracle.tally, precision), prover, gamma, epsilon)
+        evidence = prover.update(Observed.of(oracle.tally), precision)
+        looseness = np.maximum(prover.gaps - epsilon, 0)
+        wanted = next_batch(layout, evidence, prover, gamma, looseness, prover.gaps.max() / epsilon)
     return samples
 
 
@@ -46,41 +49,47 @@ def _within(wanted: NDArray[np.float64], allowed: int) -> NDArray[np.float64]:
     return share
 
 
-def _next_batch(
-    layout: Layout, evidence: Evidence, prover: Prover, gamma: float, epsilon: float
+def next_batch(
+    layout: Layout,
+    evidence: Evidence,
+    prover: Prover,
+    gamma: float,
+    weights: NDArray[np.float64],
+    excess: float,
 ) -> NDArray[np.float64]:
-    """Grow the pairs for which one more sample narrows the loose states' gaps the most.
+    """Grow the pairs for which one more sample most narrows the gaps, weighted by state.
 
     A state's gap is at most the uncertainty of its most promising action, plus gamma times the
     gaps that follow it. So a pair matters by its uncertainty times the optimistic policy's
-    discounted visits to it; and a sample takes off about 1 / (2 visits) of that.
+    discounted visits to it; and a sample takes off about 1 / (2 visits) of that. `excess` is
+    how many times too wide the gap still is.
     """
-    bounds, gaps, states = prover.bounds, prover.gaps, layout.pair_states
+    bounds, states = prover.bounds, layout.pair_states
     hopeful = best_pairs(layout, bounds.upper_backups)
-    pair_of = np.repeat(np.arange(layout.n_pairs), np.diff(evidence.rows))
-    inherited = evidence.shares * (bounds.upper - bounds.lower)[evidence.successors]
-    own = (
-        bounds.upper_backups
-        - bounds.lower_backups
-        - gamma * np.bincount(pair_of, inherited, layout.n_pairs)
+    pair_of = owners_of(evidence.rows)
+    following = evidence.shares * (bounds.upper - bounds.lower)[evidence.successors]
+    inherited = np.bincount(pair_of, following, layout.n_pairs)[: layout.n_pairs]
+    own, tries = (
+        bounds.upper_backups - bounds.lower_backups - gamma * inherited,
+        evidence.visits[: layout.n_pairs],
     )
 
-    mass, visits = np.append(np.maximum(gaps - epsilon, 0), 0.0), np.zeros(layout.n_states)
+    mass, visits = np.append(weights, 0.0), np.zeros(layout.n_states)
     negligible = 0.05 * mass.sum()
     for _ in range(2000):
         workers.checkpoint()
         if spread(evidence, hopeful, gamma, mass, visits) <= negligible:
             break
 
-    growth = min(2.0, max(1.02, gaps.max() / epsilon))
+    growth = min(2.0, max(1.02, excess))
     # An action that is all but as promising will take over as soon as the first has been sampled.
     leader = hopeful[states]
     contending = bounds.upper_backups >= bounds.upper_backups[leader] - own[leader] * (
         1 - growth**-0.5
     )
-    benefit = contending * visits[states] * np.maximum(own, 0) / np.maximum(evidence.visits, 1)
+    benefit = contending * visits[states] * np.maximum(own, 0) / np.maximum(tries, 1)
     worthwhile = benefit >= benefit.max() / (2 * growth**1.5)
-    return worthwhile * np.maximum(np.ceil(evidence.visits * (growth - 1)), 1)
+    return worthwhile * np.maximum(np.ceil(tries * (growth - 1)), 1)
 
 
 def best_pairs(layout: Layout, scores: NDArray[np.float64]) -> NDArray[np.uint32]:

@@ -11,7 +11,7 @@ from fastpac.core.records import Record
 from fastpac.learning.layout import Layout
 from fastpac.mdps.dynamics import UNIT_ROUNDOFF
 from fastpac_kernels.learning import certificate as kernels
-from fastpac_kernels.learning.tally import SUCCESSOR_BITS, Tally
+from fastpac_kernels.learning.tally import SUCCESSOR_BITS, USED, Tally
 
 _ENTRIES_PER_CALL = 10**6
 _MOST_WORK = 10**9
@@ -22,59 +22,62 @@ class Certificate(Record):
     """With probability at least 1 - `delta`, at every state: lower <= V^policy <= V* <= upper.
 
     It rests on the samples alone, however they were chosen and whenever the run stopped.
-    `epsilon` is `upper - lower`: the most that the policy can lose from each state.
+    `epsilon` is `upper - lower`: the most that the policy can lose from each state. For a
+    trajectory, `at_start` is the most that it loses from the start, or on average over starts.
     """
 
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
     epsilon: NDArray[np.float64]
     delta: float
+    at_start: float | None = None
 
     def __str__(self) -> str:
+        if self.at_start is not None:
+            return f"the samples prove a loss of at most {self.at_start:.4g} from the start"
         return f"the samples prove a loss of at most {self.epsilon.max():.4g} from every state"
 
 
-def observed(tally: Tally) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.float64]]:
-    """The tally as a row for each pair: offsets, successors, and their shares of its visits."""
-    slots = np.flatnonzero(tally.keys >= 0)
-    slots = slots[np.argsort(tally.keys[slots])]
-    pairs, successors = np.divmod(tally.keys[slots], 2**SUCCESSOR_BITS)
-    rows = np.searchsorted(pairs, np.arange(len(tally.visits) + 1)).astype(np.int64)
-    return (
-        rows,
-        successors.astype(np.uint32),
-        np.minimum(tally.counts[slots] / tally.visits[pairs], 1),
-    )
+@dataclass(frozen=True)
+class Observed:
+    """Tallies added up, as a row for each pair."""
+
+    visits: NDArray[np.float64]
+    unit_rewards: NDArray[np.float64]
+    """Each pair's mean reward, scaled to [0, 1]."""
+    rows: NDArray[np.int64]
+    successors: NDArray[np.uint32]
+    shares: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, *tallies: Tally) -> "Observed":
+        visits = np.sum([tally.visits for tally in tallies], axis=0)
+        rewards = np.sum([tally.rewards for tally in tallies], axis=0) / np.maximum(visits, 1)
+        keys, places = np.unique(
+            np.concatenate([tally.keys[: tally.room[USED]] for tally in tallies]),
+            return_inverse=True,
+        )
+        counts = np.concatenate([tally.counts[: tally.room[USED]] for tally in tallies])
+        pairs, successors = np.divmod(keys, 2**SUCCESSOR_BITS)
+        rows = np.searchsorted(pairs, np.arange(len(visits) + 1)).astype(np.int64)
+        shares = np.minimum(np.bincount(places, counts, len(keys)) / visits[pairs], 1)
+        return cls(visits, np.clip(rewards, 0, 1), rows, successors.astype(np.uint32), shares)
 
 
-def mean_rewards(tally: Tally) -> NDArray[np.float64]:
-    """For each pair, scaled to [0, 1]."""
-    return np.clip(tally.rewards / np.maximum(tally.visits, 1), 0, 1)
-
-
-def gather(layout: Layout, tally: Tally, delta: float) -> kernels.Evidence:
+def gather(layout: Layout, seen: Observed, delta: float) -> kernels.Evidence:
     """Confidence intervals for every pair, with rewards in the user's units."""
-    rows, successors, shares = observed(tally)
-    lows, highs, unseen = np.empty((3, layout.n_pairs))
-    floors, spares = np.empty((2, len(shares)))
-    order = np.arange(len(shares), dtype=np.uint32)
-    evidence = kernels.Evidence(
-        layout.pairs,
-        tally.visits,
-        lows,
-        highs,
-        unseen,
-        rows,
-        successors,
-        shares,
-        floors,
-        spares,
-        order,
-        order.copy(),
+    n_pairs, n_entries = len(seen.visits), len(seen.shares)
+    lows, highs, unseen = np.empty((3, n_pairs))
+    floors, spares = np.empty((2, n_entries))
+    orders = np.tile(np.arange(n_entries, dtype=np.uint32), (2, 1))
+    by_pair, by_entry = (lows, highs, unseen), (seen.successors, seen.shares, floors, spares)
+    evidence = kernels.Evidence._make(
+        (layout.pairs, seen.visits, *by_pair, seen.rows, *by_entry, *orders)
     )
-    means = mean_rewards(tally)
-    for first, last in _stretches(layout.n_pairs, 10 * (len(shares) + layout.n_pairs)):
-        kernels.set_intervals(evidence, means, -math.log(delta), first, last)
+    for first, last in _stretches(n_pairs, 10 * (n_entries + n_pairs)):
+        kernels.set_intervals(evidence, seen.unit_rewards, -math.log(delta), first, last)
+    if layout.unbounded_payoffs:  # the intervals above need bounded ones
+        lows[:], highs[:] = 0, 1
     low, high = layout.reward_bounds
     for ends in (lows, highs):
         ends[:] = low + (high - low) * ends
@@ -85,6 +88,11 @@ def _stretches(size: int, work: int) -> list[tuple[int, int]]:
     workers.checkpoint()
     step = max(1, size // (1 + work // _ENTRIES_PER_CALL))
     return [(first, min(size, first + step)) for first in range(0, size, step)]
+
+
+def rounding_of(evidence: kernels.Evidence, size: float) -> float:
+    """A bound on the rounding error of one backup of values up to this size."""
+    return (4 * int(np.diff(evidence.rows).max()) + 16) * UNIT_ROUNDOFF * size
 
 
 class Prover:
@@ -110,11 +118,10 @@ class Prover:
     def gaps(self) -> NDArray[np.float64]:
         return (self.bounds.upper - self.bounds.lower)[:-1]
 
-    def update(self, tally: Tally, precision: float = 1e-3) -> kernels.Evidence:
+    def update(self, seen: Observed, precision: float = 1e-3) -> kernels.Evidence:
         """Sweep until the bounds have all but settled, to within `precision` of their gap."""
-        evidence, bounds, gamma = gather(self._layout, tally, self._delta), self.bounds, self._gamma
-        longest = int(np.diff(evidence.rows).max())
-        rounding = (4 * longest + 16) * UNIT_ROUNDOFF * self._width
+        evidence, bounds, gamma = gather(self._layout, seen, self._delta), self.bounds, self._gamma
+        rounding = rounding_of(evidence, self._width)
         work = len(evidence.shares) + self._layout.n_pairs
         # The bounds are true after any number of sweeps, so a limit costs only their tightness.
         for sweep in range(max(1000, _MOST_WORK // (work + 1000))):
@@ -129,14 +136,56 @@ class Prover:
                 break
         return evidence
 
-    def certificate(self) -> Certificate:
+    def mean_gap(self, evidence: kernels.Evidence, pair: int) -> float:
+        """The most that the gap can average over a pair's successors."""
+        gaps = self.bounds.upper - self.bounds.lower
+        mean = kernels.extreme_mean(evidence, evidence.upper_order, pair, gaps, 1.0, gaps.max())
+        return min(float(gaps.max()), mean + rounding_of(evidence, self._width))
+
+    def certificate(self, at_start: float | None = None) -> Certificate:
         lower, upper = self.bounds.lower[:-1].copy(), self.bounds.upper[:-1].copy()
-        return Certificate(lower=lower, upper=upper, epsilon=upper - lower, delta=self._delta)
+        return Certificate(
+            lower=lower, upper=upper, epsilon=upper - lower, delta=self._delta, at_start=at_start
+        )
 
 
 def certify(
-    layout: Layout, tally: Tally, gamma: float, delta: float, choice: NDArray[np.uint32]
+    layout: Layout, seen: Observed, gamma: float, delta: float, choice: NDArray[np.uint32]
 ) -> Certificate:
     prover = Prover(layout, gamma, delta, choice)
-    prover.update(tally)
+    prover.update(seen)
     return prover.certificate()
+
+
+def certify_gain(
+    layout: Layout,
+    seen: Observed,
+    delta: float,
+    choice: NDArray[np.uint32],
+    bias: NDArray[np.float64],
+) -> Certificate:
+    """Bounds on the long-run reward per step of a policy and of the best one, in a task with no end.
+
+    For any vector h, the best gain is at most the greatest of (upper backup of h) - h, and the
+    policy's at least the least of (lower backup of h) - h. Damped iteration from `bias` finds good h.
+    """
+    evidence, (lower, upper) = gather(layout, seen, delta), layout.reward_bounds
+    vectors, backups = np.tile(bias, (2, 1)), np.empty(layout.n_pairs)
+    for _ in range(min(2000, 1 + _MOST_WORK // (10 * len(evidence.shares) + layout.n_pairs))):
+        workers.checkpoint()
+        for vector, sign in zip(vectors, (-1.0, 1.0), strict=True):
+            kernels.extreme_backups(evidence, vector, sign, backups)
+            taken = backups[choice] if sign < 0 else np.maximum.reduceat(backups, layout.pairs[:-1])
+            rounding = rounding_of(
+                evidence, abs(vector).max() + max(map(abs, layout.reward_bounds))
+            )
+            if sign < 0:
+                lower = max(lower, float((taken - vector).min()) - rounding)
+            else:
+                upper = min(upper, float((taken - vector).max()) + rounding)
+            vector += (taken - vector) / 2
+            vector -= vector[0]
+    lows, highs = np.full(layout.n_states, lower), np.full(layout.n_states, upper)
+    return Certificate(
+        lower=lows, upper=highs, epsilon=highs - lows, delta=delta, at_start=upper - lower
+    )

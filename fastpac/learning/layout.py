@@ -24,11 +24,19 @@ class Layout:
     pair_actions: NDArray[np.int64]
     n_actions: int
     reward_bounds: tuple[float, float]
+    unbounded_payoffs: bool = False
+    """If so, the bounds are on mean rewards only."""
 
     @classmethod
-    def of(cls, mdp: MDP) -> "Layout":
+    def of(cls, mdp: MDP, reward_bounds: Any = None) -> "Layout":
+        """The MDP's own bounds may be replaced by wider ones."""
+        least, most = low, high = mdp.reward_bounds
+        if reward_bounds is not None:
+            low, high = _checked_bounds(reward_bounds)
+            if low > least or high < most:
+                raise InputError(f"the rewards span {least:g} to {most:g}, beyond reward_bounds")
         actions = mdp._stored.pair_actions.astype(np.int64)
-        return cls(mdp._dynamics.model.pairs, actions, mdp.n_actions, mdp.reward_bounds)
+        return cls(mdp._dynamics.model.pairs, actions, mdp.n_actions, (low, high))
 
     @classmethod
     def declared(
@@ -37,9 +45,7 @@ class Layout:
         n_states = checks.whole("n_states", n_states, most=MAX_STATES)
         n_actions = checks.whole("n_actions", n_actions)
         checks.whole("the number of state-action pairs", n_states * n_actions, most=MAX_PAIRS)
-        low, high = checks.interval("reward_bounds", reward_bounds, or_point=True)
-        if max(high, -low) > MAX_REWARD:
-            raise InputError(f"reward_bounds must be of size at most {MAX_REWARD:g}")
+        low, high = _checked_bounds(reward_bounds)
         usable = np.ones((n_states, n_actions), bool)
         if available is not None:
             usable = checked_mask("available", available, usable.shape)
@@ -84,3 +90,10 @@ class Layout:
 
     def name(self, pair: int) -> str:
         return f"state {self.pair_states[pair]}, action {self.pair_actions[pair]}"
+
+
+def _checked_bounds(reward_bounds: Any) -> tuple[float, float]:
+    low, high = checks.interval("reward_bounds", reward_bounds, or_point=True)
+    if max(high, -low) > MAX_REWARD:
+        raise InputError(f"reward_bounds must be of size at most {MAX_REWARD:g}")
+    return low, high

@@ -22,6 +22,8 @@ class Job:
     total: int | None = None
     """The samples of a run, if known."""
     holds_the_gil: bool = False
+    shares_state: bool = False
+    """Whether runs use one environment, and so must take turns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,15 +45,20 @@ class Learner(ABC):
         *,
         seed: seeds.Seed = None,
         max_samples: int | None = None,
+        reward_bounds: tuple[float, float] | None = None,
         progress: bool = True,
     ) -> LearningResult:
-        """Learn once. With `progress`, a long run shows a bar on standard error, if a terminal."""
-        seed, job = seeds.resolve(seed), self._job(problem, checks.budget(max_samples))
+        """Learn once. With `progress`, a long run shows a bar on standard error, if a terminal.
+
+        `reward_bounds` is for a Gymnasium environment that has no table of its transitions.
+        """
+        seed = seeds.resolve(seed)
+        job = self._job(problem, checks.budget(max_samples), reward_bounds)
         with Progress("samples", job.total, enabled=progress) as bar:
             return job.make(seed, 0, bar, True)
 
     @abstractmethod
-    def _job(self, problem: Any, budget: int | None) -> Job: ...
+    def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job: ...
 
     def _sample_bound(self, layout: Layout) -> SampleBound:
         return SampleBound(samples=None, kind="unknown")

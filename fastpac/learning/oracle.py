@@ -10,7 +10,7 @@ from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from fastpac.core import checks, seeds, workers
-from fastpac.core.errors import FastpacError, InputTypeError
+from fastpac.core.errors import FastpacError, InputError, InputTypeError
 from fastpac.learning.layout import Layout
 from fastpac.learning.simulator import Simulator, checked_sample
 from fastpac.mdps.mdp import MDP
@@ -52,14 +52,16 @@ def _compiled_draw(sample: Any, takes_rng: bool) -> Draw:
 class World:
     """A problem that can be sampled at any state and action. Runs share it."""
 
-    def __init__(self, problem: MDP | Simulator) -> None:
+    def __init__(self, problem: MDP | Simulator, reward_bounds: Any = None) -> None:
         self.draw: Draw | None
         """The kernel that samples it; None where samples are Python calls."""
         self.simulator = problem if isinstance(problem, Simulator) else None
         if isinstance(problem, MDP):
-            self.layout, self.draw = Layout.of(problem), worlds.draw_known
+            self.layout, self.draw = Layout.of(problem, reward_bounds), worlds.draw_known
             self.outcomes = outcomes_of(problem)
         elif isinstance(problem, Simulator):
+            if reward_bounds is not None:
+                raise InputError("a Simulator has its own reward_bounds")
             self.layout, sample = problem._layout, problem._sample
             self.draw = _compiled_draw(sample, problem._takes_rng) if is_jitted(sample) else None
         else:
@@ -87,7 +89,7 @@ class Oracle:
             high - low or 1,
         )
         self.values = layout.filled(value_low)
-        self.tally = tallies.new_tally(layout.n_pairs)
+        self.tally = tallies.new_tally(layout.n_pairs, layout.n_states)
         self._stream = new_stream()
         seed_stream(self._stream, seeds.stream_key(seed), run)
         self._pacer = workers.Pacer(2**14 if world.simulator is None else 1)

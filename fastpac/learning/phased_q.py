@@ -16,7 +16,7 @@ from fastpac.core import checks
 from fastpac.core.counts import SampleBound, hoeffding_count, log_ratio
 from fastpac.core.errors import InputError, InputTypeError, TooManyDrawsError
 from fastpac.core.progress import Progress
-from fastpac.learning.certificate import certify
+from fastpac.learning.certificate import Observed, certify
 from fastpac.learning.layout import Layout
 from fastpac.learning.learner import Job, Learner
 from fastpac.learning.oracle import World
@@ -74,8 +74,8 @@ class _Phased(Learner):
         samples = sum(times * (race.pulls.samples or 0) for _, times, race in census)
         return SampleBound(samples=samples, kind="exact" if kinds == {"exact"} else "at most")
 
-    def _job(self, problem: Any, budget: int | None) -> Job:
-        world = World(problem)
+    def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
+        world = World(problem, reward_bounds)
         layout, bound = world.layout, self._sample_bound(world.layout)
         if world.simulator is not None and budget is None:
             _refuse_if_hopeless(world, self._census(layout, runnable=False))
@@ -93,7 +93,10 @@ class _Phased(Learner):
 
         def make(seed: int, run: int, bar: Progress, with_certificate: bool) -> LearningResult:
             oracle, phases, samples = runs.make(seed, run, bar)
-            evidence = layout, oracle.tally, self.gamma, self.delta, phases.choice
+            certificate = None
+            if with_certificate:
+                seen = Observed.of(oracle.tally)
+                certificate = certify(layout, seen, self.gamma, self.delta, phases.choice)
             fields = self._result(
                 layout,
                 seed,
@@ -102,7 +105,7 @@ class _Phased(Learner):
                 values=phases.next_values,
                 samples=samples,
                 guarantee=self.guarantee,
-                certificate=certify(*evidence) if with_certificate else None,
+                certificate=certificate,
             )
             return LearningResult(**fields)
 

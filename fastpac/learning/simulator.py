@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError
 from fastpac.learning.layout import Layout
+from fastpac.mdps.transitions import MAX_REWARD
 
 _NUMBERS: Any = (float, int, numbers.Real, np.bool_)
 
@@ -74,6 +75,21 @@ def _takes_rng(sample: Any) -> bool:
     )
 
 
+def is_reward(reward: Any, layout: Layout) -> bool:
+    low, high = (-MAX_REWARD, MAX_REWARD) if layout.unbounded_payoffs else layout.reward_bounds
+    return isinstance(reward, _NUMBERS) and low <= reward <= high
+
+
+def bad_reward(reward: Any, layout: Layout, pair: int) -> InputError:
+    low, high = layout.reward_bounds
+    wanted = (
+        "finite number"
+        if layout.unbounded_payoffs
+        else f"number within reward_bounds=({low:g}, {high:g})"
+    )
+    return InputError(f"{layout.name(pair)}: the reward {checks.brief(reward)} is not a {wanted}")
+
+
 def checked_sample(outcome: Any, layout: Layout, pair: int) -> tuple[int, float]:
     """The successor, which is `n_states` on termination, and the reward."""
     if not isinstance(outcome, (tuple, list)) or len(outcome) not in (2, 3):
@@ -81,12 +97,9 @@ def checked_sample(outcome: Any, layout: Layout, pair: int) -> tuple[int, float]
             f"{layout.name(pair)}: the simulator returned {checks.brief(outcome)}, not "
             "(next_state, reward) or (next_state, reward, terminated)"
         )
-    successor, reward, (low, high) = outcome[0], outcome[1], layout.reward_bounds
-    if not (isinstance(reward, _NUMBERS) and low <= reward <= high):
-        raise InputError(
-            f"{layout.name(pair)}: the reward {checks.brief(reward)} is not a number within "
-            f"reward_bounds=({low:g}, {high:g})"
-        )
+    successor, reward = outcome[0], outcome[1]
+    if not is_reward(reward, layout):
+        raise bad_reward(reward, layout, pair)
     if len(outcome) == 3 and outcome[2]:
         return layout.n_states, reward
     is_number = isinstance(successor, _NUMBERS)

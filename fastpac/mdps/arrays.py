@@ -36,7 +36,7 @@ def from_arrays(
     usable = np.ones((n_states, n_actions), bool)
     if available is not None:
         usable &= checked_mask("available", available, usable.shape)
-    ends_by_transition = terminal is not None and np.ndim(terminal) == 3
+    ends_by_transition = np.iterable(terminal) and np.asarray(terminal, object).ndim == 3
     terminal_states = None if ends_by_transition else _terminal_states(terminal, states)
     if terminal_states is not None:
         usable[terminal_states] = False
@@ -117,7 +117,7 @@ def _terminal_states(terminal: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
     mask = np.zeros(len(states), bool)
     if terminal is None:
         return mask
-    listed = [terminal] if np.isscalar(terminal) else list(terminal)
+    listed = [terminal] if labels.is_one(terminal, states) else list(terminal)
     if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
         return checked_mask("terminal", listed, mask.shape)
     indices = labels.indices("terminal", listed, states)

@@ -29,10 +29,11 @@ class Dynamics:
     model: Model
     leaks: NDArray[np.float64] | None
     """The chance that each pair terminates; None if nothing does and no state is terminal."""
-    reward_scale: float
-    """The largest size of a reward, and ..."""
+    largest_reward: float
+    cancellation: float
     longest_row: int
-    """... the most terms in a sum: what rounding errors depend on."""
+    """What rounding depends on: the largest size of a reward, the most that cancels in a mean of
+    them, and the most terms in a sum."""
 
     @classmethod
     def from_matrix(
@@ -51,6 +52,7 @@ class Dynamics:
             Model(pairs, rows, targets, matrix.data, rewards),
             leaks,
             float(abs(rewards).max(initial=0)),
+            0.0,
             int(np.diff(rows).max(initial=0)),
         )
 
@@ -72,6 +74,13 @@ class Dynamics:
         """The state of each pair."""
         return owners_of(self.model.pairs)
 
+    @cached_property
+    def reward_scale(self) -> float:
+        """The size of the states' best rewards. A huge penalty on some other action is no part."""
+        best, choice = np.empty(self.n_states), np.empty(self.n_states, np.uint32)
+        choose_by_reward(self.model, best, choice)
+        return float(abs(best).max()) + self.cancellation
+
     def matrix(self) -> Any:
         """The transitions that do not terminate, as SciPy's (pairs, states) matrix."""
         from scipy.sparse import csr_array
@@ -81,11 +90,13 @@ class Dynamics:
         return csr_array(parts, shape=(self.n_pairs, self.n_states))
 
     def rounding(self, values: NDArray[np.float64], shift: float = 0.0) -> float:
-        """A bound on the error of one computed backup of these values.
+        """A bound on the error of any state's best computed backup of these values.
 
         It covers the sum, the expected reward, and a row's own distance from summing to 1.
         """
-        size = self.reward_scale + abs(shift) + max(values.max(), -values.min())
+        reach = max(values.max(), -values.min())
+        # A reward further below its state's best than the values span cannot matter.
+        size = min(self.largest_reward, self.reward_scale + 3 * reach) + abs(shift) + reach
         return float((3 * self.longest_row + 8) * UNIT_ROUNDOFF * size)
 
     def backups(self, gamma: float, values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -28,7 +28,12 @@ _REQUIRED = {
     "probability": ("probability", "prob"),
     "reward": ("reward",),
 }
-_TERMINATED = ("terminated", "terminal", "done")
+_TERMINATED = [
+    f"{prefix}{word}"
+    for prefix in ("", "is_")
+    for word in ("terminated", "terminal", "done", "end", "ended")
+]
+_EXPONENTIAL = re.compile(r"-?[0-9]\.[0-9]+e\+[01][0-9]")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 
 
@@ -70,11 +75,18 @@ def write(stored: Transitions, start: NDArray[np.float64], path: str | os.PathLi
     if declared:
         parts = [part.astype(object) for part in (*declared, frame)]
         frame = pd.concat(parts, ignore_index=True)[frame.columns]
+    add_start(frame, start)
+    frame[_VERSION] = pd.Series([FORMAT_VERSION], dtype=object)
+    tables.write_csv(frame, path)
+
+
+def add_start(frame: "pd.DataFrame", start: NDArray[np.float64]) -> None:
+    """Unless it is the default, put each state's chance on its first row."""
+    import pandas as pd
+
     if start[0] != 1 or start[1:].any():
         first_rows = frame["state"].dropna().drop_duplicates().index
         frame["start"] = pd.Series(start, first_rows).loc[start > 0]
-    frame[_VERSION] = pd.Series([FORMAT_VERSION], dtype=object)
-    tables.write_csv(frame, path)
 
 
 def _as_cells(labels: Sequence[Any]) -> Sequence[Any]:
@@ -165,6 +177,10 @@ def _encode(
     codes, distinct = pd.factorize(np.concatenate(columns, dtype=None if alike else object))
     texts = [tables.from_text(str(cell)) if ours else str(cell) for cell in distinct.tolist()]
     declared = len(columns[0]) > n_transitions
+    if not ours and all(
+        _EXPONENTIAL.fullmatch(text) and float(text).is_integer() for text in texts
+    ):
+        texts = [str(int(float(text))) for text in texts]  # as np.savetxt writes them
     matches = [_WHOLE.fullmatch(text) for text in texts]
     wholes = [int(match[1]) for match in matches if match and not (declared and match[2])]
     if len(wholes) < len(texts):
@@ -178,7 +194,10 @@ def _encode(
 def _ends(table: Table) -> NDArray[np.bool_] | None:
     if (column := table.find(_TERMINATED)) is None:
         return None
-    flags = np.nan_to_num(table.numbers([column])[:, 0])
+    cells = table.frame.iloc[:, column]
+    flags = np.where(
+        table.empty(column), 0, cells.map({cell: tables.to_number(cell) for cell in cells.unique()})
+    )
     if (bad := checks.first(~np.isin(flags, (0, 1)))) is not None:
         raise table.cell_error(bad, column, "must be 1 or 0, TRUE or FALSE")
     return flags == 1

@@ -28,7 +28,9 @@ def indices(name: str, wanted: Iterable[Any], names: Sequence[Any]) -> list[int]
     positions: dict[str, int] = {}
     found = []
     for entry in wanted:
-        if isinstance(entry, numbers.Real):
+        if isinstance(entry, numbers.Integral) or (
+            isinstance(names, range) and isinstance(entry, numbers.Real)
+        ):
             found.append(checks.whole(name, entry, least=0, most=len(names) - 1))
             continue
         positions = positions or {str(label): index for index, label in enumerate(names)}
@@ -38,12 +40,17 @@ def indices(name: str, wanted: Iterable[Any], names: Sequence[Any]) -> list[int]
     return found
 
 
+def is_one(entry: Any, names: Sequence[Any]) -> bool:
+    """Whether this is a single position or label, rather than a list."""
+    return np.isscalar(entry) or (
+        isinstance(entry, tuple) and isinstance(names, tuple) and entry in names
+    )
+
+
 def start_distribution(start: Any, states: Sequence[Any]) -> NDArray[np.float64]:
     """From a state, given by position or label, or from a chance for each state."""
     start = 0 if start is None else start
-    if np.isscalar(start) or (
-        isinstance(start, tuple) and isinstance(states, tuple) and start in states
-    ):
+    if is_one(start, states):
         chances = np.zeros(len(states))
         chances[indices("start", [start], states)] = 1
         return chances

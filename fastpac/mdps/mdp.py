@@ -149,8 +149,10 @@ class MDP:
         return csr_array(entries, shape=(self.n_states * self.n_actions, self.n_states))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each transition: state, action, next_state, probability, reward, terminated."""
-        return files.transition_frame(self._stored, self.states, self.actions)
+        """A row for each transition: state, action, next_state, probability, reward and so on."""
+        frame = files.transition_frame(self._stored, self.states, self.actions)
+        files.add_start(frame, self._start[self._dynamics.acting])
+        return frame
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the transition list, which `read_mdp` reads back equal."""

@@ -101,6 +101,9 @@ class Transitions:
             Model(pairs, live.rows, live.successors, live.chances, rewards),
             leaks,
             float(max(self.rewards.max(initial=0), -self.rewards.min(initial=0))),
+            0.0
+            if self.by_pair
+            else float((self._row_sums(self.chances * abs(self.rewards)) - abs(rewards)).max()),
             int(np.diff(self.rows).max(initial=0)),
         )
 
@@ -127,6 +130,8 @@ class Transitions:
             raise InputError(
                 f"{self.name(bad) if self.by_pair else self._name_outcome(bad)}: a reward is "
                 f"{self.rewards[bad]}, but must be a number of size at most {MAX_REWARD:g}"
+                + "; leave an action out with available="
+                * bool(self.rewards[bad] == -np.inf)
             )
 
     def _check_actions(self, terminal: NDArray[np.bool_] | None) -> None:
@@ -184,7 +189,9 @@ class Transitions:
     def _normalised(self) -> "Transitions":
         sums, sizes = self._row_sums(self.chances), np.diff(self.rows)
         if (pair := checks.first(~(abs(sums - 1) <= checks.PROBABILITY_SLACK))) is not None:
-            hint = "; an action that cannot be taken belongs in available=" * bool(sums[pair] == 0)
+            hint = "; leave an action out with available=, or by giving it no rows" * bool(
+                sums[pair] == 0
+            )
             raise InputError(
                 f"{self.name(pair)}: the probabilities sum to {sums[pair]:.9g}, not 1{hint}"
             )

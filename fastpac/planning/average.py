@@ -26,8 +26,21 @@ def solve_average_reward(
         # In exact arithmetic only the last policy comes back; an earlier one is a tie in disguise.
         ended = fingerprint(better) in seen
         if ended or len(seen) >= max_iterations:
-            return run, choice, len(seen), ended
+            return run, choice, len(seen), ended and _is_resolved(dynamics, run)
         choice = better
+
+
+def _is_resolved(dynamics: Dynamics, run: LongRun) -> bool:
+    """False if biases are so large that their rounding could hide a better action."""
+    no_choice = dynamics.n_pairs == np.count_nonzero(dynamics.acting)
+    at_the_top = run.gain.min() >= max(0, dynamics.model.rewards.max())
+    return bool(
+        no_choice or at_the_top or dynamics.rounding(run.bias) <= 1e-6 * _scale(dynamics, run.gain)
+    )
+
+
+def _scale(dynamics: Dynamics, gain: Vector) -> float:
+    return max(dynamics.reward_scale, float(abs(gain).max())) or dynamics.largest_reward
 
 
 def fingerprint(choice: NDArray[np.uint32]) -> bytes:
@@ -60,4 +73,4 @@ def _expected_rises(dynamics: Dynamics, gain: Vector) -> tuple[Vector, Vector]:
     moving = np.bincount(pairs, model.chances * (steps != 0), dynamics.n_pairs).astype(float)
     if dynamics.leaks is not None:
         rises, moving = rises - dynamics.leaks * here, moving + dynamics.leaks
-    return rises, 1e-12 * dynamics.reward_scale * moving
+    return rises, 1e-12 * _scale(dynamics, gain) * moving

@@ -43,7 +43,8 @@ def solve_discounted(
 
 def far_sighted_choice(dynamics: Dynamics, threads: int) -> NDArray[np.uint32]:
     """A head start for the undiscounted solvers, whose iterations cost far more."""
-    return solve_discounted(dynamics, 0.9999, 1e-4 * dynamics.reward_scale, 100, threads).choice
+    tolerance, sweeps = 1e-4 * dynamics.reward_scale, 100 + min(dynamics.n_states, 5000)
+    return solve_discounted(dynamics, 0.9999, tolerance, sweeps, threads).choice
 
 
 def _follow_policy(iterate: Iterate, enough: float) -> bool:

@@ -1,5 +1,6 @@
 """Linear systems of Markov chains, solved to rounding error."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 
 from fastpac.core import workers
 from fastpac.core.errors import FastpacError
+from fastpac_kernels.planning.elimination import eliminate
 
 Vector = NDArray[np.float64]
 
 _DENSE_UP_TO, _DIRECT_UP_TO = 200, 1000
 _DENSE_SHARE = 0.05
 _KRYLOV_STEPS = 300
+_CAREFUL_UP_TO = 3000
 
 
 class LinearSolver:
@@ -44,6 +47,43 @@ class LinearSolver:
         with np.errstate(all="ignore"):
             solution = self._factored[1](right, transposed)
             solution += self._factored[1](right - operator @ solution, transposed)
+        if not np.isfinite(solution).all():
+            raise _too_slow()
+        return solution
+
+
+class Passage:
+    """Solves x = b + P x, or its transpose, on states that are all left in the end.
+
+    Ordinary elimination loses a digit for each factor of ten in the moves that leaving takes. So
+    those are counted first, and where they are too many, elimination avoids subtraction.
+    """
+
+    def __init__(self, within: Any, exits: Vector, solver: LinearSolver) -> None:
+        from scipy.sparse import csr_array, diags_array
+
+        moving = csr_array(within - diags_array(within.diagonal()))
+        leaving = moving.sum(axis=1) + exits  # 1 - P[s, s] would cancel
+        self._matrix, self._solver = csr_array(diags_array(leaving) - moving), solver
+        self._factors = None
+        with contextlib.suppress(FastpacError):
+            moves = solver.solve(self._matrix, leaving)
+            if moves.min() > 0.5 and moves.max() < (1e6 if len(exits) <= _CAREFUL_UP_TO else 1e10):
+                return
+        if len(exits) > _CAREFUL_UP_TO:
+            raise _too_slow()
+        factors, exits = moving.toarray(), exits.copy()
+        for first in range(0, len(exits), 32):
+            eliminate(factors.ravel(), exits, first, min(len(exits), first + 32))
+        self._factors = np.where(np.eye(len(exits), dtype=bool), factors, -factors)
+
+    def solve(self, right: Vector, *, transposed: bool = False) -> Vector:
+        if self._factors is None:
+            return self._solver.solve(self._matrix, right, transposed=transposed)
+        from scipy.linalg import lu_solve
+
+        unpivoted = self._factors, np.arange(len(right), dtype=np.int32)
+        solution = lu_solve(unpivoted, right, int(transposed), check_finite=False)
         if not np.isfinite(solution).all():
             raise _too_slow()
         return solution

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.mdps.dynamics import Dynamics, owners_of
-from fastpac.planning.linear import LinearSolver, Vector, identity_minus
+from fastpac.planning.linear import LinearSolver, Passage, Vector, identity_minus
 
 
 class LongRun:
@@ -17,7 +17,7 @@ class LongRun:
         from scipy.sparse import csgraph, csr_array
 
         self._rewards, matrix = chain.model.rewards, chain.matrix()
-        self._recurrent_solver, self._transient_solver = solvers or (LinearSolver(), LinearSolver())
+        self._recurrent_solver, transient_solver = solvers or (LinearSolver(), LinearSolver())
         n_components, component = csgraph.connected_components(matrix, connection="strong")
         origins = component[owners_of(chain.model.rows)]
         left = np.zeros(n_components, bool)
@@ -43,7 +43,11 @@ class LongRun:
         self._bordered = csr_array(identity_minus(inner) * free + csr_array(entries, (size, size)))
         if len(self.transient):
             self._entering = _block(matrix, self.transient, self.recurrent)
-            self._passing = _outflow(chain, matrix)[self.transient][:, self.transient]
+            exits = self._entering.sum(axis=1) + (
+                0 if chain.leaks is None else chain.leaks[self.transient]
+            )
+            within = _block(matrix, self.transient, self.transient)
+            self._passage = Passage(within, exits, transient_solver)
 
     @cached_property
     def _recurrent_solution(self) -> Vector:
@@ -75,9 +79,7 @@ class LongRun:
         """The long-run share of time in each state."""
         arriving = start[self.recurrent]
         if len(self.transient) and not self._one_gain:
-            visits = self._transient_solver.solve(
-                self._passing, start[self.transient], transposed=True
-            )
+            visits = self._passage.solve(start[self.transient], transposed=True)
             arriving = arriving + visits @ self._entering
         masses = np.ones(1) if self._one_gain else np.bincount(self._class_of, arriving)
         shares = np.zeros(len(start))
@@ -90,18 +92,9 @@ class LongRun:
         whole[self.recurrent] = on_recurrent
         if len(self.transient):
             right = income[self.transient] + self._entering @ on_recurrent
-            whole[self.transient] = self._transient_solver.solve(self._passing, right)
+            whole[self.transient] = self._passage.solve(right)
         return whole
 
 
 def _block(matrix: Any, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Any:
     return matrix if len(rows) == len(columns) == matrix.shape[0] else matrix[rows][:, columns]
-
-
-def _outflow(chain: Dynamics, matrix: Any) -> Any:
-    """I - P with each diagonal entry summed from what leaves, since 1 - P[s, s] can cancel."""
-    from scipy.sparse import csr_array, diags_array
-
-    moving = matrix - diags_array(matrix.diagonal())
-    leaving = moving.sum(axis=1) + (0 if chain.leaks is None else chain.leaks)
-    return csr_array(diags_array(leaving) - moving)

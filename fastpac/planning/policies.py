@@ -36,6 +36,7 @@ def pairs_of(mdp: MDP, actions: NDArray[Any]) -> NDArray[np.uint32]:
 
 
 def as_numbers(mdp: MDP, policy: Any) -> NDArray[np.float64]:
+    policy = policy.to_numpy() if hasattr(policy, "to_numpy") else policy
     if (
         isinstance(policy, list | tuple | np.ndarray)
         and np.iterable(policy)

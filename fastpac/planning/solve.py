@@ -28,15 +28,15 @@ def solve(
     gamma: float,
     *,
     horizon: int | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float | None = None,
     max_iterations: int = _MAX_ITERATIONS,
     workers: int | None = None,
 ) -> Solution:
     """The optimal values and policy for the sum of rewards discounted by `gamma`.
 
     The result's `error_bound` is a proved bound on the error of the values and on the loss of the
-    policy. If it exceeds `tolerance`, because `max_iterations` or the precision of doubles ran
-    out, there is a warning and `converged` is False.
+    policy. If it exceeds `tolerance` (by default 1e-6; none with a horizon), because
+    `max_iterations` or the precision of doubles ran out, it warns and `converged` is False.
 
     With `horizon`, this is the T-step value iteration of Kearns and Singh's E3 paper (section 5.4),
     and row t of the values and policy is for step t. Without one, `gamma=1` needs a model in which
@@ -51,7 +51,8 @@ def solve(
            [0, 1, 0]])
     """
     dynamics, gamma = require_mdp(mdp)._dynamics, checks.discount(gamma, or_one=True)
-    tolerance, threads = checks.positive("tolerance", tolerance), count_workers(workers)
+    default, threads = 1e-6 if horizon is None else np.inf, count_workers(workers)
+    tolerance = default if tolerance is None else checks.positive("tolerance", tolerance)
     max_iterations = checks.whole("max_iterations", max_iterations)
     if horizon is None:
         plan = _plan(mdp, dynamics, gamma, tolerance, max_iterations, threads)
@@ -64,7 +65,7 @@ def solve(
         capped = horizon is None and plan.iterations >= max_iterations
         cause = f"max_iterations={max_iterations}" if capped else "the limit of double precision"
         if plan.error_bound == np.inf and not capped:
-            cause = "a cycle whose rewards all but cancel, which leaves the total in doubt"
+            cause = "rewards that cancel round a cycle, or episodes too long to check"
         _warn(f"stopped by {cause}: the error bound is {plan.error_bound:.2g}, not {tolerance:g}")
     return Solution(
         values=plan.values,
@@ -95,7 +96,10 @@ def solve_average(
         count_workers(workers),
     )
     if not converged:
-        _warn(f"stopped by max_iterations={max_iterations} while the policy was still improving")
+        cause = (
+            "max_iterations" if iterations >= max_iterations else "the limit of double precision"
+        )
+        _warn(f"stopped by {cause}: a better policy may exist")
     policy = policies.actions_of(mdp, choice)
     return AverageSolution(
         gain=run.gain, bias=run.bias, policy=policy, converged=converged, iterations=iterations

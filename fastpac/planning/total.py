@@ -18,7 +18,7 @@ from fastpac.mdps.dynamics import Dynamics, offsets_of, owners_of
 from fastpac.planning.average import fingerprint
 from fastpac.planning.discounted import far_sighted_choice
 from fastpac.planning.iterate import Plan
-from fastpac.planning.linear import LinearSolver, Vector, identity_minus
+from fastpac.planning.linear import LinearSolver, Passage, Vector
 from fastpac_kernels.planning import graph
 
 Mask = NDArray[np.bool_]
@@ -112,9 +112,7 @@ def _merge(
         np.append(dynamics.model.rewards, 0.0)[originals],
         np.append(_leaks(dynamics), 1.0)[originals],
     )
-    return replace(
-        merged, reward_scale=dynamics.reward_scale, longest_row=dynamics.longest_row
-    ), originals
+    return replace(dynamics, model=merged.model, leaks=merged.leaks), originals
 
 
 def _ending(dynamics: Dynamics, reverse: graph.Reverse, choice: Choice) -> Mask:
@@ -140,7 +138,7 @@ def _iterate(dynamics: Dynamics, guess: Choice, max_iterations: int, slack: floa
     while True:
         workers.checkpoint()
         chain = dynamics.choosing(choice)
-        values = solver.solve(identity_minus(chain.matrix()), chain.model.rewards)
+        values = Passage(chain.matrix(), _leaks(chain), solver).solve(chain.model.rewards)
         seen.add(fingerprint(choice))
         scores = dynamics.backups(1.0, values)
         better = dynamics.switch(choice, scores, slack + 16 * dynamics.rounding(values))
@@ -178,6 +176,6 @@ def _error_bound(dynamics: Dynamics, plan: Plan, max_iterations: int) -> float:
         return math.inf
     cushion = 2 * error * steps
     wear = cushion[owners] - dynamics.matrix() @ cushion
-    wear -= replace(dynamics, reward_scale=0.0).rounding(cushion)
+    wear -= replace(dynamics, largest_reward=0.0).rounding(cushion)
     proved = (advantages + noise <= wear).all() and (noise - advantages <= wear)[chosen].all()
     return 2 * float(cushion.max()) if proved else math.inf

@@ -2,6 +2,7 @@
 
 from fastpac.core.counts import SampleBound
 from fastpac.theory.coin import CoinVerdict, coin_bias
+from fastpac.theory.e3 import horizon_time, known_threshold, paper_known_threshold, simulation_bound
 from fastpac.theory.lower_bounds import (
     instance_lower_bound,
     reduction_lower_bound,
@@ -14,9 +15,13 @@ __all__ = [
     "CoinVerdict",
     "SampleBound",
     "coin_bias",
+    "horizon_time",
     "instance_lower_bound",
+    "known_threshold",
     "mixing_time_bound",
+    "paper_known_threshold",
     "reduction_lower_bound",
     "sample_bound",
+    "simulation_bound",
     "worst_case_lower_bound",
 ]

@@ -1,5 +1,7 @@
 """The samples that an algorithm will use, before it runs."""
 
+from typing import Any
+
 from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
 from fastpac.bandits.arms import Arms
 from fastpac.bandits.scale import Scale
@@ -9,12 +11,15 @@ from fastpac.core.errors import InputError
 from fastpac.learning.layout import Layout
 from fastpac.learning.learner import Learner
 from fastpac.learning.simulator import Simulator
-from fastpac.mdps.mdp import MDP
+from fastpac.online.average import AverageE3
+from fastpac.online.e3 import E3
+from fastpac.online.setting import Setting
+from fastpac.online.spaces import Space
 
 
 def sample_bound(
     algorithm: BanditAlgorithm | Learner,
-    problem: Arms | int | MDP | Simulator | tuple[int, int],
+    problem: Any,
     *,
     bounds: tuple[float, float] | None = None,
 ) -> SampleBound:
@@ -25,7 +30,8 @@ def sample_bound(
     gaps, with probability 1 - delta, where the means are known; else from epsilon, always.
 
     For a learner, the problem is an MDP, a simulator, or (states, actions) with rewards within
-    `bounds`; the counts are those of Theorems 6 and 7.
+    `bounds`; the counts are those of Theorems 6 and 7. For `E3` they bound the steps to its halt,
+    and for `AverageE3` the `max_samples` that certifies it (Kearns and Singh, Theorem 3).
 
     Examples
     --------
@@ -33,7 +39,10 @@ def sample_bound(
     exactly 292,413,671
     """
     if isinstance(algorithm, Learner):
-        return algorithm._sample_bound(layout_of(problem, bounds))
+        setting = setting_of(problem, bounds)
+        if isinstance(algorithm, E3 | AverageE3):
+            return algorithm._step_bound(setting)
+        return algorithm._sample_bound(setting.layout)
     algorithm = require_algorithm(algorithm)
     if isinstance(problem, Arms):
         if bounds is not None:
@@ -44,9 +53,13 @@ def sample_bound(
     return algorithm._known_bound(Scale(n_arms, low, high - low), None)
 
 
-def layout_of(problem: object, bounds: tuple[float, float] | None) -> Layout:
+def setting_of(problem: Any, bounds: tuple[float, float] | None) -> Setting:
+    """A size alone, or a simulator, stands for a task without episodes."""
     if isinstance(problem, tuple) and len(problem) == 2:
-        return Layout.declared(problem[0], problem[1], (0, 1) if bounds is None else bounds)
-    if bounds is not None or not isinstance(problem, MDP | Simulator):
-        raise InputError("give a learner an MDP, a Simulator, or (states, actions) with bounds")
-    return Layout.of(problem) if isinstance(problem, MDP) else problem._layout
+        layout = Layout.declared(problem[0], problem[1], (0, 1) if bounds is None else bounds)
+    elif isinstance(problem, Simulator):
+        layout = problem._layout
+    else:
+        return Setting.of(problem, bounds)
+    spaces = Space.of("states", layout.n_states), Space.of("actions", layout.n_actions)
+    return Setting(layout, *spaces, episodic=False, can_reset=False)

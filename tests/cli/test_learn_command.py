@@ -42,3 +42,25 @@ def test_budget_for_an_mdp(cli_json):
 )
 def test_bad_input_is_one_line(cli_error, arguments, cause):
     assert cause in cli_error(*arguments)
+
+
+def test_e3_on_a_real_environment(cli, cli_json):
+    lake = ("learn", "gym:FrozenLake-v1", "--algorithm", "e3", "--m-known", 200, "--gamma", 0.95)
+    assert cli_json(*lake, "--seed", 0)["true_loss"] < 0.02
+    status, out, _ = cli(*lake, "--seed", 0)
+    assert (status, "so few samples" in out, "true loss on average" in out) == (0, True, True)
+
+
+def test_an_environment_without_a_table(cli_json, cli_error):
+    cards = (
+        "learn",
+        "gym:Blackjack-v1",
+        "--algorithm",
+        "mbie",
+        "--gamma",
+        0.9,
+        "--max-samples",
+        500,
+    )
+    assert "reward_bounds" in cli_error(*cards)
+    assert cli_json(*cards, "--reward-bounds", -1, 1)["true_loss"] is None

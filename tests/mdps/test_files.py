@@ -107,3 +107,13 @@ def test_a_gymnasium_model_reads_back_equal(tmp_path):
 def test_bad_files_name_the_cause(read, text, cause):
     with pytest.raises(ValueError, match=cause):
         read(text)
+
+
+def test_other_spellings_of_ids_and_endings(read, tmp_path):
+    table = np.array([[1, 0, 0, 1, 5, 1], [0, 0, 1, 1, 1, 0]])
+    np.savetxt(tmp_path / "saved.csv", table, delimiter=",", header=HEADER[:-1] + ",is_terminal")
+    assert fp.solve(fp.read_mdp(tmp_path / "saved.csv"), 0.9).values == pytest.approx([5.5, 5])
+
+
+def test_a_frame_keeps_the_start():
+    assert fp.read_mdp(fp.models.river_swim().to_frame()) == fp.models.river_swim()

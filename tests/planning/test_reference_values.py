@@ -49,7 +49,7 @@ def test_river_swim():
     mdp = fp.models.river_swim()
     values = [6137.931464, 7214.761546, 8839.452546, 10931.797361, 13547.104819, 16795.559027]
     assert fp.solve(mdp, 0.95).values == pytest.approx(values, abs=2e-6)
-    assert round(mdp.start @ fp.solve(mdp, 1, horizon=5000, tolerance=1e-3).values[0]) == 3_336_494
+    assert round(mdp.start @ fp.solve(mdp, 1, horizon=5000).values[0]) == 3_336_494
 
 
 def test_six_arms():

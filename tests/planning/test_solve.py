@@ -210,3 +210,37 @@ def test_policies_by_label_or_by_chance():
 def test_bad_input(call, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("size", [30, 40, 120])
+def test_states_that_are_left_only_against_the_drift(size):
+    matrix = np.zeros((size + 1, size + 1))
+    matrix[0, 0] = matrix[-1, -1] = 1
+    for state in range(1, size):
+        up = 0.5 + 0.4 * np.sign(size // 2 - state)
+        matrix[state, [state - 1, state + 1]] = 1 - up, up
+    mdp = fp.MDP(matrix[:, None], np.arange(size + 1) == size, start=size // 2)
+    assert fp.solve_average(mdp).gain[size // 2] == pytest.approx(0.5, abs=1e-12)
+    assert fp.stationary_distribution(mdp, [0] * (size + 1))[[0, -1]] == pytest.approx([0.5, 0.5])
+
+
+def test_the_total_of_an_astronomically_long_episode():
+    matrix = 0.1 * np.eye(21, k=1) + 0.9 * np.eye(21, k=-1)
+    matrix[0, 0] = 0.9
+    mdp = fp.MDP(matrix[:, None], -np.ones(21), terminal=[20])
+    steps = sum(10 * (9 ** (state + 1) - 1) // 8 for state in range(20))
+    assert fp.evaluate(mdp, [0] * 21, 1)[0] == pytest.approx(-steps, rel=1e-12)
+
+
+@pytest.mark.parametrize("penalty", [-1e9, -1e20])
+def test_a_huge_penalty_on_an_unused_action_changes_nothing(penalty):
+    def penalised(mdp):
+        table = mdp.transitions.toarray().reshape(mdp.n_states, mdp.n_actions, -1)
+        rewards = np.column_stack([mdp.rewards, np.full(mdp.n_states, penalty)])
+        return fp.MDP(np.concatenate([table, table[:, :1]], axis=1), rewards)
+
+    for mdp, gamma in [(FOREST, 0.99), (fp.models.grid_world(5), 1)]:
+        assert fp.solve(penalised(mdp), gamma).values == pytest.approx(fp.solve(mdp, gamma).values)
+    assert fp.solve_average(penalised(fp.models.combination_lock(10))).gain == pytest.approx(
+        [1] * 11
+    )

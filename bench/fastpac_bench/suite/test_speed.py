@@ -18,7 +18,7 @@ _SECONDS_EACH, _LEAST_ROUNDS = (0.1, 2) if _QUICK else (2.0, 2)
 @functools.lru_cache(maxsize=1)
 def _prepare(name: str) -> tuple[Contest, Any]:
     contest = _CHOSEN[name].prepare(_QUICK)
-    return contest, contest.contenders[OURS]()
+    return contest, contest.call(OURS) if contest.contenders else None
 
 
 @pytest.mark.parametrize(

@@ -67,12 +67,13 @@ def _fill_tables(table: Categories, probabilities: Floats, stacks: Indices) -> N
 
 @inlined
 def draw_outcome(table: Categories, row: int, stream: Words) -> int:
-    start = table.offsets[row]
-    point = uniform(stream) * (table.offsets[row + 1] - start)
+    start = table.offsets[np.uint64(row)]
+    point = uniform(stream) * (table.offsets[np.uint64(row) + np.uint64(1)] - start)
     column = int(point)
     outcome = np.uint64(start + column)
     alias = table.alias[outcome]
-    return start + column if point - column < table.keep[outcome] else alias
+    # Arithmetic rather than a branch, which could not be predicted.
+    return alias ^ ((alias ^ (start + column)) & -np.int64(point - column < table.keep[outcome]))
 
 
 @inlined

@@ -46,11 +46,11 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def _numba_type(annotation: Any) -> Any:
+def numba_type(annotation: Any) -> Any:
     if hasattr(annotation, "__metadata__"):
         return annotation.__metadata__[0]
     if hasattr(annotation, "_fields"):
-        fields = [_numba_type(field) for field in annotation.__annotations__.values()]
+        fields = [numba_type(field) for field in annotation.__annotations__.values()]
         return types.BaseTuple.from_types(fields, annotation)
     return _SCALARS[annotation]
 
@@ -62,7 +62,7 @@ def _is_ours(function: Callable[..., Any]) -> bool:
 
 def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]) -> Any:
     parameters = inspect.signature(function).parameters.values()
-    signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
+    signature = tuple(numba_type(parameter.annotation) for parameter in parameters)
     entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     names = [f"{part.__module__.rpartition('.')[2]}_{part.__name__}" for part in parts]
     entry.__qualname__ = "_".join([function.__name__, *names, _DIGEST_AT_IMPORT])

@@ -142,6 +142,18 @@ def tighten(
 
 
 @kernel
+def extreme_backups(evidence: Evidence, values: Floats, sign: float, out: Floats) -> None:
+    """Undiscounted upper (sign 1) or lower (-1) backups, where nothing terminates."""
+    order = evidence.upper_order if sign > 0 else evidence.lower_order
+    rewards = evidence.reward_highs if sign > 0 else evidence.reward_lows
+    furthest = values[0]
+    for value in values:
+        furthest = sign * max(sign * furthest, sign * value)
+    for pair in range(len(out)):
+        out[pair] = rewards[pair] + extreme_mean(evidence, order, pair, values, sign, furthest)
+
+
+@kernel
 def spread(evidence: Evidence, choice: Unsigned, gamma: float, mass: Floats, out: Floats) -> float:
     """Pass each state's `mass` on along the observed transitions of `choice`, crediting `out`.
 

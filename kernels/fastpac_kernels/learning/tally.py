@@ -1,86 +1,109 @@
 """Everything that a learner has seen, in memory that follows the distinct transitions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Floats, Ints, private_zeros
+from fastpac_kernels.core.arrays import Floats, Indices, Ints, private_zeros
 from fastpac_kernels.core.jit import inlined, kernel
 
 USED, WANTED = range(2)
 SUCCESSOR_BITS = 28
-_EMPTY = -1
+SUCCESSOR_MASK = 2**SUCCESSOR_BITS - 1
+NONE = -1
 
 
 class Tally(NamedTuple):
-    """Counts are doubles, since they may pass 2^63. Termination is the successor `n_states`."""
+    """Counts are doubles, since they may pass 2^63. Termination is the successor `n_states`.
+
+    Each distinct transition is an entry. It is found through a hash table, and is linked to the
+    other entries of its pair and of its successor.
+    """
 
     visits: Floats
     rewards: Floats
     """For each pair, the sum of its rewards scaled to [0, 1], ..."""
     carries: Floats
     """... and what rounding has so far kept out of it (Kahan)."""
-    keys: Ints
-    counts: Floats
-    """A hash table from pair << SUCCESSOR_BITS | successor to a count; at most half full."""
+    first_from: Indices
+    first_into: Indices
     room: Ints
-    """The slots USED, and how many a kernel WANTED when it had to stop for lack of them."""
+    """The entries USED, and how many a kernel WANTED when it had to stop for lack of them."""
+    keys: Ints
+    """pair << SUCCESSOR_BITS | successor."""
+    counts: Floats
+    next_from: Indices
+    next_into: Indices
+    slots: Indices
 
 
-def new_tally(n_pairs: int) -> Tally:
+def new_tally(n_pairs: int, n_states: int) -> Tally:
     visits, rewards, carries = (private_zeros(n_pairs, np.float64) for _ in range(3))
-    return Tally(visits, rewards, carries, *_empty_table(n_pairs), private_zeros(2, np.int64))
+    first_from, first_into = (np.full(size, NONE, np.int32) for size in (n_pairs, n_states + 1))
+    room = private_zeros(2, np.int64)
+    return Tally(visits, rewards, carries, first_from, first_into, room, *_entries(n_pairs))
 
 
-def _empty_table(entries: int) -> tuple[Ints, Floats]:
-    size = 1 << max(8, (2 * entries).bit_length())
-    return np.full(size, _EMPTY, np.int64), np.zeros(size)
+def _entries(least: int) -> tuple[Any, ...]:
+    size = 1 << max(8, least.bit_length())
+    next_from, next_into = np.zeros((2, size), np.int32)
+    return (
+        np.zeros(size, np.int64),
+        np.zeros(size),
+        next_from,
+        next_into,
+        np.full(4 * size, NONE, np.int32),
+    )
 
 
 def with_room(tally: Tally) -> Tally:
-    """The tally, in a larger table if a kernel has asked for one."""
-    if 2 * tally.room[WANTED] <= len(tally.keys):
+    """The tally, with more entries if a kernel has asked for them."""
+    if tally.room[WANTED] <= len(tally.keys):
         return tally
-    keys, counts = _empty_table(int(tally.room[WANTED]))
-    larger = tally._replace(keys=keys, counts=counts)
-    _rehash(tally, larger)
+    entries = _entries(int(tally.room[WANTED]))
+    kept = len(tally) - len(entries)
+    for new, old in zip(entries[:-1], tally[kept:-1], strict=True):
+        new[: len(old)] = old
+    larger = Tally._make((*tally[:kept], *entries))
+    _rehash(larger)
     return larger
 
 
 @inlined
 def has_room(tally: Tally, entries: int) -> bool:
-    if 2 * (tally.room[USED] + entries) <= len(tally.keys):
+    if tally.room[USED] + entries <= len(tally.keys):
         return True
     tally.room[WANTED] = tally.room[USED] + entries
     return False
 
 
 @inlined
-def find_slot(keys: Ints, key: int) -> int:
-    """Where the key is, or else where it belongs."""
-    mask = np.uint64(len(keys) - 1)
+def _find_slot(tally: Tally, key: int) -> np.uint64:
+    """Where the key's entry is, or else where it belongs."""
+    mask = np.uint64(len(tally.slots) - 1)
     slot = ((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
-    while keys[slot] != key and keys[slot] != _EMPTY:
+    while tally.slots[slot] != NONE and tally.keys[np.uint32(tally.slots[slot])] != key:
         slot = (slot + np.uint64(1)) & mask
-    return int(np.int64(slot))
+    return slot
 
 
 @kernel
-def _rehash(old: Tally, new: Tally) -> None:
-    for index, key in enumerate(old.keys):
-        if key != _EMPTY:
-            slot = find_slot(new.keys, key)
-            new.keys[slot], new.counts[slot] = key, old.counts[index]
+def _rehash(tally: Tally) -> None:
+    for entry in range(tally.room[USED]):
+        tally.slots[_find_slot(tally, tally.keys[entry])] = entry
 
 
 @inlined
 def note_successor(tally: Tally, pair: int, successor: int, count: float) -> None:
     key = (pair << SUCCESSOR_BITS) | successor
-    slot = np.uint64(find_slot(tally.keys, key))
-    if tally.keys[slot] == _EMPTY:
-        tally.keys[slot] = key
+    slot = _find_slot(tally, key)
+    if tally.slots[slot] == NONE:
+        entry = tally.slots[slot] = tally.room[USED]
         tally.room[USED] += 1
-    tally.counts[slot] += count
+        tally.keys[entry] = key
+        tally.next_from[entry], tally.first_from[pair] = tally.first_from[pair], entry
+        tally.next_into[entry], tally.first_into[successor] = tally.first_into[successor], entry
+    tally.counts[np.uint32(tally.slots[slot])] += count
 
 
 @inlined

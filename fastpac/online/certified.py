@@ -3,22 +3,32 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fastpac.core import checks
 from fastpac.core.progress import Progress
 from fastpac.learning.adaptive import sample_until_proved
 from fastpac.learning.certificate import Prover
-from fastpac.learning.learner import Job, Learner
+from fastpac.learning.learner import Job
 from fastpac.learning.oracle import Oracle, World
 from fastpac.learning.result import LearningResult
+from fastpac.online.brain import Brain
+from fastpac.online.learner import OnlineLearner
+from fastpac.online.quotas import QuotaBrain
+from fastpac.online.setting import Setting, is_environment
 
 
 @dataclass(frozen=True, kw_only=True)
-class CertifiedLearner(Learner):
+class CertifiedLearner(OnlineLearner):
     """Sample where the certificate is loosest, and stop as soon as it proves `epsilon`.
 
     With probability at least 1 - `delta` the policy is within `epsilon` of optimal at every state.
     The proof is the result's `certificate`, so the samples follow the problem at hand rather than
     the worst case: typically thousands of times fewer than `PhasedQ` takes. The values are the
     middle of the certificate's bounds.
+
+    On a Gymnasium environment, through `start`, or on an MDP with `online=True`, it follows one
+    trajectory and proves `epsilon` at the start. That may be impossible, if the start cannot be
+    revisited; so without `max_samples` such a run ends at 10^9 steps of an MDP, or 10^7 of an
+    environment.
 
     Examples
     --------
@@ -27,8 +37,22 @@ class CertifiedLearner(Learner):
     (array([0, 0, 0]), True, True)
     """
 
-    def _job(self, problem: Any, budget: int | None) -> Job:
-        world = World(problem)
+    online: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.store(self, online=checks.flag("online", self.online))
+
+    def _brain(self, setting: Setting, budget: int | None) -> Brain:
+        return QuotaBrain(self, setting, budget)
+
+    def _budget(self, setting: Setting, budget: int | None) -> int | None:
+        return budget or (10**9 if setting.compiled else 10**7)
+
+    def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
+        if self.online or is_environment(problem):
+            return super()._job(problem, budget, reward_bounds)
+        world = World(problem, reward_bounds)
         layout, epsilon = world.layout, self._epsilon(world.layout)
 
         def make(seed: int, run: int, bar: Progress, with_certificate: bool) -> LearningResult:

@@ -1,0 +1,57 @@
+"""E3's steps a second, against Gymnasium's own."""
+
+from typing import Any
+
+import numpy as np
+
+import fastpac as fp
+from fastpac_bench.comparison import OURS, Comparison, Contest
+
+_BARE, _LAKE = "a bare Gymnasium loop", "FrozenLake8x8-v1"
+
+
+def _contest(quick: bool, *, compiled: bool) -> Contest:
+    """Times are per step. Each run is a whole one, from no knowledge to a policy and certificate."""
+    try:
+        import gymnasium
+    except ImportError:
+        return Contest({}, lambda ours, theirs: True)
+    env, bare_steps = gymnasium.make(_LAKE), 3000 if quick else 50_000
+    actions = np.random.default_rng(0).integers(4, size=bare_steps).tolist()
+    mdp = fp.MDP.from_gymnasium(env)
+    m_known = (1000 if quick else 20_000) if compiled else (5 if quick else 100)
+    learner = fp.E3(gamma=0.99, m_known=m_known)
+
+    def ours() -> Any:
+        return learner.run(mdp if compiled else env, seed=0, progress=False)
+
+    def bare() -> set[int]:
+        seen = {env.reset(seed=0)[0]}
+        for action in actions:
+            state, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                state = env.reset()[0]
+            seen.add(state)
+        return seen
+
+    def agree(result: Any, seen: set[int]) -> bool:
+        """Both walked the same lake: E3 knows nearly all that random steps find, and no hole."""
+        known = set(np.flatnonzero(result.known_at >= 0).tolist())
+        holes = set(np.flatnonzero(env.unwrapped.desc.ravel() == b"H").tolist())
+        return len(seen - known) <= len(seen) // 10 and not (known | seen) & holes
+
+    return Contest({OURS: ours, _BARE: bare}, agree, {OURS: ours().samples, _BARE: bare_steps})
+
+
+def _large_grid(quick: bool) -> Contest:
+    """The goal ends an episode. If it absorbed instead, E3 would rightly halt on falling into it."""
+    grid, learner = fp.models.grid_world(15 if quick else 100), fp.E3(gamma=0.99, m_known=20)
+    mdp = fp.MDP(grid.transitions, grid.rewards, terminal=[grid.n_states - 1])
+    return Contest({OURS: lambda: learner.run(mdp, seed=0, progress=False)}, lambda *_: True)
+
+
+COMPARISONS = [
+    Comparison("e3-step-on-mdp", lambda quick: _contest(quick, compiled=True), {_BARE: 400}),
+    Comparison("e3-step-on-gymnasium", lambda quick: _contest(quick, compiled=False), {_BARE: 0.7}),
+    Comparison("e3-large-grid", _large_grid, {}),
+]

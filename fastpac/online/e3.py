@@ -1,0 +1,233 @@
+"""E3 for discounted returns, and what it shares with the undiscounted form."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.counts import SampleBound
+from fastpac.core.errors import ConvergenceWarning, InputError
+from fastpac.learning.layout import Layout
+from fastpac.mdps.mdp import MDP
+from fastpac.online import constants
+from fastpac.online.brain import NO_LIMIT, Brain, new_plan, verdict
+from fastpac.online.learner import OnlineLearner
+from fastpac.online.setting import Setting
+from fastpac.planning.policies import pairs_of
+from fastpac.planning.solution import Solution
+from fastpac.planning.solve import evaluate, solve
+from fastpac_kernels.online import e3 as kernels
+
+MOST_COMPILED_STEPS, MOST_PYTHON_STEPS = 10**12, 10**8
+
+# The share of epsilon left to the solver of the final policy.
+_SOLVER_SHARE = 1e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class E3Options(OnlineLearner):
+    m_known: int | None = None
+    optimal_return: Any = None
+    alpha_exponent: float | None = None
+    reward_variance: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.m_known is not None:
+            checks.store(self, m_known=checks.whole("m_known", self.m_known, most=2**53))
+        if self.optimal_return is not None:
+            given = checks.floats("optimal_return", self.optimal_return)
+            values = checks.vector("optimal_return", np.atleast_1d(given)).tolist()
+            checks.store(self, optimal_return=tuple(values) if given.ndim else values[0])
+        if self.alpha_exponent is not None:
+            checks.store(
+                self, alpha_exponent=checks.positive("alpha_exponent", self.alpha_exponent)
+            )
+        if self.reward_variance is not None:
+            variance = checks.positive("reward_variance", self.reward_variance, or_zero=True)
+            checks.store(self, reward_variance=variance)
+
+    def _adjust(self, setting: Setting) -> Setting:
+        layout = replace(setting.layout, unbounded_payoffs=self.reward_variance is not None)
+        return replace(setting, layout=layout)
+
+    def _share(self, layout: Layout) -> float:
+        """Epsilon as a share of the range of the return."""
+        return min(1.0, self._epsilon(layout) / self._value_width(layout))
+
+    def _groups(self, layout: Layout, delta: float) -> int:
+        if self.reward_variance is None:
+            return 0
+        return min(constants.group_count(layout.n_pairs + 1, delta), self.m_known or NO_LIMIT)
+
+    def _known_count(
+        self, layout: Layout, distance: float, delta: float, *, episodic: bool, least_delta: float
+    ) -> int:
+        low, high = layout.reward_range
+        variance = (
+            None if self.reward_variance is None else self.reward_variance / (high - low) ** 2
+        )
+        groups = constants.group_count(layout.n_pairs + 1, least_delta)
+        return constants.known_count(
+            layout.n_states + episodic, layout.n_pairs + episodic, distance, delta, variance, groups
+        )
+
+    def _targets(self, layout: Layout, slack: float) -> NDArray[np.float64]:
+        """For each state, the value at which exploiting is good enough; empty if none is given."""
+        if self.optimal_return is None:
+            return np.empty(0)
+        if isinstance(self.optimal_return, tuple) and len(self.optimal_return) != layout.n_states:
+            raise InputError(
+                f"optimal_return has {len(self.optimal_return):,} values for {layout.n_states:,} states"
+            )
+        return np.full(layout.n_states, self.optimal_return) - slack
+
+    def _target_at(self, state: int | None) -> float | None:
+        if isinstance(self.optimal_return, tuple):
+            return None if state is None else self.optimal_return[state]
+        return self.optimal_return
+
+
+@dataclass(frozen=True, kw_only=True)
+class E3(E3Options):
+    """Kearns and Singh's Explicit Explore or Exploit, for discounted returns (Theorem 3).
+
+    It wanders in unknown states. In known ones it explores while escaping them is worth more than
+    `epsilon` / 2, and otherwise halts. With probability at least 1 - `delta` its policy is then
+    within `epsilon` of optimal from `result.state`; in episodes, on average over starts.
+
+    Parameters
+    ----------
+    m_known
+        The tries of each action that make a state known. By default the proved number, which is
+        vast. Below that, a run is certified only if its certificate proves `epsilon` at the start.
+    optimal_return
+        The optimal value of each state or, in episodes, its mean over starts. E3 then halts as
+        soon as it can come near that (section 5.5).
+    alpha_exponent
+        Explore only with chance t^-`alpha_exponent` at step t, and otherwise exploit for a while
+        (section 6). 0.5 keeps the time polynomial; the paper's 1 does not. It needs `max_samples`.
+    reward_variance
+        For unbounded payoffs, a bound on their variance. `reward_bounds` then bounds their means.
+
+    Examples
+    --------
+    >>> result = fp.E3(gamma=0.95, m_known=50).run(fp.models.river_swim(), seed=0)
+    >>> result.policy, result.wandering
+    (array([1, 1, 1, 1, 1, 1]), 600)
+    """
+
+    def _proved_m(self, layout: Layout, *, episodic: bool) -> int:
+        # Every policy's value is off by at most distance / (1 - gamma) of the range, plus one more
+        # distance for the starts; that must stay within a quarter of epsilon.
+        distance = self._share(layout) / 4 / (1 / (1 - self.gamma) + episodic)
+        return self._known_count(
+            layout, distance, self.delta, episodic=episodic, least_delta=self.delta
+        )
+
+    def _step_bound(self, setting: Setting) -> SampleBound:
+        if self.m_known is not None or self.alpha_exponent is not None:
+            return SampleBound(samples=None, kind="unknown")
+        layout, episodic = setting.layout, setting.episodic is not False
+        tries = (layout.n_pairs + episodic) * self._proved_m(layout, episodic=episodic)
+        horizon = constants.DiscountedPlanning(self.gamma, self._share(layout)).horizon
+        return SampleBound(
+            samples=constants.idle_steps(tries, horizon, self._share(layout), self.delta),
+            kind="probably at most",
+        )
+
+    def _budget(self, setting: Setting, budget: int | None) -> int | None:
+        if self.alpha_exponent is not None:
+            return super()._budget(setting, budget)
+        tries = self.m_known or self._proved_m(setting.layout, episodic=bool(setting.episodic))
+        most = MOST_COMPILED_STEPS if setting.compiled else MOST_PYTHON_STEPS
+        if budget is None and tries * setting.layout.n_pairs > most:
+            raise InputError(
+                f"a state would be known only after {checks.big(tries)} tries of each action; pass a "
+                "practical m_known such as 100, a larger epsilon, or max_samples"
+            )
+        return budget
+
+    def _brain(self, setting: Setting, budget: int | None) -> Brain:
+        return _E3Brain(self, setting, budget)
+
+
+class _E3Brain(Brain):
+    decide = staticmethod(kernels.decide_discounted)
+
+    def __init__(self, learner: E3, setting: Setting, budget: int | None) -> None:
+        layout, gamma = setting.layout, learner.gamma
+        proved_m = learner._proved_m(layout, episodic=setting.episodic is not False)
+        self._learner, self._m_known = learner, learner.m_known or proved_m
+        self._proved, self._planned_for_episodes = (
+            self._m_known >= proved_m,
+            setting.episodic is not False,
+        )
+        share, (lowest, highest) = learner._share(layout), layout.value_range(gamma)
+        width, planning = highest - lowest, constants.DiscountedPlanning(gamma, share)
+        self._epsilon, tolerance = share * width, planning.absolute * width
+        super().__init__(
+            setting,
+            budget,
+            new_plan(layout, width, paid=False, absolute=tolerance, relative=planning.relative),
+            new_plan(layout, lowest, paid=True, absolute=tolerance),
+            gamma=gamma,
+            m_known=min(self._m_known, NO_LIMIT),
+            n_groups=learner._groups(layout, learner.delta),
+            threshold=(0.5 - 2 * _SOLVER_SHARE) * self._epsilon,
+            horizon=planning.horizon,
+            alpha_exponent=learner.alpha_exponent or 0,
+            # So many failures in a row have a chance of 10^-6 when no time limit is in the way.
+            patience=min(math.ceil(8 * math.log(1e6) / share), 10**5),
+        )
+        slack = (0.75 - 2 * _SOLVER_SHARE) * self._epsilon
+        self.agent = self.agent._replace(targets=learner._targets(layout, slack))
+        if (target := learner._target_at(None)) is not None:
+            self.status["root_target"] = target - slack
+        elif learner.optimal_return is not None and setting.episodic:
+            raise InputError("in episodes, optimal_return must be one number: the mean over starts")
+
+    def _final_policy(self, induced: MDP) -> Solution:
+        """The best policy on all the data, if it is as good on the known states where that counts."""
+        gamma, allowed = self._learner.gamma, _SOLVER_SHARE * self._epsilon / 2
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            known, guessed = (
+                solve(model, gamma, tolerance=allowed, workers=1)
+                for model in (induced, self.learned_model())
+            )
+        losses = known.values - evaluate(induced, guessed.policy, gamma)
+        loss = induced.start @ losses if self.status["episodic"] else losses[self.status["state"]]
+        if loss > allowed or self.layout.unbounded_payoffs:
+            return known
+        return replace(guessed, converged=known.converged)
+
+    def conclude(self, ending: str, with_certificate: bool) -> dict[str, Any]:
+        learner, induced = self._learner, self.learned_model(induced=True)
+        solution = self._final_policy(induced)
+        fields: dict[str, Any] = {
+            "policy": solution.policy,
+            "values": solution.values,
+            "m_known": self._m_known,
+        }
+        covered = self._planned_for_episodes or not self.status["episodic"]
+        proved = self._proved and covered and ending == "halted" and solution.converged
+        certificate = None
+        if with_certificate or not proved:
+            certificate = self.certify(
+                learner.gamma, learner.delta, pairs_of(induced, solution.policy)
+            )
+        if proved:
+            state = None if self.status["episodic"] else int(self.status["state"])
+            fields |= {"stop_reason": "proved", "state": state, "target": learner._target_at(state)}
+        elif self._proved and ending != "halted":
+            # The proof has used up delta, so the certificate cannot be a second chance.
+            fields["stop_reason"] = ending
+        else:
+            assert certificate is not None
+            reason = verdict(ending, certificate, learner._epsilon(self.layout))
+            fields["stop_reason"] = "unproved" if self._proved else reason
+        return fields | {"certificate": certificate}

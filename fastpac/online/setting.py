@@ -1,0 +1,65 @@
+"""What an online learner is told about its environment."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.learning.layout import Layout
+from fastpac.mdps.mdp import MDP
+from fastpac.online.spaces import Space
+
+
+@dataclass(frozen=True)
+class Setting:
+    layout: Layout
+    states: Space
+    actions: Space
+    episodic: bool | None
+    """None if that will show only when an episode ends."""
+    can_reset: bool
+    compiled: bool = False
+    """Whether steps cost nanoseconds rather than microseconds."""
+
+    @classmethod
+    def of(cls, problem: Any, reward_bounds: tuple[float, float] | None = None) -> "Setting":
+        """For an MDP or a Gymnasium environment."""
+        if isinstance(problem, MDP):
+            layout = Layout.of(problem, reward_bounds)
+            if not problem.start[layout.sizes > 0].any():
+                raise InputError(
+                    "this MDP always starts in a terminal state, so no step can be taken"
+                )
+            spaces = Space.of("states", problem.n_states), Space.of("actions", problem.n_actions)
+            return cls(layout, *spaces, problem._dynamics.leaks is not None, True, compiled=True)
+        if not is_environment(problem):
+            raise InputTypeError(
+                f"this learner needs an fp.MDP or a Gymnasium environment, not {checks.brief(problem)}"
+            )
+        states = Space.of("observation_space", problem.observation_space)
+        actions = Space.of("action_space", problem.action_space)
+        if reward_bounds is None and hasattr(getattr(problem, "unwrapped", problem), "P"):
+            reward_bounds = MDP.from_gymnasium(problem).reward_bounds
+        return cls.declared(states, actions, reward_bounds, None, episodic=True, can_reset=True)
+
+    @classmethod
+    def declared(
+        cls,
+        states: Space,
+        actions: Space,
+        reward_bounds: Any,
+        available: Any,
+        *,
+        episodic: bool | None,
+        can_reset: bool,
+    ) -> "Setting":
+        if reward_bounds is None:
+            raise InputError("the range of the rewards is unknown; pass reward_bounds=(low, high)")
+        layout = Layout.declared(states.size, actions.size, reward_bounds, available)
+        return cls(layout, states, actions, episodic, can_reset)
+
+
+def is_environment(problem: object) -> bool:
+    return all(
+        hasattr(problem, name) for name in ("observation_space", "action_space", "reset", "step")
+    )

@@ -1,0 +1,1 @@
+"""Agents that learn along one trajectory, and the drivers that step them."""
