@@ -1,6 +1,7 @@
 """Find a near-best option or policy, and prove how sure you are."""
 
 from fastpac import models, theory
+from fastpac.bandits.adaptive import KLLUCB, PairedBetting, TrackAndStop
 from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.bandits.arms import BernoulliArms, GaussianArms
 from fastpac.bandits.callable_arms import CallableArms
@@ -34,10 +35,12 @@ from fastpac.planning.mixing import (
 )
 from fastpac.planning.solution import AverageSolution, Solution
 from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
+from fastpac.selection.select import EvaluationError, Selection, select_best
 from fastpac.version import __version__
 
 __all__ = [
     "E3",
+    "KLLUCB",
     "MBIE",
     "MDP",
     "Agent",
@@ -52,6 +55,7 @@ __all__ = [
     "Certificate",
     "CertifiedLearner",
     "ConvergenceWarning",
+    "EvaluationError",
     "FastpacError",
     "GaussianArms",
     "KnownGapsElimination",
@@ -59,15 +63,18 @@ __all__ = [
     "MedianElimination",
     "Naive",
     "OnlineResult",
+    "PairedBetting",
     "PhasedQ",
     "Pull",
     "RMax",
     "Race",
+    "Selection",
     "Simulator",
     "Solution",
     "Study",
     "SuccessiveElimination",
     "TableArms",
+    "TrackAndStop",
     "__version__",
     "best_mixing_policy",
     "evaluate",
@@ -77,6 +84,7 @@ __all__ = [
     "read_mdp",
     "read_scores",
     "replicate",
+    "select_best",
     "solve",
     "solve_average",
     "state_mixing_time",

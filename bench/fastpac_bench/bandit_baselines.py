@@ -1,6 +1,9 @@
 """The bandit algorithms as a careful researcher would write them without fastpac."""
 
 import math
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
 
 import numba
 import numpy as np
@@ -79,3 +82,23 @@ def compiled_successive_elimination(means: Means, delta: float, runs: int) -> Ru
     streams = np.random.default_rng(0).integers(2**64, size=(runs, 4), dtype=np.uint64)
     winners, pulls = zip(*(_one_pull_a_round(means, delta, row) for row in streams), strict=True)
     return np.array(winners), np.array(pulls)
+
+
+def best_arm_lucb(means: Means, epsilon: float, delta: float, pulls: int) -> Callable[[], Any]:
+    """The best-arm package's LUCB and stopping test, cut short. Returns each arm's pulls."""
+    from best_arm.algorithms import LUCB1
+    from best_arm.stopping_conditions import LUCBStoppingCondition
+
+    test = LUCBStoppingCondition(epsilon)
+
+    def should_stop(counts: Any, *others: Any) -> bool:
+        return test.should_stop(counts, *others) or counts.sum() >= pulls
+
+    def run() -> Any:
+        rng = np.random.default_rng(0)
+        arms = SimpleNamespace(
+            num_arms=len(means), sample=lambda arm: float(rng.random() < means[arm])
+        )
+        return LUCB1(arms, delta, SimpleNamespace(should_stop=should_stop)).run()[1]
+
+    return run

@@ -1,5 +1,6 @@
 """The bandit benchmarks."""
 
+import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -63,6 +64,28 @@ def _successive_close(quick: bool) -> Contest:
     return _successive(means, "compiled single pulls", baseline, 1 if quick else 3)
 
 
+def _betting(quick: bool) -> Contest:
+    """Per pull, on one thread. The peer would take minutes to stop, so it gets a fixed number."""
+    means, runs, peer_pulls = (
+        np.linspace(0.6, 0.8, 50),
+        3 if quick else 30,
+        2000 if quick else 20_000,
+    )
+    algorithm, arms = fp.PairedBetting(epsilon=0.02), fp.BernoulliArms(means)
+    ours = partial(fp.replicate, algorithm, arms, runs, seed=0, workers=1, progress=False)
+    contenders: dict[str, Callable[[], Any]] = {OURS: ours}
+    with contextlib.suppress(ImportError):
+        contenders["best-arm's LUCB"] = baselines.best_arm_lucb(means, 0.02, _DELTA, peer_pulls)
+
+    def agree(study: Any, pulls: Any) -> bool:
+        """Ours found a good arm, and the peer, cut short, had begun to favour the better half."""
+        return bool(study.failure_rate == 0 and pulls[25:].sum() > pulls[:25].sum())
+
+    return Contest(
+        contenders, agree, {OURS: int(ours().samples.sum()), "best-arm's LUCB": peer_pulls}
+    )
+
+
 def _threads(quick: bool) -> Contest:
     runs = 500 if quick else 5000
     contenders = {OURS: _median_study(runs, 2), "one thread": _median_study(runs, 1)}
@@ -73,5 +96,6 @@ COMPARISONS = [
     Comparison("median-1000-arms", _median, {"NumPy across runs": 3}),
     Comparison("successive-mu1", _successive_mu1, {"NumPy by rounds": 1000}),
     Comparison("successive-close-arms", _successive_close, {"compiled single pulls": 100}),
+    Comparison("betting-per-pull", _betting, {"best-arm's LUCB": 1000}),
     Comparison("replicate-two-threads", _threads, {"one thread": 1.7}),
 ]

@@ -11,7 +11,7 @@ _BARE, _LAKE = "a bare Gymnasium loop", "FrozenLake8x8-v1"
 
 
 def _contest(quick: bool, *, compiled: bool) -> Contest:
-    """Times are per step. Each run is a whole one, from no knowledge to a policy and certificate."""
+    """Times are per step, of whole runs from no knowledge to a policy and certificate."""
     try:
         import gymnasium
     except ImportError:
@@ -44,7 +44,7 @@ def _contest(quick: bool, *, compiled: bool) -> Contest:
 
 
 def _large_grid(quick: bool) -> Contest:
-    """The goal ends an episode. If it absorbed instead, E3 would rightly halt on falling into it."""
+    """The goal ends an episode. If it absorbed, E3 would rightly halt on falling into it."""
     grid, learner = fp.models.grid_world(15 if quick else 100), fp.E3(gamma=0.99, m_known=20)
     mdp = fp.MDP(grid.transitions, grid.rewards, terminal=[grid.n_states - 1])
     return Contest({OURS: lambda: learner.run(mdp, seed=0, progress=False)}, lambda *_: True)

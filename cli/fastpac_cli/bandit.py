@@ -119,9 +119,7 @@ def _print(report: dict[str, Any], arms: "Arms") -> None:
     say("In brackets: the share of runs, and the top of an exact 95% interval.")
     for row in rows:
         if row["epsilon"] != report["epsilon"]:
-            say(
-                f"{row['algorithm']} is told the gaps, and fails unless it finds the very best arm."
-            )
+            say(f"{row['algorithm']} is told the gaps, and must find the very best arm.")
         if row["certified_rate"] < 1:
             share = percent(1 - row["certified_rate"])
             say(f"Not certified: {share} of the runs of {row['algorithm']}, whose budget ran out.")

@@ -94,7 +94,7 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
     output.print_table(["benchmark", "best time", "speed-up", "target"], rows)
     say()
     if absent := {name for row in report["benchmarks"] for name in row["not_installed"]}:
-        say(f"Left out: {', '.join(sorted(absent))}, which the peers extra installs.")
+        say(f"Left out: {', '.join(sorted(absent))}. The manual says how to install them.")
     if report["quick"]:
         say("Quick sizes: the targets apply to the full run.")
     for name in report.get("regressions", []):

@@ -91,9 +91,7 @@ def learn(
         labels = {"algorithm": algorithm, "states": mdp.states, "actions": mdp.actions}
         output.print_json(labels | result.to_dict() | {"true_loss": true_loss})
     else:
-        say(
-            f"{algorithm}: {count(result.samples)} samples, epsilon {result.epsilon:g}, seed {result.seed}"
-        )
+        say(f"{algorithm}: {count(result.samples)} samples, seed {result.seed}")
         say()
         states.print_states(mdp, result.policy, columns)
         for line in lines:

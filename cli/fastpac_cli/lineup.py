@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 
-NAMES = "naive, known-gaps, successive, successive-doubling, successive-survivors, median"
+NAMES = (
+    "naive, known-gaps, successive, successive-doubling, successive-survivors, median, "
+    "paired-betting, kl-lucb, track-and-stop"
+)
 
 arm_options = options.together(
     click.option("--means", type=options.NUMBERS, help="The means of Bernoulli arms."),
@@ -32,7 +35,7 @@ algorithm_options = options.together(
         "names",
         multiple=True,
         metavar="NAME",
-        help=f"One of {NAMES}; repeatable.  [default: all that apply]",
+        help=f"One of {NAMES}; repeatable.  [default: all but the last two]",
     ),
     click.option("--tight", is_flag=True, help="Use the smaller proved constants."),
 )
@@ -79,7 +82,7 @@ def try_each(
 
     chosen = dict.fromkeys(name.strip().lower() for given in names for name in given.split(","))
     outcomes, skipped = {}, {}
-    for name in chosen or catalog.ALGORITHMS:
+    for name in chosen or [name for name in catalog.ALGORITHMS if name not in catalog.BY_REQUEST]:
         try:
             outcomes[name] = action(catalog.build(name, means, **settings))
         except InputError as error:

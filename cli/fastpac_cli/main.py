@@ -12,11 +12,12 @@ from fastpac_cli.bench import bench
 from fastpac_cli.budget import budget
 from fastpac_cli.learn import learn
 from fastpac_cli.output import BAD_INPUT, FAILED, INTERRUPTED, printable
+from fastpac_cli.select import select
 from fastpac_cli.solve import solve
 
 
 @click.group(
-    commands=[bandit, bench, budget, learn, solve],
+    commands=[bandit, bench, budget, learn, select, solve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="fastpac")

@@ -33,9 +33,15 @@ def print_json(report: dict[str, Any]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
-    """The first `left` columns are aligned left, the rest right. No cell is ever cut off."""
-    from rich import box
+    """No cell is ever cut off."""
     from rich.console import Console
+
+    Console(width=10_000).print(make_table(header, rows, left=left))
+
+
+def make_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int) -> Any:
+    """The first `left` columns are aligned left, the rest right."""
+    from rich import box
     from rich.table import Table
     from rich.text import Text
 
@@ -44,7 +50,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left
         table.add_column(Text(title), justify="left" if column < left else "right")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=10_000).print(table)
+    return table
 
 
 def count(value: float) -> str:

@@ -1,24 +1,29 @@
 """The base of every bandit algorithm, ours and users'."""
 
+import contextlib
 import copy
-import numbers
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import hashlib
+import json
+import os
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.bandits.arms import Arms, require_arms
+from fastpac.bandits.entrants import Entrants
+from fastpac.bandits.journal import Journal
 from fastpac.bandits.machine import Program, Setup
 from fastpac.bandits.race import Race
 from fastpac.bandits.result import BanditResult
-from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale, count_arms
+from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale
 from fastpac.bandits.search import Search
 from fastpac.bandits.simulation import Simulation
 from fastpac.core import checks, seeds
 from fastpac.core.counts import SampleBound
-from fastpac.core.errors import InputTypeError
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.records import plain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +50,7 @@ class BanditAlgorithm:
 
     proof: ClassVar[str | None] = None
     sub_gaussian: ClassVar[bool] = False
+    _shares_items: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -79,17 +85,62 @@ class BanditAlgorithm:
 
     def start(
         self,
-        candidates: int | Iterable[Any],
+        candidates: Any,
         *,
+        items: Any = None,
+        population: bool = False,
         bounds: tuple[float, float] = (0, 1),
+        minimize: bool = False,
         seed: seeds.Seed = None,
         max_samples: int | None = None,
+        journal: str | os.PathLike[str] | None = None,
     ) -> Race:
-        """Begin a `Race` among a number or a list of candidates, whose pulls you make yourself."""
-        names = _names(candidates)
+        """Begin a `Race` among a number, list or mapping of candidates; see `select_best`."""
+        entrants = Entrants.of("candidates", candidates, MAX_ARMS)
+        test_set = None if items is None else Entrants.of("items", items, MAX_ARMS)
+        shared = test_set is not None and self._shares_items and not self._has_own_search
+        if checks.flag("population", population) and not shared:
+            raise InputError("population=True needs items, and PairedBetting as the algorithm")
         low, high = bounds = checks.interval("bounds", bounds)
-        scale = Scale(len(names), low, high - low, default_rounds=CALLED_ROUNDS)
-        return Race(self._setup(scale, None, seed, max_samples), names, bounds)
+        scale = Scale(
+            len(entrants),
+            low,
+            high - low,
+            default_rounds=CALLED_ROUNDS,
+            flipped=checks.flag("minimize", minimize),
+            n_items=len(test_set) if test_set is not None and shared else None,
+            population=population,
+        )
+        setup = self._setup(scale, None, seed, max_samples)
+        if journal is None:
+            return Race(setup, entrants, test_set, bounds, None)
+
+        item_keys = None if test_set is None else json.dumps(test_set.keys(repeats=True)).encode()
+        options = {
+            name: plain(value)
+            for name, value in vars(self).items()
+            if name not in ("epsilon", "delta")
+        }
+        terms = {
+            "scope": "population, through items"
+            if population
+            else "items"
+            if item_keys
+            else "population",
+            "candidates": entrants.keys(repeats=False),
+            "items": item_keys and hashlib.sha256(item_keys).hexdigest(),
+            "algorithm": [type(self).__name__, options],
+            "epsilon": self.epsilon,
+            "delta": self.delta,
+            "bounds": bounds,
+            "minimize": scale.flipped,
+        }
+        with contextlib.ExitStack() as on_failure:
+            book = on_failure.enter_context(contextlib.closing(Journal(journal)))
+            seed = book.enter(terms, setup.seed, seed_given=isinstance(seed, int | np.integer))
+            race = Race(replace(setup, seed=seed), entrants, test_set, bounds, book)
+            on_failure.pop_all()
+        return race
 
     @property
     def _has_own_search(self) -> bool:
@@ -140,15 +191,3 @@ def require_algorithm(algorithm: object) -> BanditAlgorithm:
             f"algorithm must be one such as fp.Naive(epsilon=0.1), not {checks.brief(algorithm)}"
         )
     return algorithm
-
-
-def _names(candidates: Any) -> Sequence[Any]:
-    if isinstance(candidates, numbers.Real):
-        return range(count_arms("candidates", candidates))
-    if isinstance(candidates, str | bytes) or not isinstance(candidates, Iterable):
-        raise InputTypeError(
-            f"candidates must be a count or a list, not {checks.brief(candidates)}"
-        )
-    names = tuple(candidates) if not isinstance(candidates, range) else candidates[: MAX_ARMS + 1]
-    count_arms("candidates", len(names))
-    return names

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any
 
+from fastpac.bandits.adaptive import KLLUCB, PairedBetting, TrackAndStop
 from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.bandits.known_gaps import KnownGapsElimination
 from fastpac.bandits.median import MedianElimination
@@ -18,7 +19,12 @@ ALGORITHMS: dict[str, tuple[type[BanditAlgorithm], dict[str, Any]]] = {
     "successive-doubling": (SuccessiveElimination, {"doubling": True}),
     "successive-survivors": (SuccessiveElimination, {"stop_rule": "survivors"}),
     "median": (MedianElimination, {}),
+    "paired-betting": (PairedBetting, {}),
+    "kl-lucb": (KLLUCB, {}),
+    "track-and-stop": (TrackAndStop, {}),
 }
+BY_REQUEST = ("kl-lucb", "track-and-stop")
+"""These take milliseconds a run, so a comparison of all the algorithms leaves them out."""
 
 
 def factory(name: str) -> "functools.partial[BanditAlgorithm]":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ class Program:
     schedule: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     settings: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     search: Callable[[int, np.random.Generator], Search] | None = None
+    memory: int = 0
+    singles: ModuleType | None = None
+    """The kernels of a machine that takes single scores, ..."""
+    strict_order: bool = False
+    """... and whether they must count in the order asked across arms, not just within each."""
 
     def stepper(self, n_arms: int, rng: Callable[[], np.random.Generator]) -> Advance:
         """What advances one race from Python."""
@@ -54,7 +60,9 @@ class Setup:
 
     def new_board(self) -> boards.Board:
         program = self.program
-        return boards.new_board(self.scale.n_arms, program.schedule, program.settings, self.budget)
+        return boards.new_board(
+            self.scale.n_arms, program.schedule, program.settings, self.budget, program.memory
+        )
 
     def result(self, board: boards.Board, candidates: Sequence[Any]) -> BanditResult:
         status = board.status[0]
@@ -64,10 +72,15 @@ class Setup:
             boards.OUT_OF_BUDGET: "budget",
         }[int(status["outcome"])]
         arm = int(status["arm"])
+        rivals, proved = self._standing(board, reason)
         return BanditResult(
+            candidates=candidates,
+            rival_arms=rivals,
+            proved_epsilon=proved,
+            means=self.scale.restore(_means(board)),
             arm=arm,
             candidate=candidates[arm],
-            value=self.scale.low + self.scale.width * float(status["value"]),
+            value=self.scale.restore(float(status["value"])),
             samples=boards.samples_of(board),
             samples_per_arm=board.pulls,
             certified=reason == "proved",
@@ -77,13 +90,31 @@ class Setup:
             seed=self.seed,
         )
 
+    def _standing(self, board: boards.Board, reason: str) -> tuple[NDArray[np.int64], float]:
+        """The arms not ruled out, and the epsilon proved."""
+        if reason == "proved":
+            return np.empty(0, np.int64), self.epsilon
+        rivals, proved = np.ones(self.scale.n_arms, bool), 1.0 if self.scale.bounded else np.inf
+        if self.proved and self.program.singles is not None:
+            proved = self.program.singles.standing(board, rivals)
+        rivals[board.status[0]["arm"]] = False
+        return np.flatnonzero(rivals), min(
+            1.0, proved
+        ) * self.scale.width if self.scale.bounded else proved
 
-def step_board(board: boards.Board, advance: Advance) -> None:
+
+def _means(board: boards.Board) -> NDArray[np.float64]:
+    with np.errstate(invalid="ignore"):
+        return board.totals / board.pulls
+
+
+def step_board(board: boards.Board, advance: Advance) -> boards.Board:
     """Take in a filled block and open the next."""
     boards.book(board)
     if board.status["outcome"][0] == boards.RUNNING:
         advance(board)
         boards.admit(board)
+    return boards.with_room(board)
 
 
 class Machine:
@@ -116,7 +147,7 @@ class Machine:
         return self.board.status["position"][0] == self.board.status["n_asked"][0]
 
     def step(self) -> None:
-        step_board(self.board, self._advance)
+        self.board = step_board(self.board, self._advance)
         if self.board.status["outcome"][0] == boards.OUT_OF_BUDGET:
             self.name_leader(self.board, boards.OUT_OF_BUDGET)
 

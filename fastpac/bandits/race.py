@@ -1,21 +1,19 @@
 """The ask-and-tell driver: the same machines, with the user making each pull."""
 
-import copy
 import dataclasses
 import secrets
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-
-from fastpac.bandits.machine import Machine, Setup
+from fastpac.bandits.dealers import BlockDealer, Dealer, SingleDealer
+from fastpac.bandits.entrants import Entrants
+from fastpac.bandits.journal import Journal
+from fastpac.bandits.machine import Setup
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import unit_score
-from fastpac.core import checks
+from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
-from fastpac_kernels.bandits.board import RUNNING
 
 MAX_ASK = 10**7
 
@@ -30,14 +28,17 @@ class Pull:
     item: Any = field(default=None, compare=False)
     _race: int = field(default=0, repr=False)
     """Tells pulls of different races apart, also after pickling."""
+    _turn: int = field(default=0, repr=False)
+    _place: int = field(default=0, repr=False)
+    """Its number among its arm's pulls, and its item's position (without items, that number)."""
 
 
 class Race:
     """A run whose pulls you make yourself, in any order and from any thread.
 
     This is the paper's interface (section 5.2): `start` is Init, `ask` GetArm, `tell` Update, and
-    `done` with `result` Stop. A block is judged only when all its scores are in, so the guarantee
-    holds whatever their order of arrival.
+    `done` with `result` Stop. Scores count in the order asked, so the guarantee holds whatever
+    their order of arrival. With a journal, `close` the race or use it in a `with` block.
 
     Examples
     --------
@@ -50,53 +51,58 @@ class Race:
     """
 
     def __init__(
-        self, setup: Setup, candidates: Sequence[Any], bounds: tuple[float, float]
+        self,
+        setup: Setup,
+        candidates: Entrants,
+        items: Entrants | None,
+        bounds: tuple[float, float],
+        journal: Journal | None,
     ) -> None:
-        self._setup, self._candidates, self._bounds = setup, candidates, bounds
-        self._machine = Machine(setup)
-        self._lock = threading.RLock()
-        self._token, self._issued = secrets.randbits(62), 0
+        self._setup, self._candidates, self._items, self._bounds = setup, candidates, items, bounds
+        self._dealer: Dealer = SingleDealer(setup) if setup.program.singles else BlockDealer(setup)
+        self._lock, self._journal = threading.RLock(), journal
+        self._check_failure_score = journal.check_failure_score if journal else None
+        self._token, self._issued, self._turns = secrets.randbits(62), 0, dict[int, int]()
         self._waiting: dict[int, Pull] = {}
         self._requeued: dict[int, Pull] = {}
-        self._open_block()
+        # Each race of a journal has an item order of its own.
+        self._rng = seeds.generator(setup.seed, journal.race if journal else 0, seeds.ITEMS)
+        shared = setup.scale.n_items
+        self._order = None if shared is None else self._rng.permutation(shared).tolist()
+        self._known: dict[tuple[int, int], float] = {}
+        self._sharers: dict[tuple[int, int], list[Pull]] = {}
+        """Later pulls of a candidate and item that are already being evaluated."""
+        if journal is not None:
+            self._resume(journal)
 
     @property
     def done(self) -> bool:
         with self._lock:
-            return bool(self._machine.done)
+            return self._dealer.done
 
     def ask(self, count: int = 1) -> list[Pull]:
         """At most `count` pulls; none while the race waits for results, or once it is done."""
-        count = checks.whole("count", count, least=0)
+        count, pulls = min(checks.whole("count", count, least=0), MAX_ASK), list[Pull]()
         with self._lock:
-            if self.done:
-                return []
-            count = min(count, MAX_ASK, len(self._requeued) + self._block_end - self._issued)
-            pulls = [self._requeued.popitem()[1] for _ in range(min(count, len(self._requeued)))]
-            asked = self._machine.asked
-            while len(pulls) < count:
-                arm = int(asked[self._position(self._issued)])
-                pulls.append(Pull(self._issued, arm, self._candidates[arm], None, self._token))
-                self._issued += 1
-            self._waiting.update((pull.id, pull) for pull in pulls)
-            return pulls
+            while len(pulls) < count and not self._dealer.done:
+                pull = self._requeued.popitem()[1] if self._requeued else self._deal()
+                if pull is None:
+                    break
+                cell = pull.arm, pull._place
+                if cell in self._known:
+                    self._settle(pull, self._known[cell])
+                elif self._sharers.setdefault(cell, [pull])[0] is not pull:
+                    self._sharers[cell].append(pull)
+                else:
+                    pulls.append(self._waiting.setdefault(pull.id, pull))
+            if self._journal is not None:
+                self._journal.commit()
+            self._close_if_over()
+            return [] if self._dealer.done else pulls
 
     def tell(self, pull: Pull | int, score: float) -> None:
-        """Record the score of a pull, given as itself or its id. After the end, do nothing."""
-        with self._lock:
-            if self.done:
-                return
-            open_pull = self._find(pull)
-            scaled = unit_score(score, open_pull.arm, self._bounds)
-            self._waiting.pop(open_pull.id, None)
-            self._requeued.pop(open_pull.id, None)
-            position = self._position(open_pull.id)
-            self._machine.board.sums[position] += scaled
-            self._told[position] += 1
-            if self._issued == self._block_end and not (self._waiting or self._requeued):
-                self._told[:] = 0
-                self._machine.step()
-                self._open_block()
+        """Record the score of a pull, given as itself or its id. A final result stays."""
+        self._tell(pull, score, failed=False)
 
     def fail(self, pull: Pull | int) -> None:
         """Put a pull back in the queue, for `ask` to hand out again."""
@@ -108,31 +114,93 @@ class Race:
 
     @property
     def result(self) -> BanditResult:
-        """The answer or, before the end, the uncertified leader on the scores told so far."""
+        """The answer or, before the end, the uncertified leader on the scores counted so far."""
         with self._lock:
-            board, asked = self._machine.board, self._machine.asked
-            if self.done:
-                return self._setup.result(board, self._candidates)
-            board = copy.deepcopy(board)
-            np.add.at(board.pulls, asked, self._told)
-            np.add.at(board.totals, asked, np.where(self._told, board.sums[: len(asked)], 0))
-            self._machine.name_leader(board, RUNNING)
-            result = self._setup.result(board, self._candidates)
-            return dataclasses.replace(result, samples=result.samples + int(self._told.sum()))
+            result = self._setup.result(self._dealer.board(), self._candidates.names)
+        scope = "population" if self._items is None or self._setup.scale.population else "items"
+        ran_out = (
+            result.stop_reason == "budget"
+            and self._order is not None
+            and self._issued != self._setup.budget
+        )
+        return dataclasses.replace(
+            result, scope=scope, stop_reason="items" if ran_out else result.stop_reason
+        )
+
+    def close(self) -> None:
+        """Let go of the journal. A race does so itself once it is done and has all its scores."""
+        with self._lock:
+            if self._journal is not None:
+                self._journal.close()
+                self._journal = None if self.done else self._journal
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         return f"<Race: {self.result}>"
 
-    def _open_block(self) -> None:
-        n_asked = len(self._machine.asked)
-        self._block_start = self._issued
-        self._block_end = self._issued + n_asked * self._machine.count
-        self._told = np.zeros(n_asked, np.int64)
-        self._machine.board.sums[:n_asked] = 0
+    def _deal(self, recorded: int | None = None) -> Pull | None:
+        if (arm := self._dealer.deal(recorded)) is None:
+            return None
+        place = turn = self._turns.get(arm, 0)
+        if self._items is not None:
+            place = self._order[turn] if self._order else int(self._rng.integers(len(self._items)))
+        item = None if self._items is None else self._items.objects[place]
+        pull = Pull(
+            self._issued, arm, self._candidates.objects[arm], item, self._token, turn, place
+        )
+        self._turns[arm], self._issued = turn + 1, self._issued + 1
+        if self._journal is not None:
+            self._journal.note(pull.id, arm)
+        return pull
 
-    def _position(self, pull_id: int) -> int:
-        """Pulls go round the asked arms in turn."""
-        return (pull_id - self._block_start) % len(self._told)
+    def _unit(self, pull: Pull, score: Any) -> float:
+        unit = unit_score(score, lambda: self._describe(pull), self._bounds)
+        return 1 - unit if self._setup.scale.flipped else unit
+
+    def _describe(self, pull: Pull) -> str:
+        name = self._candidates.names[pull.arm]
+        text = f"arm {pull.arm}" + f" ({checks.brief(name)})" * (str(name) != str(pull.arm))
+        return (
+            text
+            if self._items is None
+            else f"{text} on item {checks.brief(self._items.names[pull._place])}"
+        )
+
+    def _settle(self, pull: Pull, score: float) -> None:
+        if not self._dealer.done:
+            self._dealer.settle(pull.id, pull.arm, pull._turn, self._unit(pull, score))
+            if self._journal is not None:
+                self._journal.note(pull.id)
+
+    def _tell(self, pull: Pull | int, score: float, *, failed: bool) -> None:
+        with self._lock:
+            if self.done and (
+                self._journal is None or getattr(pull, "id", pull) not in self._waiting
+            ):
+                return
+            open_pull = self._find(pull)
+            self._unit(open_pull, score)
+            cell = open_pull.arm, open_pull._place
+            if self._journal is not None:  # the score is safe before anything depends on it
+                self._journal.commit((*self._key(*cell), float(score), failed))
+            self._waiting.pop(open_pull.id, None)
+            self._requeued.pop(open_pull.id, None)
+            if self._items is not None and self._order is None:  # it may be drawn again
+                self._known[cell] = float(score)
+            for sharer in self._sharers.pop(cell):
+                self._settle(sharer, score)
+            self._close_if_over()
+
+    def _close_if_over(self) -> None:
+        if self._journal is not None and self._dealer.done:
+            self._journal.commit()
+            if not self._waiting:
+                self.close()
 
     def _find(self, pull: Pull | int) -> Pull:
         pull_id = pull.id if isinstance(pull, Pull) else checks.whole("a pull's id", pull, least=0)
@@ -142,3 +210,40 @@ class Race:
         if found is None or (isinstance(pull, Pull) and pull != found):
             raise InputError(f"pull {pull_id} was never asked for in this race")
         return found
+
+    def _key(self, arm: int, place: int) -> tuple[str, str]:
+        return self._candidate_keys[arm], f"#{place}" if self._items is None else self._item_keys[
+            place
+        ]
+
+    def _resume(self, journal: Journal) -> None:
+        """Replay the race's events, and so its every decision; what was in flight is queued."""
+        self._candidate_keys = self._candidates.keys(repeats=False)
+        self._item_keys = [] if self._items is None else self._items.keys(repeats=True)
+        arms, places = (
+            {key: i for i, key in enumerate(keys)}
+            for keys in (self._candidate_keys, self._item_keys)
+        )
+        for (candidate, item), score in journal.scores().items():
+            place = int(item[1:]) if self._items is None else places.get(item)
+            if candidate in arms and place is not None:
+                self._known[arms[candidate], place] = score
+        self._journal, in_flight = None, dict[int, Pull]()
+        for pull_id, arm in journal.events():
+            if arm is None and pull_id in in_flight:
+                pull = in_flight.pop(pull_id)
+                self._settle(pull, self._known[pull.arm, pull._place])
+            elif arm is not None and not self._dealer.done:
+                if (dealt := self._deal(arm)) is None or dealt.arm != arm:
+                    raise InputError(
+                        "the journal's race cannot be followed: max_samples is below what it has "
+                        "already asked for, or its algorithm now asks for other pulls"
+                    )
+                in_flight[pull_id] = dealt
+        self._journal = journal
+        for pull in reversed(in_flight.values()):
+            if (cell := (pull.arm, pull._place)) in self._known:
+                self._settle(pull, self._known[cell])
+            else:
+                self._requeued[pull.id] = pull
+        self._close_if_over()

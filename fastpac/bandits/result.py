@@ -1,12 +1,13 @@
 """The result of one bandit run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core.records import Record, explain
+from fastpac.core.records import Record, explain, plain
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -15,7 +16,7 @@ class BanditResult(Record):
 
     Attributes
     ----------
-    arm, candidate
+    arm, candidate (or best)
         The arm's number and its name.
     value
         Its estimated mean, in the scores' units; NaN if it was never pulled.
@@ -24,7 +25,13 @@ class BanditResult(Record):
     certified
         Whether the arm is within `epsilon` of the best with probability at least 1 - `delta`.
     stop_reason
-        "proved" if certified; else "budget", "unproved" or "running".
+        "proved" if certified; else "budget", "unproved", "running" or "items".
+    proved_epsilon, rivals
+        Without a certificate: the epsilon that does hold, and the candidates not yet ruled out.
+    scope
+        What "best" refers to: the "population" of scores, or these very "items".
+    means
+        Of each arm's scores. Arms saw different numbers of them, so these prove nothing.
     seed
         Passing it again repeats the run.
     """
@@ -39,6 +46,22 @@ class BanditResult(Record):
     epsilon: float
     delta: float
     seed: int
+    proved_epsilon: float
+    scope: str = "population"
+    means: NDArray[np.float64] = field(repr=False)
+    rival_arms: NDArray[np.int64] = field(repr=False)
+    candidates: Sequence[Any] = field(repr=False)
+
+    @property
+    def best(self) -> Any:
+        return self.candidate
+
+    @property
+    def rivals(self) -> list[Any]:
+        return [self.candidates[arm] for arm in self.rival_arms.tolist()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"best": plain(self.best), "rivals": plain(self.rivals)}
 
     def __str__(self) -> str:
         name = "" if str(self.candidate) == str(self.arm) else f" ({self.candidate!r})"
@@ -46,4 +69,5 @@ class BanditResult(Record):
         if not self.certified:
             return f"{found}; not certified: {explain(self.stop_reason)}"
         claim = f"within {self.epsilon:g} of the best" if self.epsilon else "the best"
+        claim += " on these items" * (self.scope == "items")
         return f"{found}; certified {claim}, with error probability at most {self.delta:g}"

@@ -1,6 +1,7 @@
 """What an algorithm may know of its arms before it pulls them."""
 
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,17 @@ class Scale:
     width: float = 1.0
     bounded: bool = True
     default_rounds: int = SUMMED_ROUNDS
+    flipped: bool = False
+    """Lower is better, so kernels see 1 less the scaled score."""
+    n_items: int | None = None
+    population: bool = False
+    """The items that all arms share, if any, and whether they are only a sample."""
+
+    def restore(self, scaled: Any) -> Any:
+        """From what kernels see to the user's units. An array is changed in place."""
+        scaled *= -self.width if self.flipped else self.width
+        scaled += self.low + self.width * self.flipped
+        return scaled
 
     def unit_epsilon(self, epsilon: float) -> float:
         if self.bounded and epsilon > self.width:
@@ -53,14 +65,20 @@ def out_of_bounds(what: str, score: float, bounds: tuple[float, float]) -> Input
     )
 
 
-def unit_score(score: Any, arm: int, bounds: tuple[float, float]) -> float:
+def unit_score(score: Any, whose: int | Callable[[], str], bounds: tuple[float, float]) -> float:
     """One score from a user, checked and scaled to [0, 1]."""
     if type(score) is not float:
         if not isinstance(score, numbers.Real | np.bool_):
-            raise InputTypeError(f"a score of arm {arm} is {checks.brief(score)}, not a number")
+            raise InputTypeError(
+                f"a score of {_name(whose)} is {checks.brief(score)}, not a number"
+            )
         huge = isinstance(score, int) and score.bit_length() > 1000
         score = np.inf if huge else float(score)
     low, high = bounds
     if not low <= score <= high:
-        raise out_of_bounds(f"a score of arm {arm}", score, bounds)
+        raise out_of_bounds(f"a score of {_name(whose)}", score, bounds)
     return (score - low) / (high - low)
+
+
+def _name(whose: int | Callable[[], str]) -> str:
+    return whose() if callable(whose) else f"arm {whose}"

@@ -35,6 +35,13 @@ def read_scores(path: Any, *, bounds: tuple[float, float] = (0, 1)) -> TableArms
     >>> fp.read_scores(frame).means
     array([0.5 , 0.25])
     """
+    return TableArms(read_columns(path, bounds)[0], bounds=bounds)
+
+
+def read_columns(
+    path: Any, bounds: tuple[float, float]
+) -> tuple[dict[Any, NDArray[np.float64]], bool]:
+    """Each candidate's scores, and whether those are of the same items in the same order."""
     bounds = checks.interval("bounds", bounds)
     expected = "the columns candidate and score, or a name (not a number) for each candidate"
     table = read_table(path, [_long_header, _wide_header], expected)
@@ -43,10 +50,11 @@ def read_scores(path: Any, *, bounds: tuple[float, float] = (0, 1)) -> TableArms
         if (weights := table.find(_WEIGHT_NAMES)) is not None:
             name = checks.brief(table.names[weights])
             raise table.error(f"column {name} looks like weights, but each row must be one score")
-        return TableArms(_long_columns(table, candidate, score, bounds), bounds=bounds)
+        return _long_columns(table, candidate, score, bounds)
     if score is not None or candidate is not None or table.find(["candidate id"]) is not None:
         raise table.error(f"{_LONG_HINT}, but the header is {checks.brief(table.names)}")
-    return TableArms(_wide_columns(table, bounds), bounds=bounds)
+    columns = _wide_columns(table, bounds)
+    return columns, all(len(column) == len(table.frame) for column in columns.values())
 
 
 def _long_header(rows: Rows) -> int | None:
@@ -114,16 +122,24 @@ def _refuse_summary_rows(table: Table, column: int) -> None:
 
 def _long_columns(
     table: Table, candidate: int, score: int, bounds: tuple[float, float]
-) -> dict[Any, NDArray[np.float64]]:
+) -> tuple[dict[Any, NDArray[np.float64]], bool]:
     import pandas as pd
 
     codes, names = pd.factorize(table.labels(candidate))
     table.require_filled(score)
     _refuse_summary_rows(table, candidate)
-    scores = _checked_scores(table, [score], bounds)[np.argsort(codes, kind="stable"), 0]
-    return dict(
-        zip(names.tolist(), np.split(scores, np.bincount(codes).cumsum()[:-1]), strict=True)
+    order, aligned = np.argsort(codes, kind="stable"), False
+    if (column := table.find(("item", "item id", "question", "example"))) is not None:
+        items, distinct = pd.factorize(
+            table.frame.iloc[:, column].to_numpy(), use_na_sentinel=False
+        )
+        cells = codes * len(distinct) + items
+        if aligned := len(np.unique(cells)) == len(cells) == len(names) * len(distinct):
+            order = np.argsort(cells)
+    scores = np.split(
+        _checked_scores(table, [score], bounds)[order, 0], np.bincount(codes).cumsum()[:-1]
     )
+    return dict(zip(names.tolist(), scores, strict=True)), aligned
 
 
 def _holds_items(table: Table, column: int) -> bool:

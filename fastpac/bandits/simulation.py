@@ -8,7 +8,7 @@ from fastpac.bandits.arms import Arms
 from fastpac.bandits.callable_arms import CallableArms, raise_fault
 from fastpac.bandits.machine import Machine, Setup
 from fastpac.core import seeds, workers
-from fastpac_kernels.bandits.board import Board
+from fastpac_kernels.bandits.board import Board, with_room
 from fastpac_kernels.bandits.driver import Outcomes, batch_runner, block_filler
 from fastpac_kernels.core.streams import new_stream, seed_stream
 
@@ -68,6 +68,7 @@ class Simulation:
                 while (run := int(span[0])) < start + size:
                     pacer.call(self._run_batch, board, source, stream, key, self.outcomes, span)
                     raise_fault(source)
+                    board = with_room(board)
                     report(int(span[0]) - run)
         return board
 

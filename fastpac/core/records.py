@@ -16,7 +16,12 @@ def explain(stop_reason: str) -> str:
         "running": "it is still running",
         "budget": "the budget ran out",
         "time_limit": "the time limit of episodes keeps cutting exploration short",
+        "dead_end": "an episode does not end; cut it short and observe truncated=True",
+        "precision": "epsilon is beyond exact draws; raise it, or lower gamma",
         "loose": "the certificate does not prove epsilon at so few samples",
+        "items": "the items ran out",
+        "interrupted": "it was interrupted",
+        "failed": "an evaluation kept failing",
         "unproved": "no proof covers this run",
     }[stop_reason]
 

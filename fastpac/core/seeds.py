@@ -9,7 +9,7 @@ from fastpac.core import checks
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-SIMULATOR, ALGORITHM = range(2)
+SIMULATOR, ALGORITHM, ITEMS = range(3)
 
 
 def resolve(seed: Seed) -> int:

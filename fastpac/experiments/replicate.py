@@ -57,7 +57,7 @@ def replicate(  # type: ignore[misc]
     means
         The true means by which to judge callable arms.
     reward_bounds
-        For a learner on an environment that does not show its own. Runs on an environment take turns.
+        For a learner on an environment without a table. Runs on an environment take turns.
     progress
         Show a bar on standard error, if that is a terminal.
 
@@ -100,7 +100,7 @@ def replicate(  # type: ignore[misc]
     outcomes = simulation.outcomes
     return BanditStudy(
         arms=outcomes.arm,
-        values=setup.scale.low + setup.scale.width * outcomes.value,
+        values=setup.scale.restore(outcomes.value),
         samples=_join_counts(outcomes.samples_high, outcomes.samples_low),
         certified=(outcomes.outcome == FINISHED) & setup.proved,
         failed=None if truth is None else ~near_best(truth, setup.epsilon)[outcomes.arm],

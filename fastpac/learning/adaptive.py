@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from fastpac.core import workers
 from fastpac.core.counts import exact_sum
 from fastpac.core.progress import Progress
-from fastpac.learning.certificate import Observed, Prover
+from fastpac.learning.certificate import Prover
 from fastpac.learning.layout import Layout
 from fastpac.learning.oracle import Oracle
 from fastpac.mdps.dynamics import owners_of
@@ -37,7 +37,7 @@ def sample_until_proved(
         samples += exact_sum(wanted)
         # Far from the goal, the bounds need not be settled to show where samples are needed.
         precision = 0.05 if prover.gaps.max() > 3 * epsilon and samples != budget else 2e-3
-        evidence = prover.update(Observed.of(oracle.tally), precision)
+        evidence = prover.update(oracle.seen(), precision)
         looseness = np.maximum(prover.gaps - epsilon, 0)
         wanted = next_batch(layout, evidence, prover, gamma, looseness, prover.gaps.max() / epsilon)
     return samples

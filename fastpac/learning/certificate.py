@@ -124,7 +124,7 @@ class Prover:
         rounding = rounding_of(evidence, self._width)
         work = len(evidence.shares) + self._layout.n_pairs
         # The bounds are true after any number of sweeps, so a limit costs only their tightness.
-        for sweep in range(max(1000, _MOST_WORK // (work + 1000))):
+        for sweep in range(max(1000, _MOST_WORK // (work + 30_000))):
             extremes, moved = (bounds.lower.min(), bounds.upper.max()), 0.0
             for stretch in _stretches(self._layout.n_states, work):
                 job = evidence, bounds, self._usable, gamma, rounding, sweep % 2 == 1
@@ -164,10 +164,10 @@ def certify_gain(
     choice: NDArray[np.uint32],
     bias: NDArray[np.float64],
 ) -> Certificate:
-    """Bounds on the long-run reward per step of a policy and of the best one, in a task with no end.
+    """Bounds on the long-run reward per step of a policy and the best one, in an endless task.
 
     For any vector h, the best gain is at most the greatest of (upper backup of h) - h, and the
-    policy's at least the least of (lower backup of h) - h. Damped iteration from `bias` finds good h.
+    policy's at least the least of (lower backup of h) - h. Iterating from `bias` finds a good h.
     """
     evidence, (lower, upper) = gather(layout, seen, delta), layout.reward_bounds
     vectors, backups = np.tile(bias, (2, 1)), np.empty(layout.n_pairs)

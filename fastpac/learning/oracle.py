@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastpac.core import checks, seeds, workers
 from fastpac.core.errors import FastpacError, InputError, InputTypeError
+from fastpac.learning.certificate import Observed
 from fastpac.learning.layout import Layout
 from fastpac.learning.simulator import Simulator, checked_sample
 from fastpac.mdps.mdp import MDP
@@ -93,19 +94,27 @@ class Oracle:
         self._stream = new_stream()
         seed_stream(self._stream, seeds.stream_key(seed), run)
         self._pacer = workers.Pacer(2**14 if world.simulator is None else 1)
+        self._hits = private_zeros(
+            0 if world.simulator else len(world.outcomes.rewards), np.float64
+        )
         self._calls = None
         if world.simulator is not None:
             rng = seeds.generator(seed, run, seeds.SIMULATOR)
             self._calls = worlds.Calls(rng, layout.pair_states, layout.pair_actions, np.zeros(4))
 
+    def seen(self) -> Observed:
+        if self._calls is None:
+            scale = self.focus[0]["reward_low"], self.focus[0]["reward_width"]
+            self.tally = worlds.bank(self.tally, self._world.outcomes, self._hits, *scale)
+        return Observed.of(self.tally)
+
     def call(self, kernel: Callable[..., int], *arguments: object) -> None:
         """One short call of a kernel whose last arguments are a source, a stream and fuel."""
-        shared = self.tally, self.focus, self.values
         source: object
         if self._calls is None:
-            source = worlds.KnownBackups(self._world.outcomes, *shared)
+            source = worlds.KnownBackups(self._world.outcomes, self._hits, self.focus, self.values)
         else:
-            source = worlds.CalledBackups(self._calls, *shared)
+            source = worlds.CalledBackups(self._calls, self.tally, self.focus, self.values)
         try:
             self._pacer.call(kernel, *arguments, source, self._stream)
         except Exception as error:

@@ -16,7 +16,7 @@ from fastpac.core import checks
 from fastpac.core.counts import SampleBound, hoeffding_count, log_ratio
 from fastpac.core.errors import InputError, InputTypeError, TooManyDrawsError
 from fastpac.core.progress import Progress
-from fastpac.learning.certificate import Observed, certify
+from fastpac.learning.certificate import certify
 from fastpac.learning.layout import Layout
 from fastpac.learning.learner import Job, Learner
 from fastpac.learning.oracle import World
@@ -87,6 +87,10 @@ class _Phased(Learner):
                 f"this needs {in_all}{checks.big(error.count)} of one pair at once, past the 2^53 "
                 "up to which draws are exact; raise epsilon, lower gamma or use CertifiedLearner"
             ) from None
+        if budget is None and any(race.program.singles for race in races.values()):
+            raise InputError(
+                "this bandit draws each sample singly, with no count known; pass max_samples"
+            )
         caution = 2 * self._accuracy(layout) * self._value_width(layout) if self._monotone else None
         runs = PhasedRuns(world, self.gamma, races, self._phases(layout), caution, budget)
         on_ending = "proved" if all(race.proved for race in races.values()) else "unproved"
@@ -95,7 +99,7 @@ class _Phased(Learner):
             oracle, phases, samples = runs.make(seed, run, bar)
             certificate = None
             if with_certificate:
-                seen = Observed.of(oracle.tally)
+                seen = oracle.seen()
                 certificate = certify(layout, seen, self.gamma, self.delta, phases.choice)
             fields = self._result(
                 layout,

@@ -61,7 +61,10 @@ class PhasedRuns:
             oracle.values[:-1].copy(),
             layout.pairs[:-1].copy(),
         )
-        board = boards.new_board(max(self._races), np.empty(0, np.int64), np.empty(0), self._budget)
+        memory = max(race.program.memory for race in self._races.values())
+        board = boards.new_board(
+            max(self._races), np.empty(0, np.int64), np.empty(0), self._budget, memory
+        )
         rng = seeds.generator(seed, run, seeds.ALGORITHM)
         phased.next_state(phases, oracle.values)
         while progress["stage"][0] < phased.ENDED:
@@ -69,6 +72,7 @@ class PhasedRuns:
                 oracle.call(self._kernel, board, phases)
             else:
                 self._one_state_from_python(oracle, board, phases, rng)
+            board = boards.with_room(board)
             bar.reach(boards.samples_of(board))
         return oracle, phases, boards.samples_of(board)
 
@@ -83,7 +87,7 @@ class PhasedRuns:
         phased.open_race(race, phases, oracle.focus)
         while race.status["outcome"][0] == boards.RUNNING:
             oracle.fill(race)
-            step_board(race, advance)
+            race = step_board(race, advance)
         phased.open_estimate(race, phases)
         if phases.progress["stage"][0] == phased.ESTIMATING:
             oracle.fill(race)

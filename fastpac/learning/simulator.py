@@ -69,7 +69,10 @@ def _takes_rng(sample: Any) -> bool:
                 signature.bind(*range(count))
             except TypeError:
                 continue
-            return count == 3
+            third = list(signature.parameters.values())[2:3]
+            optional = count == 3 and third and third[0].default is not third[0].empty
+            if not optional or third[0].name == "rng":  # some other option is not ours to set
+                return count == 3
     raise InputTypeError(
         f"sample must be a function of (state, action, rng), not {checks.brief(sample)}"
     )

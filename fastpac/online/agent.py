@@ -16,12 +16,17 @@ from fastpac.online.setting import Setting
 from fastpac_kernels.core.arrays import private_zeros
 from fastpac_kernels.core.handles import new_handle
 from fastpac_kernels.core.streams import new_stream, seed_stream
-from fastpac_kernels.learning.tally import has_room, with_room
-from fastpac_kernels.learning.worlds import Outcomes
+from fastpac_kernels.learning.tally import with_room
+from fastpac_kernels.learning.worlds import Outcomes, bank
 from fastpac_kernels.online import agent as agents
 from fastpac_kernels.online import driver
 
-_ENDINGS = {agents.HALT: "halted", agents.SPENT: "budget", agents.BLOCKED: "time_limit"}
+_ENDINGS = {
+    agents.HALT: "halted",
+    agents.SPENT: "budget",
+    agents.BLOCKED: "time_limit",
+    agents.STUCK: "dead_end",
+}
 _STEPS_PER_REPORT = 64
 
 
@@ -84,8 +89,8 @@ class Agent:
                 raise InputError("act was called twice; observe the first action's outcome")
             if self._expected not in (None, position):
                 raise InputError(
-                    f"act got state {checks.brief(state)}, which is not the last next_state; if you "
-                    "have reset the environment, observe that step with truncated=True"
+                    f"act got state {checks.brief(state)}, which is not the last next_state; if "
+                    "you have reset the environment, observe that step with truncated=True"
                 )
             action = self._decide(position)
             self._acted = not self.done
@@ -153,20 +158,13 @@ class Agent:
     def _run_on_mdp(self, world: Outcomes, starts: Outcomes, bar: Progress) -> None:
         brain, stream, pacer = self._brain, new_stream(), workers.Pacer(2**14)
         seed_stream(stream, seeds.stream_key(self._seed), 2 * self._run + 1)
-        hits, run = private_zeros(len(world.rewards), np.int64), driver.mdp_runner(brain.decide)
+        hits, run = private_zeros(len(world.rewards), np.float64), driver.mdp_runner(brain.decide)
         while not self.done:
             pacer.call(run, brain.agent, world, starts, hits, stream)
             self._serve(int(brain.status["pair"]))
             bar.reach(int(brain.status["steps"]))
-        has_room(brain.agent.others, int(np.count_nonzero(hits)))
-        brain.agent = brain.agent._replace(others=with_room(brain.agent.others))
-        driver.bank(
-            brain.agent.others,
-            world,
-            hits,
-            brain.status["reward_low"],
-            brain.status["reward_width"],
-        )
+        scale = brain.status["reward_low"], brain.status["reward_width"]
+        brain.agent = brain.agent._replace(others=bank(brain.agent.others, world, hits, *scale))
 
     def _run_on_environment(self, env: Any, bar: Progress) -> None:
         position, element = self._setting.states.position, self._setting.actions.element

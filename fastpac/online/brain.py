@@ -129,7 +129,7 @@ class Brain(ABC):
         return prover.certificate(self.gap_at_start(prover, prover.update(self.seen)))
 
     def learned_model(self, *, induced: bool = False) -> MDP:
-        """The observed frequencies as an MDP, in which a pair without any loops at the least reward.
+        """The observed frequencies as an MDP; an untried pair loops at the least reward.
 
         With `induced`, it is the model that plans use: only known pairs count, as they were frozen.
         """

@@ -65,7 +65,11 @@ class CertifiedLearner(OnlineLearner):
             fields = self._result(
                 layout,
                 seed,
-                "proved" if certificate.epsilon.max() <= epsilon else "budget",
+                "proved"
+                if certificate.epsilon.max() <= epsilon
+                else "precision"
+                if budget is None
+                else "budget",
                 policy=layout.policy(prover.bounds.choice),
                 values=(certificate.lower + certificate.upper) / 2,
                 samples=samples,

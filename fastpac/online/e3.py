@@ -82,7 +82,7 @@ class E3Options(OnlineLearner):
             return np.empty(0)
         if isinstance(self.optimal_return, tuple) and len(self.optimal_return) != layout.n_states:
             raise InputError(
-                f"optimal_return has {len(self.optimal_return):,} values for {layout.n_states:,} states"
+                f"optimal_return has {len(self.optimal_return):,} values, not one for each state"
             )
         return np.full(layout.n_states, self.optimal_return) - slack
 
@@ -112,7 +112,8 @@ class E3(E3Options):
         Explore only with chance t^-`alpha_exponent` at step t, and otherwise exploit for a while
         (section 6). 0.5 keeps the time polynomial; the paper's 1 does not. It needs `max_samples`.
     reward_variance
-        For unbounded payoffs, a bound on their variance. `reward_bounds` then bounds their means.
+        For unbounded payoffs, a bound on their variance. For an environment or in `start`,
+        `reward_bounds` then bounds their means.
 
     Examples
     --------
@@ -147,8 +148,8 @@ class E3(E3Options):
         most = MOST_COMPILED_STEPS if setting.compiled else MOST_PYTHON_STEPS
         if budget is None and tries * setting.layout.n_pairs > most:
             raise InputError(
-                f"a state would be known only after {checks.big(tries)} tries of each action; pass a "
-                "practical m_known such as 100, a larger epsilon, or max_samples"
+                f"a state would be known only after {checks.big(tries)} tries of each action; "
+                "pass a practical m_known such as 100, a larger epsilon, or max_samples"
             )
         return budget
 
@@ -192,7 +193,7 @@ class _E3Brain(Brain):
             raise InputError("in episodes, optimal_return must be one number: the mean over starts")
 
     def _final_policy(self, induced: MDP) -> Solution:
-        """The best policy on all the data, if it is as good on the known states where that counts."""
+        """The best policy on all the data, if the known states find it as good where it counts."""
         gamma, allowed = self._learner.gamma, _SOLVER_SHARE * self._epsilon / 2
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             known, guessed = (

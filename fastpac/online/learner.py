@@ -43,8 +43,15 @@ class OnlineLearner(Learner):
         """
         episodic = None if episodic is None else checks.flag("episodic", episodic)
         if n_actions is None and (isinstance(n_states, MDP) or is_environment(n_states)):
+            if available is not None:
+                raise InputError("available goes with counts or spaces, not with a whole problem")
             setting = Setting.of(n_states, reward_bounds)
-            episodic = setting.episodic or None if episodic is None else episodic
+            ends = setting.compiled or getattr(
+                getattr(n_states, "spec", None), "max_episode_steps", None
+            )
+            episodic = (
+                (True if ends and setting.episodic else None) if episodic is None else episodic
+            )
             setting = replace(setting, can_reset=False, compiled=False, episodic=episodic)
         else:
             spaces = Space.of("n_states", n_states), Space.of("n_actions", n_actions)

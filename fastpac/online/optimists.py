@@ -15,7 +15,7 @@ from fastpac_kernels.online.driver import Decide
 
 @dataclass(frozen=True, kw_only=True)
 class RMax(OnlineLearner):
-    """Brafman and Tennenholtz's R-max: a pair is worth the most possible until tried `m_known` times.
+    """Brafman and Tennenholtz's R-max: a pair is worth the most until tried `m_known` times.
 
     It runs for `max_samples` steps, and is certified only if its certificate then proves `epsilon`
     at the start.

@@ -26,15 +26,13 @@ class Setting:
         """For an MDP or a Gymnasium environment."""
         if isinstance(problem, MDP):
             layout = Layout.of(problem, reward_bounds)
-            if not problem.start[layout.sizes > 0].any():
-                raise InputError(
-                    "this MDP always starts in a terminal state, so no step can be taken"
-                )
+            if problem.start[layout.sizes > 0].sum() < 1e-3:
+                raise InputError("this MDP nearly always starts in a terminal state")
             spaces = Space.of("states", problem.n_states), Space.of("actions", problem.n_actions)
             return cls(layout, *spaces, problem._dynamics.leaks is not None, True, compiled=True)
         if not is_environment(problem):
             raise InputTypeError(
-                f"this learner needs an fp.MDP or a Gymnasium environment, not {checks.brief(problem)}"
+                f"expected an fp.MDP or a Gymnasium environment, not {checks.brief(problem)}"
             )
         states = Space.of("observation_space", problem.observation_space)
         actions = Space.of("action_space", problem.action_space)

@@ -30,8 +30,8 @@ class Space:
         parts = space.spaces if nested else (space,)
         if not all(hasattr(part, "n") and hasattr(part, "start") for part in parts):
             raise InputTypeError(
-                f"{name} is {checks.brief(space)}, but must be Discrete, MultiDiscrete or a Tuple of "
-                "Discrete; wrap a continuous one so that it gives the number of a bin"
+                f"{name} is {checks.brief(space)}, but must be Discrete, MultiDiscrete or a "
+                "Tuple of Discrete; wrap a continuous one so that it gives the number of a bin"
             )
         return cls(
             tuple(_range(part.n, part.start) for part in parts), "tuple" if nested else "scalar"

@@ -5,6 +5,7 @@ from fastpac.theory.coin import CoinVerdict, coin_bias
 from fastpac.theory.e3 import horizon_time, known_threshold, paper_known_threshold, simulation_bound
 from fastpac.theory.lower_bounds import (
     instance_lower_bound,
+    optimal_allocation,
     reduction_lower_bound,
     worst_case_lower_bound,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "instance_lower_bound",
     "known_threshold",
     "mixing_time_bound",
+    "optimal_allocation",
     "paper_known_threshold",
     "reduction_lower_bound",
     "sample_bound",

@@ -10,7 +10,7 @@ from fastpac.bandits.finite_arms import FiniteArms
 from fastpac.bandits.scale import Scale
 from fastpac.core import checks
 from fastpac.core.errors import InputError
-from fastpac_kernels.bandits.divergence import least_divergences
+from fastpac_kernels.bandits.divergence import least_divergences, optimal_weights
 
 _ROWS_PER_CALL = 2**15
 
@@ -142,3 +142,24 @@ def _divergences(arms: Arms, target: float, *, rising: bool) -> NDArray[np.float
         rows = divergences[start : start + _ROWS_PER_CALL]
         least_divergences(table.offsets[start:], values, arms._probabilities, target, rows)
     return divergences
+
+
+def optimal_allocation(
+    arms: BernoulliArms, *, epsilon: float = 0.0
+) -> tuple[float, NDArray[np.float64]]:
+    """The characteristic time T* and the proportions w* of Garivier and Kaufmann (2016).
+
+    At epsilon = 0, no algorithm averages fewer than T* kl(delta, 1 - delta) pulls. Above 0 they are
+    those of proving the best arm epsilon-optimal. T* is infinite for a tie at 0.
+
+    Examples
+    --------
+    >>> time, weights = fp.theory.optimal_allocation(fp.BernoulliArms([0.5, 0.45, 0.43, 0.4]))
+    >>> round(time, 2), weights.round(4)
+    (989.79, array([0.4165, 0.3903, 0.1362, 0.057 ]))
+    """
+    if not isinstance(arms, BernoulliArms) or not 2 <= arms.n_arms <= 2000:
+        raise InputError("the optimal allocation is for 2 to 2,000 Bernoulli arms")
+    margin = arms._scale.unit_epsilon(checks.positive("epsilon", epsilon, or_zero=True))
+    means, weights = arms._means.clip(1e-12, 1 - 1e-12), np.empty(arms.n_arms)
+    return optimal_weights(means, int(means.argmax()), margin, 45, weights), weights

@@ -65,3 +65,10 @@ def test_the_tally_grows_with_the_transitions_seen():
 def test_bad_simulators(arguments, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         fp.Simulator(*arguments)
+
+
+def test_an_option_of_the_simulator_is_not_given_the_generator():
+    simulator = fp.Simulator(
+        lambda state, action, flipped=False: (0, action != bool(flipped)), 1, 2, (0, 1)
+    )
+    assert LEARNER.run(simulator, seed=0).policy.tolist() == [1]

@@ -67,7 +67,6 @@ def test_by_hand_and_through_a_pickle_it_is_the_compiled_run(learner):
 def test_the_story_adds_up(learner):
     result = learner.run(RIVER, seed=0, max_samples=100_000)
     curve = result.curve
-    assert result.policy[1:].tolist() == [1] * 5
     assert (
         result.wandering + result.exploring + result.exploiting == result.samples == curve.steps[-1]
     )

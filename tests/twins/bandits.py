@@ -3,6 +3,7 @@
 from math import ceil, log, sqrt
 
 import numpy as np
+from scipy import special
 
 
 class Tapes:
@@ -68,3 +69,53 @@ def successive(pull, n, *, delta, epsilon=0, doubling=False, stop_rule="fixed", 
         alive = [arm for arm in alive if (top - sums[arm]) / rounds < kappa * radius]
     leader = max(alive, key=sums.__getitem__)
     return leader, sums[leader] / rounds
+
+
+def betting_wins(leader, rival, bets, weights, epsilon, goal, n_items=0, ratio=1):
+    """Whether the leader's wealth on these scores ever reaches the goal."""
+    purses, total = np.array(weights), 0.0
+    for index in range(min(len(leader) // ratio, len(rival)) + 1):
+        left = n_items - index
+        if purses.sum() >= goal or (n_items and total - left >= -epsilon * n_items - 1e-9):
+            return True
+        if index < min(len(leader) // ratio, len(rival)):
+            difference = np.mean(leader[ratio * index : ratio * (index + 1)]) - rival[index]
+            null = (-epsilon * n_items - total) / left if n_items else -epsilon
+            purses = purses * (1 + bets * (difference - null) / (1 + null if n_items else 1))
+            total += difference
+    return False
+
+
+def kl(mean, other):
+    return special.rel_entr(mean, other) + special.rel_entr(1 - mean, 1 - other)
+
+
+def regret(scores):
+    ones, zeros, mean = sum(scores), len(scores) - sum(scores), np.mean(scores)
+    best = special.xlogy(ones, mean) + special.xlogy(zeros, 1 - mean)
+    return best - special.betaln(ones + 0.5, zeros + 0.5) + log(np.pi)
+
+
+GRID = np.linspace(1e-9, 1 - 1e-9, 200_001)
+
+
+def lucb_gap(scores, leader, delta):
+    inside = [
+        len(own) * kl(np.mean(own), GRID) <= log(len(scores) / delta) + regret(own)
+        for own in scores
+    ]
+    return (
+        max(GRID[row].max() for arm, row in enumerate(inside) if arm != leader)
+        - GRID[inside[leader]].min()
+    )
+
+
+def glr_margin(scores, leader, epsilon, delta):
+    """The least amount by which the leader's evidence against a rival passes its threshold."""
+    x, own = GRID[1 - epsilon > GRID], scores[leader]
+    return min(
+        (len(own) * kl(np.mean(own), x) + len(other) * kl(np.mean(other), x + epsilon)).min()
+        - (log((len(scores) - 1) / delta) + regret(own) + regret(other))
+        for other in scores
+        if other is not own
+    )

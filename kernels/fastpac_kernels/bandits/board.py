@@ -35,6 +35,8 @@ STATUS = np.dtype(
         ("taken", np.int64),  # and its pulls so far
         ("arm", np.int64),
         ("value", np.float64),
+        ("keeps_leader", np.int64),  # the machine keeps `arm` up to date as it goes
+        ("wanted", np.int64),  # the scratch that it needs before its next step
         ("samples_high", np.int64),
         ("samples_low", np.int64),
         ("budget_high", np.int64),
@@ -59,7 +61,9 @@ class Board(NamedTuple):
     """The machine's constants, which it never writes."""
 
 
-def new_board(n_arms: int, schedule: Ints, settings: Floats, budget: int | None) -> Board:
+def new_board(
+    n_arms: int, schedule: Ints, settings: Floats, budget: int | None, memory: int = 0
+) -> Board:
     status = private_zeros(1, STATUS)
     high, low = (_NO_BUDGET, 0) if budget is None else divmod(budget, 2**LOW_BITS)
     status["budget_high"], status["budget_low"] = min(high, _NO_BUDGET), low
@@ -69,10 +73,20 @@ def new_board(n_arms: int, schedule: Ints, settings: Floats, budget: int | None)
         private_zeros(n_arms, np.float64),
         private_zeros(n_arms, np.int64),
         private_zeros(n_arms, np.float64),
-        private_zeros(n_arms, np.float64),
+        private_zeros(max(n_arms, memory), np.float64),
         schedule,
         settings,
     )
+
+
+def with_room(board: Board) -> Board:
+    """The board, with more scratch if its machine has asked for it."""
+    wanted = board.status[0]["wanted"]
+    if wanted <= len(board.scratch):
+        return board
+    scratch = private_zeros(wanted + wanted // 2, np.float64)
+    scratch[: len(board.scratch)] = board.scratch
+    return board._replace(scratch=scratch)
 
 
 def samples_of(board: Board) -> int:
@@ -85,6 +99,7 @@ def reset(board: Board) -> None:
     status = board.status[0]
     status.outcome = RUNNING
     status.blocks = status.n_asked = status.count = status.cut_short = 0
+    status.keeps_leader = status.wanted = 0
     status.position = status.taken = status.samples_high = status.samples_low = 0
     for arm in range(len(board.arms)):
         board.arms[arm] = arm
@@ -106,8 +121,11 @@ def finish(board: Board, arm: int, value: float) -> None:
 
 @inlined
 def finish_with_leader(board: Board, outcome: int) -> None:
-    """End with the asked arm of highest overall mean; the first of them, if tied."""
+    """End with the machine's own leader, or else the first asked arm of highest overall mean."""
     status = board.status[0]
+    if status.keeps_leader:
+        status.outcome, status.value = outcome, board.totals[status.arm] / board.pulls[status.arm]
+        return
     status.outcome, status.arm, status.value = outcome, board.arms[0], math.nan
     for position in range(status.n_asked):
         arm = board.arms[position]

@@ -3,6 +3,7 @@
 import math
 
 from fastpac_kernels.core.arrays import Floats, Ints
+from fastpac_kernels.core.intervals import divergence
 from fastpac_kernels.core.jit import kernel
 
 
@@ -29,3 +30,73 @@ def least_divergences(
         out[row] = 0.0
         for outcome in range(offsets[row], offsets[row + 1]):
             out[row] += probabilities[outcome] * math.log1p(-low * (values[outcome] - target))
+
+
+@kernel
+def mixture_regret(pulls: float, mean: float) -> float:
+    """An arm's greatest Bernoulli log-likelihood less its log Jeffreys mixture, rounded up."""
+    ones, zeros = pulls * mean, pulls * (1.0 - mean)
+    best = (ones * math.log(mean) if ones > 0 else 0.0) + (
+        zeros * math.log1p(-mean) if zeros > 0 else 0.0
+    )
+    mixture = math.lgamma(ones + 0.5) + math.lgamma(zeros + 0.5) - math.lgamma(pulls + 1.0)
+    return best - mixture + math.log(math.pi) + 1e-13 * pulls
+
+
+@kernel
+def separation(
+    leads: float, lead_mean: float, trails: float, trail_mean: float, epsilon: float
+) -> float:
+    """At most the least leads kl(lead_mean, x) + trails kl(trail_mean, y) over y >= x + epsilon."""
+    low, high = max(0.0, trail_mean - epsilon), min(lead_mean, 1.0 - epsilon)
+    if trail_mean - epsilon >= lead_mean:
+        return 0.0
+    if epsilon == 0.0:
+        low = high = (leads * lead_mean + trails * trail_mean) / (leads + trails)
+    x, slope = low, 0.0
+    for _ in range(40):
+        x = 0.5 * (low + high)
+        y = x + epsilon
+        if not (low < x < high and y < 1.0):
+            slope = 0.0
+            break
+        slope = leads * (x - lead_mean) / (x * (1 - x)) + trails * (y - trail_mean) / (y * (1 - y))
+        if abs(slope) * (high - low) < 1e-2:
+            break
+        low, high = (low, x) if slope > 0.0 else (x, high)
+    value = leads * divergence(lead_mean, x) + trails * divergence(
+        trail_mean, min(1.0, x + epsilon)
+    )
+    return value - abs(slope) * (high - low)  # it is convex, so never below its tangent
+
+
+@kernel
+def optimal_weights(means: Floats, best: int, epsilon: float, steps: int, weights: Floats) -> float:
+    """Garivier and Kaufmann's proportions for proving `best`, by bisections of so many steps.
+
+    The means must lie strictly within (0, 1). Returns the characteristic time.
+    """
+    top, low, high, level = means[best], 0.0, math.inf, 0.0
+    for arm in range(len(means)):
+        if arm != best:
+            high = min(high, divergence(top, max(means[arm] - epsilon, 1e-12)))
+    for _ in range(steps):
+        # At this level of evidence for each pull of the best, find what each rival needs.
+        level, balance = 0.5 * (low + high), 0.0
+        for arm in range(len(means)):
+            left, right = max(means[arm] - epsilon, 0.0), min(top, 1.0 - epsilon)
+            own, other, ratio = 0.0, 1.0, 1.0
+            for _ in range(steps * (arm != best)):
+                x = 0.5 * (left + right)
+                y = x + epsilon
+                ratio = (top - x) * y * (1 - y) / ((y - means[arm]) * x * (1 - x))
+                own, other = divergence(top, x), divergence(means[arm], y)
+                left, right = (x, right) if own + ratio * other > level else (left, x)
+            weights[arm], balance = ratio, balance + own / other
+        low, high = (low, level) if balance > 1.0 else (level, high)
+    total = 0.0
+    for weight in weights:
+        total += weight
+    for arm in range(len(means)):
+        weights[arm] = weights[arm] / total if 0.0 < total < math.inf else 1.0 / len(means)
+    return total / level if level > 0.0 else math.inf

@@ -49,6 +49,8 @@ def drive(advance: Advance, draw: Draw, board: Board, source: Any, stream: Words
     """Run a machine from a reset or paused board. Returns the fuel left."""
     status = board.status[0]
     while status.outcome == RUNNING:
+        if status.wanted > len(board.scratch):
+            return 0
         fuel = fill(draw, board, source, stream, fuel)
         if status.position < status.n_asked:
             break

@@ -17,9 +17,10 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import types
 from numba.core import event
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Slice = TypeVar("Slice")
 
 # Kernels allocate nothing, so they can drop reference counting (_nrt) altogether.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -112,4 +113,24 @@ def inlined(function: Function) -> Function:
 
 def reordering(function: Function) -> Function:
     """A kernel whose sums may be taken in any order, which lets them use vector instructions."""
-    return _register(function, fastmath={"reassoc", "contract"})
+    return _register(function, fastmath={"reassoc", "contract"}, forceinline=True)
+
+
+def view(function: Callable[..., tuple[Slice]]) -> Callable[..., Slice]:
+    """For kernels only: a function from a tuple of arrays and an index to a slice of one.
+
+    Without reference counts Numba lets a function return a slice only inside a tuple. So it is
+    written to return a tuple of one, and its callers get the slice.
+    """
+    packed = inlined(function)
+
+    def unpack(typing_context: Any, owner: Any, index: Any) -> Any:
+        callee = typing_context.resolve_value_type(packed)
+        inner = typing_context.resolve_function_type(callee, (owner, types.int64), {})
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.extract_value(context.get_function(callee, inner)(builder, arguments), 0)
+
+        return inner.return_type[0](owner, types.int64), generate
+
+    return intrinsic(unpack)

@@ -15,7 +15,15 @@ from fastpac_kernels.bandits.sources import ALL_FUEL, Draw, Drawn, Generator
 from fastpac_kernels.core.arrays import Floats, Ints, Unsigned, Words
 from fastpac_kernels.core.categorical import Categories, draws_singly, next_hits
 from fastpac_kernels.core.jit import inlined, kernel
-from fastpac_kernels.learning.tally import Tally, has_room, note_successor, note_visits
+from fastpac_kernels.learning.tally import (
+    USED,
+    WANTED,
+    Tally,
+    has_room,
+    note_successor,
+    note_visits,
+    with_room,
+)
 
 FOCUS = np.dtype(
     [
@@ -55,7 +63,8 @@ class Calls(NamedTuple):
 
 class KnownBackups(NamedTuple):
     world: Outcomes
-    tally: Tally
+    hits: Floats
+    """For each outcome, the samples that `bank` has yet to move into the tally."""
     focus: Focus
     values: Floats
     """Of the states, and then 0 for termination."""
@@ -69,30 +78,62 @@ class CalledBackups(NamedTuple):
 
 
 @inlined
+def _scaled_backup(focus: Any, reward: float, next_value: float) -> float:
+    return (reward + focus.gamma * next_value - focus.value_low) * focus.value_scale
+
+
+@inlined
 def _observe(
-    tally: Tally, focus: Any, values: Floats, pair: int, successor: int, reward: float, hits: int
+    tally: Tally, focus: Any, values: Floats, pair: int, successor: int, reward: float
 ) -> float:
-    """Record equal samples, and return the sum of their scaled backups."""
-    note_successor(tally, pair, successor, float(hits))
-    note_visits(tally, pair, float(hits), hits * ((reward - focus.reward_low) / focus.reward_width))
-    return hits * (reward + focus.gamma * values[successor] - focus.value_low) * focus.value_scale
+    note_successor(tally, pair, successor, 1.0)
+    note_visits(tally, pair, 1.0, (reward - focus.reward_low) / focus.reward_width)
+    return _scaled_backup(focus, reward, values[successor])
 
 
 @inlined
 def draw_known(source: KnownBackups, arm: int, count: int, stream: Words) -> Drawn:
     world, focus = source.world, source.focus[0]
     pair = focus.first_pair + arm
-    size = world.table.offsets[pair + 1] - world.table.offsets[pair]
-    if not has_room(source.tally, min(count, size)):
-        return 0.0, 0, ALL_FUEL
     singly, total, left, step = draws_singly(world.table, pair, count), 0.0, count, 0
     while left > 0:
-        outcome, hits = next_hits(world.table, pair, singly, step, left, stream)
-        if hits > 0:
-            successor, reward = int(np.int64(world.successors[outcome])), world.rewards[outcome]
-            total += _observe(source.tally, focus, source.values, pair, successor, reward, hits)
+        drawn, hits = next_hits(world.table, pair, singly, step, left, stream)
+        outcome = np.uint64(drawn)
+        source.hits[outcome] += hits
+        total += hits * _scaled_backup(
+            focus, world.rewards[outcome], source.values[world.successors[outcome]]
+        )
         left, step = left - hits, step + 1
     return total, count, step
+
+
+def bank(
+    tally: Tally, world: Outcomes, hits: Floats, reward_low: float, reward_width: float
+) -> Tally:
+    """Move counts by outcome into a tally. Counting that way first keeps hashing out of hot loops."""
+    tally.room[WANTED] = min(
+        tally.room[USED] + np.count_nonzero(hits), len(hits) + len(tally.first_into)
+    )
+    tally = with_room(tally)
+    _bank(tally, world, hits, reward_low, reward_width)
+    return tally
+
+
+@kernel
+def _bank(
+    tally: Tally, world: Outcomes, hits: Floats, reward_low: float, reward_width: float
+) -> None:
+    for pair in range(len(world.table.offsets) - 1):
+        for outcome in range(world.table.offsets[pair], world.table.offsets[pair + 1]):
+            count, hits[outcome] = hits[outcome], 0.0
+            if count > 0:
+                note_successor(tally, pair, int(np.int64(world.successors[outcome])), count)
+                note_visits(
+                    tally,
+                    pair,
+                    count,
+                    count * ((world.rewards[outcome] - reward_low) / reward_width),
+                )
 
 
 @kernel
@@ -102,7 +143,7 @@ def absorb(
     """Take in checked samples of a Python simulator; the tally must have room for them."""
     total = 0.0
     for index in range(len(successors)):
-        total += _observe(tally, focus[0], values, pair, successors[index], rewards[index], 1)
+        total += _observe(tally, focus[0], values, pair, successors[index], rewards[index])
     return total
 
 
@@ -133,6 +174,6 @@ def draw_by_calling(sample: Callable[..., Any], takes_rng: bool) -> Draw:
             return 0.0, 0, ALL_FUEL
         world.last_call[0] = NO_CALL
         reached = n_states if ended else int(successor)
-        return _observe(source.tally, focus, source.values, pair, reached, reward, 1), 1, 1
+        return _observe(source.tally, focus, source.values, pair, reached, reward), 1, 1
 
     return draw_called

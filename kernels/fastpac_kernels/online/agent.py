@@ -16,8 +16,9 @@ from fastpac_kernels.core.arrays import Flags, Floats, Indices, Ints, Unsigned, 
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.learning.tally import Tally, note_successor, note_visits
 
-PAUSE, RESET, HALT, NEXT_ROUND, SPENT, BLOCKED = range(-1, -7, -1)
-"""Out of fuel or room; start a new episode; done; Python's turn; the budget; the time limit."""
+PAUSE, RESET, HALT, NEXT_ROUND, SPENT, BLOCKED, STUCK = range(-1, -8, -1)
+"""Out of fuel or room; start a new episode; done; Python's turn; the budget; the time limit;
+an episode with nothing left to find that does not end."""
 
 WANDERING, EXPLORING, EXPLOITING = range(3)
 CURVE_COLUMNS = 5
@@ -56,6 +57,7 @@ STATUS = np.dtype(
         # The attempt under way.
         ("phase", np.int64),
         ("left", np.int64),
+        ("idle", np.int64),  # steps of this episode spent waiting for it to end
         ("fruitless", np.int64),  # attempts cut by a time limit since anything was learned
         ("patience", np.int64),  # how many of those end the run
         # The plans at the root, if `root_planned`.
@@ -102,7 +104,7 @@ class Plan(NamedTuple):
 
 
 class Agent(NamedTuple):
-    """The last pair, which no state owns, is the root: its successors are the starts of episodes."""
+    """The last pair, which no state owns, is the root: it leads to the starts of episodes."""
 
     status: Annotated[NDArray[Any], numba.from_dtype(STATUS)[::1]]
     stream: Words
@@ -129,7 +131,7 @@ class Agent(NamedTuple):
 def begin_episode(agent: Agent, state: int) -> None:
     """`state` is `n_states` if the episode is over as soon as it starts."""
     status, root = agent.status[0], len(agent.pair_states)
-    status.episodes += 1
+    status.episodes, status.idle = status.episodes + 1, 0
     status.starting, status.at_start, status.left, status.state = 0, 1, 0, state
     if status.learns_always or agent.model.visits[root] < status.m_known:
         _note(agent.model, root, state, 0.0)
@@ -161,7 +163,7 @@ def _mark(curve: Floats, marks: int, steps: int, total: float, phase_steps: Ints
 
 @inlined
 def observe(agent: Agent, pair: int, reward: float, successor: int, truncated: bool) -> None:
-    """Take in a step. `successor` is `n_states` on termination, and the true one at a time limit."""
+    """Take in a step. `successor` is `n_states` on termination; at a time limit, the true one."""
     status = agent.status[0]
     unit_reward = (reward - status.reward_low) / status.reward_width
     if status.phase == WANDERING or status.learns_always:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Ints, Unsigned, Words
+from fastpac_kernels.core.arrays import Floats, Ints, Unsigned, Words
 from fastpac_kernels.core.categorical import draw_outcome
 from fastpac_kernels.core.handles import loader, store
 from fastpac_kernels.core.jit import inlined, kernel, specialise
-from fastpac_kernels.learning.tally import NONE, Tally, has_room, note_successor, note_visits
+from fastpac_kernels.learning.tally import NONE, has_room
 from fastpac_kernels.learning.worlds import Outcomes
 from fastpac_kernels.online.agent import (
     EXPLORING,
@@ -54,7 +54,7 @@ def _next_move(decide: Decide, agent: Agent, state: int) -> int:
 @kernel
 def _coast(
     world: Outcomes,
-    hits: Ints,
+    hits: Floats,
     known_at: Ints,
     choice: Unsigned,
     stride: int,
@@ -74,7 +74,7 @@ def _coast(
 
 
 @inlined
-def _finish_attempt(agent: Agent, world: Outcomes, hits: Ints, stream: Words) -> None:
+def _finish_attempt(agent: Agent, world: Outcomes, hits: Floats, stream: Words) -> None:
     status, n_states = agent.status[0], len(agent.known_at)
     choice = agent.explore.choice if status.phase == EXPLORING else agent.exploit.choice
     stride = n_states if len(choice) > n_states else 0
@@ -88,23 +88,10 @@ def _finish_attempt(agent: Agent, world: Outcomes, hits: Ints, stream: Words) ->
         pass_time(agent, steps, reward, state, False)
 
 
-@kernel
-def bank(
-    others: Tally, world: Outcomes, hits: Ints, reward_low: float, reward_width: float
-) -> None:
-    """Move the counts of coasting into a tally that has room for them."""
-    for pair in range(len(world.table.offsets) - 1):
-        for outcome in range(world.table.offsets[pair], world.table.offsets[pair + 1]):
-            if hits[outcome] > 0:
-                count, reward = float(hits[outcome]), world.rewards[outcome]
-                note_successor(others, pair, int(np.int64(world.successors[outcome])), count)
-                note_visits(others, pair, count, count * ((reward - reward_low) / reward_width))
-
-
 @functools.lru_cache(maxsize=64)
 def mdp_runner(decide: Decide) -> Callable[..., int]:
     def run_on_mdp(
-        agent: Agent, world: Outcomes, starts: Outcomes, hits: Ints, stream: Words, fuel: int
+        agent: Agent, world: Outcomes, starts: Outcomes, hits: Floats, stream: Words, fuel: int
     ) -> int:
         """Returns the fuel left, and leaves in `status.pair` the request that stopped it."""
         status, move = agent.status[0], PAUSE

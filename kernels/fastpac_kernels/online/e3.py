@@ -15,10 +15,13 @@ from fastpac_kernels.online.agent import (
     NEXT_ROUND,
     PAUSE,
     RESET,
+    STUCK,
     WANDERING,
     Agent,
 )
 from fastpac_kernels.online.plans import enqueue, induct_one_step, mean_after, mean_payoff, settle
+
+_MOST_IDLE_STEPS = 10**5
 
 
 @kernel
@@ -73,7 +76,7 @@ def _wander(agent: Agent, state: int) -> int:
 
 @inlined
 def _begin_attempt(agent: Agent, should_explore: bool) -> None:
-    """Under the schedule alpha(t), an exploration that is called for is made only with that chance."""
+    """Under a schedule, an exploration that is called for is made only with chance alpha(t)."""
     status = agent.status[0]
     if should_explore and status.alpha_exponent > 0.0:
         should_explore = uniform(agent.stream) < (status.steps + 1.0) ** -status.alpha_exponent
@@ -109,7 +112,9 @@ def decide_discounted(agent: Agent, state: int) -> int:
                 return RESET
             # Nothing is left to find from here, so act at random until the episode ends.
             first, last = np.int64(agent.pairs[state]), np.int64(agent.pairs[state + 1])
-            status.phase = EXPLORING
+            status.phase, status.idle = EXPLORING, status.idle + 1
+            if status.idle > _MOST_IDLE_STEPS:
+                return STUCK
             return int(first + int(uniform(agent.stream) * (last - first)))
         _begin_attempt(agent, True)
     status.left -= 1

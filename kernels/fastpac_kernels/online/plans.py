@@ -106,7 +106,7 @@ def induct_one_step(
     step: int,
     left: int,
 ) -> int:
-    """The totals and choices with `left` steps to go, from those with one fewer. Returns the work."""
+    """Totals and choices with `left` steps to go, from those with one fewer. Returns the work."""
     status, n_states, spent = plan.status[0], len(pairs) - 1, 0
     for state in range(n_states):
         plan.spare[state] = plan.values[state] if left > 1 else 0.0

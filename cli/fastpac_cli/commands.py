@@ -1,0 +1,77 @@
+"""Scoring a candidate by running a command. No shell is involved, so names stay plain text."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+from typing import IO
+
+import click
+
+_PLACEHOLDER = re.compile(r"\{(candidate|item)\}")
+_TAIL_BYTES = 2**16
+
+
+class Command:
+    def __init__(self, template: str, timeout: float | None, *, has_items: bool) -> None:
+        try:
+            self._words = shlex.split(template)
+        except ValueError as error:
+            raise click.UsageError(f"--command cannot be split into words: {error}") from None
+        if set(_PLACEHOLDER.findall(template)) != (
+            {"candidate", "item"} if has_items else {"candidate"}
+        ):
+            raise click.UsageError(
+                "--command needs {candidate}, and {item} if and only if --items is given"
+            )
+        if not _PLACEHOLDER.search(self._words[0]) and shutil.which(self._words[0]) is None:
+            raise click.UsageError(
+                f"--command: {self._words[0]!r} is not a program that can be run"
+            )
+        self._timeout, self._stopped = timeout, False
+        self._running: set[subprocess.Popen[bytes]] = set()
+
+    def __call__(self, candidate: str, item: str = "") -> float:
+        values = {"candidate": candidate, "item": item}
+        words = [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in self._words]
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+            process = subprocess.Popen(
+                words, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+            )
+            self._running.add(process)
+            try:
+                status = process.wait(0 if self._stopped else self._timeout)
+            except subprocess.TimeoutExpired:
+                raise TimeoutError(f"no answer in {self._timeout} s") from None
+            finally:
+                _kill(process)
+                process.wait()
+                self._running.discard(process)
+            if status != 0:
+                raise RuntimeError(f"exit status {status} {_last_line(err)[:200]}".strip())
+            line = _last_line(out)
+        try:
+            return float(line)
+        except ValueError:
+            raise ValueError(f"the last line of output is {line[:80]!r}, not a number") from None
+
+    def stop(self) -> None:
+        self._stopped = True
+        for process in list(self._running):
+            _kill(process)
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    """With all that it has started, unless it has ended by itself."""
+    if process.returncode is None:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+
+
+def _last_line(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+    return (file.read().decode(errors="replace").strip().splitlines() or [""])[-1].strip()

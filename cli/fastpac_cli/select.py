@@ -1,0 +1,154 @@
+"""fastpac select"""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastpac_cli import options, output
+from fastpac_cli.output import say
+
+_ROWS_SHOWN = 15
+_HEADER = ["candidate", "standing", "mean", "scores"]
+
+
+@click.command()
+@click.argument("candidates", nargs=-1)
+@click.option(
+    "--command", help="Prints a score as its last line; has {candidate} and maybe {item}."
+)
+@click.option("--items", metavar="FILE", help="A test set, with an item on each line.")
+@click.option("--population", is_flag=True, help="Certify the population behind the items.")
+@click.option(
+    "--scores", metavar="FILE", help="Replay a finished table instead of running anything."
+)
+@click.option(
+    "--epsilon", type=float, default=0.0, help="How far below the best will do.  [default: 0]"
+)
+@options.delta
+@options.bounds
+@click.option("--minimize", is_flag=True, help="Lower scores are better.")
+@click.option("--algorithm", default="paired-betting", show_default=True, metavar="NAME")
+@click.option("--workers", type=int, default=1, show_default=True, help="Commands at once.")
+@click.option("--timeout", type=click.FloatRange(0, 1e9, min_open=True), help="Seconds for each.")
+@click.option("--retries", type=int, default=2, show_default=True, help="For each evaluation.")
+@click.option("--failure-score", type=float, help="Score what keeps failing so, rather than stop.")
+@click.option("--journal", metavar="FILE", help="Keep every score here, and resume from it.")
+@options.max_samples
+@options.seed
+@options.as_json
+def select(
+    candidates: tuple[str, ...],
+    command: str | None,
+    items: str | None,
+    scores: str | None,
+    algorithm: str,
+    timeout: float | None,
+    as_json: bool,
+    **given: Any,
+) -> int:
+    """Pick the best of real candidates with few evaluations.
+
+    \b
+    Examples:
+      fastpac select A B C --command './score {candidate}' --epsilon 0.02
+      fastpac select A B C --command './score {candidate} {item}' --items tests.txt --journal a.db
+      fastpac select --scores results.csv --epsilon 0.02
+    """
+    if (command is None) == (scores is None) or (scores is None) != bool(candidates):
+        raise click.UsageError("give either candidates and --command, or --scores")
+    if scores is not None and (items or given["journal"] or timeout):
+        raise click.UsageError("--scores takes no --items, --journal or --timeout")
+    if len(set(candidates)) < len(candidates):
+        raise click.UsageError("a candidate is named twice")
+
+    import fastpac as fp
+    from fastpac.bandits import catalog
+    from fastpac.core import seeds
+    from fastpac.selection.replay import replay_of
+    from fastpac_cli.commands import Command
+
+    given |= {"bounds": given["bounds"] or (0, 1), "algorithm": catalog.factory(algorithm.lower())}
+    full: int | None
+    with contextlib.ExitStack() as stack:
+        if command is None:
+            given |= {"seed": seeds.resolve(given["seed"]), "workers": 1}
+            job, full = replay_of(scores, given["bounds"], given["seed"])
+        else:
+            test_set = None if items is None else _read_items(items)
+            runner = Command(command, timeout, has_items=test_set is not None)
+            stack.callback(runner.stop)
+            job = {"candidates": candidates, "evaluate": runner, "items": test_set}
+            full = None if test_set is None else len(candidates) * len(test_set)
+        show = stack.enter_context(_live_table(given["minimize"]))
+        result = fp.select_best(**job, **given, progress=show)
+
+    if as_json:
+        output.print_json(result.to_dict() | {"full_table": full})
+    else:
+        output.print_table(_HEADER, _rows(result, given["minimize"]), left=2)
+        say()
+        say(f"{result}.")
+        if full is not None:
+            say(f"That is {output.percent(result.samples / full)} of the table's {full:,}.")
+        if command is not None:
+            say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
+    if result.stop_reason == "interrupted":
+        return output.INTERRUPTED
+    return 0 if result.certified else output.INACCURATE
+
+
+def _read_items(path: str) -> list[str]:
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
+    except (OSError, UnicodeDecodeError) as error:
+        raise click.UsageError(f"cannot read {path} as UTF-8 text: {error}") from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _rows(result: Any, minimize: bool) -> list[list[str]]:
+    import numpy as np
+
+    means, open_rivals = result.means, np.isin(np.arange(len(result.means)), result.rival_arms)
+    order = np.lexsort(
+        [means if minimize else -means, ~open_rivals, np.arange(len(means)) != result.arm]
+    )
+    rows = [
+        [
+            str(result.candidates[arm])[:60],
+            "leader" if arm == result.arm else "rival" if open_rivals[arm] else "ruled out",
+            f"{means[arm]:.4g}",
+            f"{result.samples_per_arm[arm]:,}",
+        ]
+        for arm in order[:_ROWS_SHOWN]
+    ]
+    return rows + [[f"and {len(order) - _ROWS_SHOWN:,} more"]] * (len(order) > _ROWS_SHOWN)
+
+
+@contextlib.contextmanager
+def _live_table(minimize: bool) -> Iterator[Callable[[Any], None]]:
+    if not sys.stderr.isatty():
+        yield lambda race: None
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    due = 0.0
+    with Live(
+        console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+    ) as live:
+
+        def show(race: Any) -> None:
+            nonlocal due
+            if (started := time.monotonic()) >= due:
+                result = race.result
+                table = output.make_table(_HEADER, _rows(result, minimize), left=2)
+                table.caption = f"{result.samples:,} scores; within {result.proved_epsilon:.3g}"
+                live.update(table, refresh=True)
+                due = started + max(0.25, 10 * (time.monotonic() - started))
+
+        yield show

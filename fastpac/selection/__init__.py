@@ -1,0 +1,1 @@
+"""Picking the best of real candidates: evaluations, retries and the journal."""
