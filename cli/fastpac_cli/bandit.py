@@ -37,6 +37,7 @@ def bandit(
     \b
     Examples:
       fastpac bandit --means 0.5,0.45,0.43,0.4 --epsilon 0.01 --runs 1000
+      fastpac bandit --means 0.5,0.45,0.43,0.4 --algorithm paired-betting,successive
       fastpac bandit --scores ratings.csv --bounds 1 3 --epsilon 0.02
     """
     arms = lineup.build_arms(**arm_options)

@@ -35,7 +35,7 @@ algorithm_options = options.together(
         "names",
         multiple=True,
         metavar="NAME",
-        help=f"One of {NAMES}; repeatable.  [default: all but the last two]",
+        help=f"One of {NAMES}; repeatable.  [default: all but the last three]",
     ),
     click.option("--tight", is_flag=True, help="Use the smaller proved constants."),
 )

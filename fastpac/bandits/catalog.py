@@ -23,8 +23,8 @@ ALGORITHMS: dict[str, tuple[type[BanditAlgorithm], dict[str, Any]]] = {
     "kl-lucb": (KLLUCB, {}),
     "track-and-stop": (TrackAndStop, {}),
 }
-BY_REQUEST = ("kl-lucb", "track-and-stop")
-"""These take milliseconds a run, so a comparison of all the algorithms leaves them out."""
+BY_REQUEST = ("paired-betting", "kl-lucb", "track-and-stop")
+"""These pull one arm at a time and compile slowly, so the default comparison leaves them out."""
 
 
 def factory(name: str) -> "functools.partial[BanditAlgorithm]":

@@ -54,7 +54,7 @@ class Layout:
         actions = np.flatnonzero(usable) % n_actions
         return cls(offsets_of(usable.sum(axis=1)), actions, n_actions, (low, high))
 
-    @property
+    @cached_property
     def n_states(self) -> int:
         return len(self.pairs) - 1
 
@@ -70,6 +70,10 @@ class Layout:
     def sizes(self) -> NDArray[np.int64]:
         """The number of actions of each state."""
         return np.diff(self.pairs).astype(np.int64)
+
+    @cached_property
+    def terminal_states(self) -> frozenset[int]:
+        return frozenset(np.flatnonzero(self.sizes == 0).tolist())
 
     @property
     def reward_range(self) -> tuple[float, float]:

@@ -82,7 +82,7 @@ class Agent:
     def act(self, state: Any) -> Any:
         """The action to take. Once the agent is done, that is its policy's."""
         position = self._setting.states.position(state)
-        if self._setting.layout.sizes[position] == 0:
+        if position in self._setting.layout.terminal_states:
             raise InputError(f"state {checks.brief(state)} has no actions, so it ends the episode")
         if not self.done:
             if self._acted:
@@ -128,7 +128,7 @@ class Agent:
         if not is_reward(reward, layout):
             raise bad_reward(reward, layout, self._brain.status["pair"])
         successor = layout.n_states if terminated else self._setting.states.position(next_state)
-        if not terminated and layout.sizes[successor] == 0:
+        if successor in layout.terminal_states:
             successor = layout.n_states
         if (truncated or successor == layout.n_states) and self._learner.gamma == 1:
             raise InputError(

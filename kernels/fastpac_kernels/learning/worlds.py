@@ -110,7 +110,7 @@ def draw_known(source: KnownBackups, arm: int, count: int, stream: Words) -> Dra
 def bank(
     tally: Tally, world: Outcomes, hits: Floats, reward_low: float, reward_width: float
 ) -> Tally:
-    """Move counts by outcome into a tally. Counting that way first keeps hashing out of hot loops."""
+    """Move counts by outcome into a tally. Counting so first keeps hashing out of hot loops."""
     tally.room[WANTED] = min(
         tally.room[USED] + np.count_nonzero(hits), len(hits) + len(tally.first_into)
     )
