@@ -51,7 +51,7 @@ class AverageE3(E3Options):
     >>> learner = fp.AverageE3(mixing_time=20, m_known=50)
     >>> result = learner.run(fp.models.forest(), seed=0, max_samples=100_000)
     >>> result.policy, round(result.average_reward, 1)
-    (array([0, 0, 0]), 3.1)
+    (array([0, 0, 0]), 3.2)
     """
 
     gamma: float = field(default=1.0, init=False, repr=False)

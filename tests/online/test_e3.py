@@ -236,7 +236,7 @@ def test_bad_input(call, cause):
 
 
 def test_an_episode_that_never_ends_does_not_hang_a_stepped_agent():
-    agent, state = fp.E3(gamma=0.5, m_known=2).start(1, 1, (0, 1), episodic=True), 0
+    agent, state = fp.E3(gamma=0.5, epsilon=1e-6, m_known=2).start(1, 1, (0, 1), episodic=True), 0
     while not agent.done:
         agent.act(state)
         agent.observe(0, state)

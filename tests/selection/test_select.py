@@ -75,7 +75,7 @@ def test_cut_short_it_reports_the_standing(stop):
     )
     assert (result.certified, result.stop_reason, result.samples) == (False, stop, 80)
     assert TABLE.mean(axis=1).max() - TABLE[result.best].mean() <= result.epsilon < 0.5
-    assert 0 < len(result.rivals) < 4
+    assert (3 in result.rivals, result.best in result.rivals) == (True, False)
 
 
 def test_failures_are_retried_and_never_scored():
