@@ -8,6 +8,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
+from collections.abc import Iterator
 from typing import IO
 
 import click
@@ -42,8 +44,8 @@ class Command:
             process = subprocess.Popen(
                 words, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
             )
-            self._running.add(process)
             try:
+                self._running.add(process)
                 status = process.wait(0 if self._stopped else self._timeout)
             except subprocess.TimeoutExpired:
                 raise TimeoutError(f"no answer in {self._timeout} s") from None
@@ -63,6 +65,28 @@ class Command:
         self._stopped = True
         for process in list(self._running):
             _kill(process)
+
+
+@contextlib.contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """Commands have sessions of their own, so they would outlive a plain death of this process."""
+
+    def interrupt(*signalled: object) -> None:
+        handler = signal.getsignal(signal.SIGINT)
+        (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
+
+    on_main = threading.current_thread() is threading.main_thread()
+    kinds = [
+        getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if on_main and hasattr(signal, name)
+    ]
+    kinds = [kind for kind in kinds if signal.getsignal(kind) is signal.SIG_DFL]  # nohup stands
+    for kind in kinds:
+        signal.signal(kind, interrupt)
+    try:
+        yield
+    finally:
+        for kind in kinds:
+            signal.signal(kind, signal.SIG_DFL)
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

@@ -70,7 +70,7 @@ def select(
     from fastpac.bandits import catalog
     from fastpac.core import seeds
     from fastpac.selection.replay import replay_of
-    from fastpac_cli.commands import Command
+    from fastpac_cli.commands import Command, termination_as_interrupt
 
     given |= {"bounds": given["bounds"] or (0, 1), "algorithm": catalog.factory(algorithm.lower())}
     full: int | None
@@ -82,6 +82,7 @@ def select(
             test_set = None if items is None else _read_items(items)
             runner = Command(command, timeout, has_items=test_set is not None)
             stack.callback(runner.stop)
+            stack.enter_context(termination_as_interrupt())
             job = {"candidates": candidates, "evaluate": runner, "items": test_set}
             full = None if test_set is None else len(candidates) * len(test_set)
         show = stack.enter_context(_live_table(given["minimize"]))

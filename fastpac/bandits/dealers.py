@@ -8,6 +8,7 @@ import numpy as np
 from fastpac.bandits.machine import Machine, Setup
 from fastpac_kernels.bandits import board as boards
 from fastpac_kernels.bandits import singles
+from fastpac_kernels.core.jit import compile_now
 
 
 class Dealer(Protocol):
@@ -77,6 +78,8 @@ class SingleDealer:
         self._board, self._budget = setup.new_board(), setup.budget
         self._held: dict[int | tuple[int, int], tuple[int, float]] = {}
         self._dealt = self._absorbed = 0
+        compile_now(self._kernels.choose, self._kernels.absorb, self._kernels.standing)
+        compile_now(singles.issue, boards.book, boards.finish_with_leader)
         boards.reset(self._board)
         self._kernels.begin(self._board)
         boards.ask(self._board, 1, 1)

@@ -109,7 +109,7 @@ class Journal:
             f"{self._path}: {change}, which would void the guarantee; use a new journal"
         )
 
-    def check_failure_score(self, score: float) -> None:
+    def check_failure_score(self, score: float | None) -> None:
         if self._failure is not None and self._failure[0] != score:
             raise self._refusal("failure_score", self._failure[0], score)
 

@@ -61,14 +61,18 @@ class Race:
         self._setup, self._candidates, self._items, self._bounds = setup, candidates, items, bounds
         self._dealer: Dealer = SingleDealer(setup) if setup.program.singles else BlockDealer(setup)
         self._lock, self._journal = threading.RLock(), journal
-        self._check_failure_score = journal.check_failure_score if journal else None
+        self._check_failure_score = journal.check_failure_score if journal else lambda score: None
         self._token, self._issued, self._turns = secrets.randbits(62), 0, dict[int, int]()
+        self._interrupted = False
         self._waiting: dict[int, Pull] = {}
         self._requeued: dict[int, Pull] = {}
-        # Each race of a journal has an item order of its own.
-        self._rng = seeds.generator(setup.seed, journal.race if journal else 0, seeds.ITEMS)
-        shared = setup.scale.n_items
-        self._order = None if shared is None else self._rng.permutation(shared).tolist()
+        # Each race of a journal has an item order of its own. It is made from raw words, the only
+        # random numbers that NumPy keeps the same across versions, as a journal needs.
+        rng = seeds.generator(setup.seed, journal.race if journal else 0, seeds.ITEMS)
+        self._words, shared = rng.bit_generator.random_raw, setup.scale.n_items
+        self._order = (
+            None if shared is None else self._words(shared).argsort(kind="stable").tolist()
+        )
         self._known: dict[tuple[int, int], float] = {}
         self._sharers: dict[tuple[int, int], list[Pull]] = {}
         """Later pulls of a candidate and item that are already being evaluated."""
@@ -84,7 +88,13 @@ class Race:
         """At most `count` pulls; none while the race waits for results, or once it is done."""
         count, pulls = min(checks.whole("count", count, least=0), MAX_ASK), list[Pull]()
         with self._lock:
-            while len(pulls) < count and not self._dealer.done:
+            while len(pulls) < count and not (self._dealer.done or self._interrupted):
+                # Draws that repeat a known or pending item give the user nothing to do, and may
+                # be held up behind a pull in flight. Do not run far ahead of that one.
+                ahead = self._issued - next(iter(self._waiting), self._issued)
+                redraws = self._items is not None and self._order is None and not self._requeued
+                if redraws and ahead > 100 * (len(self._waiting) + 10):
+                    break
                 pull = self._requeued.popitem()[1] if self._requeued else self._deal()
                 if pull is None:
                     break
@@ -148,7 +158,7 @@ class Race:
             return None
         place = turn = self._turns.get(arm, 0)
         if self._items is not None:
-            place = self._order[turn] if self._order else int(self._rng.integers(len(self._items)))
+            place = self._order[turn] if self._order else int(self._words()) % len(self._items)
         item = None if self._items is None else self._items.objects[place]
         pull = Pull(
             self._issued, arm, self._candidates.objects[arm], item, self._token, turn, place

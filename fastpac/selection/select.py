@@ -8,8 +8,9 @@ import math
 import numbers
 import os
 import queue
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +42,7 @@ class Selection(BanditResult):
     def __str__(self) -> str:
         where = "on these items" if self.scope == "items" else "in the population"
         found = f"{self.best!r}, mean {self.value:.4g}, after {self.samples:,} scores"
+        found += f" and {self.failures:,} failed attempts" * (self.failures > 0)
         claim = (
             f"within {self.epsilon:.4g} of the best {where}"
             if self.epsilon
@@ -124,8 +126,7 @@ def select_best(
         seed=seed, max_samples=max_samples, journal=journal,
     )  # fmt: skip
     with race, Progress("scores", None, enabled=progress is True) as bar:
-        if race._check_failure_score is not None and failure_score is not None:
-            race._check_failure_score(failure_score)
+        race._check_failure_score(failure_score)
         submit = (
             executor.submit if executor else _submit_inline if workers == 1 else _submit_to_thread
         )
@@ -196,34 +197,61 @@ class _Loop:
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._attempts = collections.Counter[int]()
         self._error: Exception | None = None
-        self.evaluations = 0
+        self._interruptible, self.evaluations = False, 0
 
     def run(self, workers: int, report: Callable[[Race], None]) -> Selection:
         """After the end or an error, evaluations under way are awaited: they have been paid for."""
+        with self._guarding_the_books():
+            try:
+                while self._step(workers):
+                    report(self._race)
+            except KeyboardInterrupt:
+                self._interruptible = False
+                for future in list(self._running):
+                    if not future.cancel() and future.done() and future.exception() is None:
+                        self._collect(future)
+                return self._selection("interrupted")
+            if isinstance(self._error, EvaluationError):
+                self._error.result = self._selection("failed")
+            if self._error is not None:
+                raise self._error
+            return self._selection("running")
+
+    def _step(self, workers: int) -> bool:
+        if self._error is None:
+            for pull in self._race.ask(workers - len(self._running)):
+                self._launch(pull)
+        if self._race._interrupted:
+            raise KeyboardInterrupt
+        if not self._running:
+            return False
+        with contextlib.suppress(queue.Empty):
+            self._collect(self._finished.get(timeout=0.1))
+        return True
+
+    @contextlib.contextmanager
+    def _guarding_the_books(self) -> Iterator[None]:
+        """Ctrl-C may break into an evaluation, but must wait while a score is being counted."""
+
+        def interrupt(*signalled: object) -> None:
+            self._race._interrupted = True
+            if self._interruptible:
+                raise KeyboardInterrupt
+
+        on_main = threading.current_thread() is threading.main_thread()
+        if ours := on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, interrupt)
         try:
-            while True:
-                if self._error is None:
-                    for pull in self._race.ask(workers - len(self._running)):
-                        self._launch(pull)
-                if not self._running:
-                    break
-                with contextlib.suppress(queue.Empty):
-                    self._collect(self._finished.get(timeout=0.2))
-                report(self._race)
-        except KeyboardInterrupt:
-            for future in list(self._running):
-                if not future.cancel() and future.done() and future.exception() is None:
-                    self._collect(future)
-            return self._selection("interrupted")
-        if isinstance(self._error, EvaluationError):
-            self._error.result = self._selection("failed")
-        if self._error is not None:
-            raise self._error
-        return self._selection("running")
+            yield
+        finally:
+            if ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _launch(self, pull: Pull) -> None:
         arguments = (pull.candidate,) if self._race._items is None else (pull.candidate, pull.item)
+        self._interruptible = True
         future = self._submit(*arguments)
+        self._interruptible = False
         self._running[future] = pull
         future.add_done_callback(self._finished.put)
 

@@ -1,13 +1,16 @@
 import itertools
+import signal
 import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastpac as fp
+from fastpac_kernels.bandits import board as boards
 
 TABLE = 1.0 * (
     np.random.default_rng(0).random((5, 300)) < np.array([[0.3], [0.5], [0.8], [0.72], [0.4]])
@@ -108,8 +111,9 @@ def test_what_keeps_failing_is_named_or_given_its_score(tmp_path):
         fp.select_best(**job, failure_score=0).evaluations
         == 8 - caught.value.result.evaluations - 1
     )
-    with pytest.raises(ValueError, match="failure_score was 0"):
-        fp.select_best(**job, failure_score=1)
+    for other in (1, None):
+        with pytest.raises(ValueError, match="failure_score was 0"):
+            fp.select_best(**job, failure_score=other)
     with pytest.raises(ValueError, match="outside bounds"):
         fp.select_best(2, lambda arm: 7)
 
@@ -216,3 +220,41 @@ def test_other_files_are_left_alone(tmp_path):
         with pytest.raises(ValueError, match=cause):
             fp.select_best(1, float, journal=tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
+
+
+def test_format_1_resumes(tmp_path):
+    connection = sqlite3.connect(tmp_path / "old.db")
+    connection.executescript(Path(__file__).with_name("journal_format_1.sql").read_text())
+    connection.close()
+    algorithm = fp.PairedBetting(epsilon=0.1)
+    with algorithm.start(["a", "b"], items=list("wxyz"), journal=tmp_path / "old.db") as race:
+        (pull,) = race.ask(1)
+        assert (pull.candidate, pull.item, race.result.samples) == ("a", "w", 3)
+        assert race.result.means.tolist() == [0, 0.75]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("items", [1, 20])
+def test_more_workers_than_cells_to_evaluate(kind, items):
+    result = fp.select_best(
+        [0.3, 0.6], lambda mean, item: mean, items=items, algorithm=kind, workers=4
+    )
+    assert (result.best, result.certified) == (0.6, True)
+    assert result.evaluations <= 2 * items
+
+
+def test_ctrl_c_cannot_tear_the_counting_of_a_score(monkeypatch):
+    book = boards.book
+
+    def interrupted(board):
+        book(board)
+        if board.pulls.sum() == 2:
+            signal.raise_signal(signal.SIGINT)
+
+    vars(interrupted).update(vars(book))
+    monkeypatch.setattr(boards, "book", interrupted)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert fp.select_best([0.2, 0.9], lambda mean, item: mean, items=1).best == 0.9
+    finally:
+        signal.signal(signal.SIGINT, previous)

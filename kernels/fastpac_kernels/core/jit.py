@@ -95,10 +95,18 @@ def _register(function: Function, **extra_options: object) -> Function:
     def call(*arguments: Any) -> Any:
         return compiled()(*arguments)
 
+    vars(call)["compiled"] = compiled
+
     # A user's function inherits its caller's options, and may allocate.
     options = _OPTIONS | extra_options | {"_nrt": not _is_ours(function)}
     overload(call, jit_options=options, strict=False)(lambda *arguments: function)
     return cast(Function, call)
+
+
+def compile_now(*kernels: Callable[..., Any]) -> None:
+    """For callers that must not be held up later."""
+    for each in kernels:
+        vars(each)["compiled"]()
 
 
 def kernel(function: Function) -> Function:
