@@ -77,7 +77,7 @@ def test_bad_input_is_one_line(cli_error, arguments, cause):
 
 
 def test_termination_ends_the_commands_too(cli, tmp_path):
-    (tmp_path / "fatal").write_text("echo $$ > pid; kill -TERM $PPID; exec sleep 60")
+    (tmp_path / "fatal").write_text("echo $$ > pid; sleep 1; kill -TERM $PPID; exec sleep 60")
     assert cli("select", "a", "b", "--command", "sh fatal {candidate}")[0] == 130
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
