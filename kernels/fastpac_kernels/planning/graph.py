@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpac_kernels.core.arrays import Flags, Indices, Unsigned
-from fastpac_kernels.core.jit import kernel
+from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.planning.model import Model
 
 
@@ -46,14 +46,21 @@ def _list_sources(
                     cursors[target] += 1
 
 
+@inlined
+def _queue_marked(marked: Flags, queue: Unsigned) -> int:
+    """Start a search from the marked states. Returns how many they are."""
+    size = 0
+    for state in range(len(marked)):
+        if marked[state]:
+            queue[size] = state
+            size += 1
+    return size
+
+
 @kernel
 def order_outward(reverse: Reverse, seen: Flags, order: Unsigned) -> None:
     """Order states by their distance to those marked `seen`; any that cannot reach them last."""
-    size = head = 0
-    for state in range(len(order)):
-        if seen[state]:
-            order[size] = state
-            size += 1
+    head, size = 0, _queue_marked(seen, order)
     while head < size:
         target = order[head]
         head += 1
@@ -78,11 +85,7 @@ def attract(
     queue: Unsigned,
 ) -> None:
     """Add to `reached` each state with an allowed pair that can enter it, and choose that pair."""
-    size = head = 0
-    for state in range(len(reached)):
-        if reached[state]:
-            queue[size] = state
-            size += 1
+    head, size = 0, _queue_marked(reached, queue)
     while head < size:
         target = queue[head]
         head += 1
