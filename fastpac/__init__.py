@@ -1,6 +1,6 @@
 """Find a near-best option or policy, and prove how sure you are."""
 
-from fastpac import models, theory
+from fastpac import models, plot, theory
 from fastpac.bandits.adaptive import KLLUCB, PairedBetting, TrackAndStop
 from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.bandits.arms import BernoulliArms, GaussianArms
@@ -36,6 +36,7 @@ from fastpac.planning.mixing import (
 from fastpac.planning.solution import AverageSolution, Solution
 from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
 from fastpac.selection.select import EvaluationError, Selection, select_best
+from fastpac.sweeps.sweep import sweep
 from fastpac.version import __version__
 
 __all__ = [
@@ -81,6 +82,7 @@ __all__ = [
     "evaluate_average",
     "mixing_time",
     "models",
+    "plot",
     "read_mdp",
     "read_scores",
     "replicate",
@@ -89,5 +91,10 @@ __all__ = [
     "solve_average",
     "state_mixing_time",
     "stationary_distribution",
+    "sweep",
     "theory",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,6 +22,10 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def river_swim(n_states: int = 6) -> MDP:
     """Strehl and Littman's RiverSwim: 5 for resting downstream, 10,000 for struggling upstream.
 

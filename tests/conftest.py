@@ -1,10 +1,13 @@
 import json
 
+import matplotlib
 import pytest
 from hypothesis import settings
 
 from fastpac_cli.main import main
 
+matplotlib.use("agg")
+matplotlib.rcParams["figure.max_open_warning"] = 0
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

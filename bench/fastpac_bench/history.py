@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastpac.core.errors import InputError
+from fastpac.core.saving import replacing
 from fastpac_bench.comparison import OURS
 from fastpac_bench.runner import Timings, best_times, matches
 
@@ -20,10 +21,9 @@ def path_of(storage: Path, name: str) -> Path:
 
 def save(path: Path, timings: Timings, *, quick: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".draft")
-    header = {"fastpac_format": FORMAT_VERSION, "quick": quick}
-    draft.write_text(json.dumps(header | timings, indent=1), encoding="utf-8")
-    draft.replace(path)
+    with replacing(path) as file:
+        header = {"fastpac_format": FORMAT_VERSION, "quick": quick}
+        file.write(json.dumps(header | timings, indent=1).encode())
 
 
 def load(storage: Path, name: str, *, quick: bool) -> Timings:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @options.max_samples
 @options.seed
 @options.workers
+@options.plot("the mean pulls, and one run's race")
 @options.as_json
 def bandit(
     epsilon: float,
@@ -29,6 +30,7 @@ def bandit(
     max_samples: int | None,
     seed: int | None,
     workers: int | None,
+    plot: str | None,
     as_json: bool,
     **arm_options: Any,
 ) -> None:
@@ -43,6 +45,7 @@ def bandit(
     arms = lineup.build_arms(**arm_options)
 
     import fastpac as fp
+    from fastpac.bandits import catalog
     from fastpac.core import seeds
 
     seed = seeds.resolve(seed)
@@ -54,14 +57,11 @@ def bandit(
         )
         return _summarise(study, arms)
 
-    rows, skipped = lineup.try_each(
-        measure, names, arms.means, epsilon=epsilon, delta=delta, tight=tight
-    )
+    settings = {"epsilon": epsilon, "delta": delta, "tight": tight}
+    rows, skipped = lineup.try_each(measure, names, arms.means, **settings)
     report = {
         "n_arms": arms.n_arms,
-        "epsilon": epsilon,
-        "delta": delta,
-        "tight": tight,
+        **settings,
         "runs": runs,
         "seed": seed,
         "lower_bound": lower_bound,
@@ -72,6 +72,16 @@ def bandit(
         output.print_json(report)
     else:
         _print(report, arms)
+    if plot is not None:
+        name = "successive" if "successive" in rows else next(iter(rows))
+        algorithm = catalog.build(name, arms.means, **settings)
+
+        def race(ax: Any) -> None:
+            fp.plot.race(algorithm, arms, seed=seed, max_samples=max_samples, ax=ax)
+            ax.set_title(f"one run of {name}", loc="left", fontsize="medium")
+
+        means = {name: row["mean_samples"] for name, row in rows.items()}
+        output.draw(plot, output.bars(means, "mean pulls", {"lower bound": lower_bound}), race)
 
 
 def _summarise(study: "BanditStudy", arms: "Arms") -> dict[str, Any]:
@@ -123,5 +133,8 @@ def _print(report: dict[str, Any], arms: "Arms") -> None:
             say(f"{row['algorithm']} is told the gaps, and must find the very best arm.")
         if row["certified_rate"] < 1:
             share = percent(1 - row["certified_rate"])
-            say(f"Not certified: {share} of the runs of {row['algorithm']}, whose budget ran out.")
+            cause = "which has no proof or whose" if ":" in row["algorithm"] else "whose"
+            say(
+                f"Not certified: {share} of the runs of {row['algorithm']}, {cause} budget ran out."
+            )
     lineup.print_skipped(report["skipped"])

@@ -28,6 +28,7 @@ from fastpac_cli.output import say
     show_default=True,
     help="Where saved timings live.",
 )
+@options.plot("the speed-ups")
 @options.as_json
 def bench(
     pattern: str,
@@ -36,6 +37,7 @@ def bench(
     compare: str | None,
     tolerance: float,
     storage: Path,
+    plot: str | None,
     as_json: bool,
 ) -> int:
     """Time fastpac against baselines that do the same work.
@@ -67,7 +69,13 @@ def bench(
         output.print_json(report)
     else:
         _print(report, destination)
-    return 1 if report.get("regressions") or report.get("vanished") else 0
+    ratios = {
+        row["name"]: row["baselines"][0]["ratio"]
+        for row in report["benchmarks"]
+        if row["baselines"]
+    }
+    output.draw(plot, output.bars(ratios, "speed-up over the first baseline", {"as fast": 1}))
+    return output.FAILED if report.get("regressions") or report.get("vanished") else 0
 
 
 def _print(report: dict[str, Any], destination: Path | None) -> None:

@@ -23,8 +23,10 @@ _BACK_ENDS = ("naive", "successive", "median")
 @click.option("--gamma", type=float, help="The discount, for an MDP.")
 @options.guarantee
 @lineup.algorithm_options
+@options.plot("the counts")
 @options.as_json
 def budget(
+    plot: str | None,
     as_json: bool,
     model: str | None,
     states: int | None,
@@ -47,7 +49,14 @@ def budget(
         title, report = _for_mdp(model, (states, actions), gamma, guarantee or "policy", **given)
     if as_json:
         output.print_json(report)
-        return
+    else:
+        _print(title, report)
+    counts = {row["algorithm"]: row["samples"] or 0 for row in report["algorithms"]}
+    marks = {f"lower bound, {name}": bound for name, bound in report["lower_bounds"].items()}
+    output.draw(plot, output.bars(counts, "samples", marks))
+
+
+def _print(title: str, report: Report) -> None:
     say(title)
     say()
     table = [
@@ -126,7 +135,7 @@ def _for_mdp(
         )
 
     import fastpac as fp
-    from fastpac.experiments import learners as catalog
+    from fastpac.experiments import catalog
     from fastpac.mdps.catalog import load
     from fastpac.theory.upper_bounds import setting_of
 

@@ -1,5 +1,7 @@
 """fastpac learn"""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -38,6 +40,7 @@ from fastpac_cli.output import count, say
 @options.max_samples
 @options.seed
 @states.out_option
+@options.plot("the policy, and the run over time")
 @options.as_json
 def learn(
     model: str,
@@ -46,6 +49,7 @@ def learn(
     seed: int | None,
     reward_bounds: tuple[float, float] | None,
     out: str | None,
+    plot: str | None,
     as_json: bool,
     **given: Any,
 ) -> int:
@@ -61,13 +65,14 @@ def learn(
       fastpac learn gym:FrozenLake-v1 --algorithm e3 --m-known 200 --gamma 0.95
     """
     from fastpac import OnlineResult
-    from fastpac.experiments import learners
+    from fastpac.experiments import catalog as learners
     from fastpac.experiments.judge import Judge, model_behind
+    from fastpac.mdps import catalog as models
 
     states.protect_model(model, out)
-    given = {name: value for name, value in given.items() if value is not None}
-    learner = learners.build(algorithm.lower(), **given)
-    problem = learners.problem_for(learner, model)
+    given = options.without_none(given)
+    learner = learners.build(algorithm, **given)
+    problem = learners.problem_for(learner, models.problem(model))
     result = learner.run(problem, seed=seed, max_samples=max_samples, reward_bounds=reward_bounds)
     assert result.certificate is not None
     columns = {
@@ -96,7 +101,19 @@ def learn(
         states.print_states(mdp, result.policy, columns)
         for line in lines:
             say(output.sentence(line))
+    output.draw(plot, states.panel(mdp, result), *_over_time(result))
     return output.INACCURATE if "epsilon" in given and not result.certified else 0
+
+
+def _over_time(result: Any) -> list[Callable[..., object]]:
+    from fastpac import OnlineResult, plot
+
+    plots: list[Callable[..., object]] = []
+    if result.certificate.history is not None:
+        plots.append(plot.certificate)
+    if isinstance(result, OnlineResult):
+        plots += [plot.rewards] if result.m_known is None else [plot.rewards, plot.phases]
+    return [partial(each, result) for each in plots]
 
 
 def _measured(result: Any) -> str:

@@ -26,16 +26,14 @@ arm_options = options.together(
     options.bounds,
 )
 algorithm_options = options.together(
-    click.option(
-        "--epsilon", type=float, default=0.0, help="How far below the best will do.  [default: 0]"
-    ),
+    options.epsilon,
     options.delta,
     click.option(
         "--algorithm",
         "names",
         multiple=True,
         metavar="NAME",
-        help=f"One of {NAMES}; repeatable.  [default: all but the last three]",
+        help=f"One of {NAMES}; or module:Class. Repeatable.  [default: the first six]",
     ),
     click.option("--tight", is_flag=True, help="Use the smaller proved constants."),
 )
@@ -80,7 +78,8 @@ def try_each(
     from fastpac.bandits import catalog
     from fastpac.core.errors import InputError
 
-    chosen = dict.fromkeys(name.strip().lower() for given in names for name in given.split(","))
+    listed = [name.strip() for given in names for name in given.split(",")]
+    chosen = dict.fromkeys(name if ":" in name else name.lower() for name in listed)
     outcomes, skipped = {}, {}
     for name in chosen or [name for name in catalog.ALGORITHMS if name not in catalog.BY_REQUEST]:
         try:

@@ -14,10 +14,11 @@ from fastpac_cli.learn import learn
 from fastpac_cli.output import BAD_INPUT, FAILED, INTERRUPTED, printable
 from fastpac_cli.select import select
 from fastpac_cli.solve import solve
+from fastpac_cli.sweep import sweep
 
 
 @click.group(
-    commands=[bandit, bench, budget, learn, select, solve],
+    commands=[bandit, bench, budget, learn, select, solve, sweep],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="fastpac")

@@ -1,5 +1,6 @@
 """Options that several commands share, named as in Python."""
 
+import os
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -61,3 +62,28 @@ guarantee = click.option(
     type=click.Choice(["policy", "values"]),
     help="What the phased learners prove.  [default: policy]",
 )
+epsilon = click.option(
+    "--epsilon", type=float, default=0.0, help="How far below the best will do.  [default: 0]"
+)
+
+
+def plot(what: str) -> Decorator:
+    return click.option(
+        "--plot", metavar="FILE", callback=_plot_file, help=f"Draw {what}, as PNG, SVG or PDF."
+    )
+
+
+def _plot_file(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+    """Fail before the work rather than after it."""
+    if path is not None:
+        from fastpac.plot import canvas
+
+        canvas.format_of(path)
+        folder = os.path.dirname(os.path.expanduser(path)) or "."
+        if not os.path.isdir(folder):
+            raise click.BadParameter(f"there is no folder {folder}")
+    return path
+
+
+def without_none(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value is not None}

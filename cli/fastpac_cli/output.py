@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import click
@@ -51,6 +52,19 @@ def make_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left:
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     return table
+
+
+def draw(path: str | None, *panels: Callable[..., object]) -> None:
+    if path is not None:
+        from fastpac.plot import canvas
+
+        canvas.save(path, panels)
+
+
+def bars(lengths: dict[str, float], measure: str, marks: dict[str, float]) -> Callable[..., object]:
+    from fastpac.plot import canvas
+
+    return partial(canvas.bars, lengths, measure, marks)
 
 
 def count(value: float) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,7 @@ _HEADER = ["candidate", "standing", "mean", "scores"]
 @click.option(
     "--scores", metavar="FILE", help="Replay a finished table instead of running anything."
 )
-@click.option(
-    "--epsilon", type=float, default=0.0, help="How far below the best will do.  [default: 0]"
-)
+@options.epsilon
 @options.delta
 @options.bounds
 @click.option("--minimize", is_flag=True, help="Lower scores are better.")
@@ -40,6 +39,7 @@ _HEADER = ["candidate", "standing", "mean", "scores"]
 @click.option("--journal", metavar="FILE", help="Keep every score here, and resume from it.")
 @options.max_samples
 @options.seed
+@options.plot("the scores spent on each candidate")
 @options.as_json
 def select(
     candidates: tuple[str, ...],
@@ -48,6 +48,7 @@ def select(
     scores: str | None,
     algorithm: str,
     timeout: float | None,
+    plot: str | None,
     as_json: bool,
     **given: Any,
 ) -> int:
@@ -70,9 +71,9 @@ def select(
     from fastpac.bandits import catalog
     from fastpac.core import seeds
     from fastpac.selection.replay import replay_of
-    from fastpac_cli.commands import Command, termination_as_interrupt
+    from fastpac_cli.scorer import Command, termination_as_interrupt
 
-    given |= {"bounds": given["bounds"] or (0, 1), "algorithm": catalog.factory(algorithm.lower())}
+    given |= {"bounds": given["bounds"] or (0, 1), "algorithm": catalog.factory(algorithm)}
     full: int | None
     with contextlib.ExitStack() as stack:
         if command is None:
@@ -100,6 +101,7 @@ def select(
             say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
     if result.stop_reason == "interrupted":
         return output.INTERRUPTED
+    output.draw(plot, partial(fp.plot.pulls, result))
     return 0 if result.certified else output.INACCURATE
 
 

@@ -18,9 +18,16 @@ from fastpac_cli.output import say
 @click.option("--max-iterations", type=options.COUNT, help="Give up after so many sweeps.")
 @states.out_option
 @options.workers
+@options.plot("the values and the policy")
 @options.as_json
 def solve(
-    model: str, gamma: float | None, average: bool, out: str | None, as_json: bool, **given: Any
+    model: str,
+    gamma: float | None,
+    average: bool,
+    out: str | None,
+    plot: str | None,
+    as_json: bool,
+    **given: Any,
 ) -> int:
     """Find the optimal policy and values of a known MDP.
 
@@ -33,7 +40,7 @@ def solve(
       fastpac solve grid_world:rows=50,slip=0.1 --horizon 200 --out policy.csv
       fastpac solve gym:CliffWalking-v1 --gamma 1
     """
-    given = {name: value for name, value in given.items() if value is not None}
+    given = options.without_none(given)
     if average and (gamma is not None or given.keys() & {"horizon", "tolerance"}):
         raise click.UsageError("--average takes no --gamma, --horizon or --tolerance")
     if not average and gamma is None and "horizon" not in given:
@@ -75,4 +82,5 @@ def solve(
             say(f"Values and policy are within {solution.error_bound:.2g} of optimal.")
     for warning in caught or []:
         click.echo(f"Warning: {output.printable(warning.message)}", err=True)
+    output.draw(plot, states.panel(mdp, solution))
     return 0 if solution.converged else output.INACCURATE

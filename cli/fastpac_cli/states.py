@@ -1,7 +1,7 @@
 """Tables with a row for each state, under the user's labels."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -19,13 +19,20 @@ out_option = click.option("--out", metavar="FILE", help="Write every state to th
 
 
 def protect_model(model: str, out: str | None) -> None:
-    if (
-        out is not None
-        and os.path.isfile(model)
-        and os.path.isfile(out)
-        and os.path.samefile(model, out)
-    ):
+    paths = [os.path.expanduser(path) for path in (model, out or "")]
+    if all(map(os.path.isfile, paths)) and os.path.samefile(*paths):
         raise click.UsageError("--out would overwrite the model")
+
+
+def panel(mdp: "MDP", result: Any) -> Callable[..., object]:
+    """The policy as arrows where the model is a grid, and otherwise state by state."""
+    from fastpac.plot import policies
+
+    def draw(ax: Any) -> None:
+        plot = policies.values if policies.grid_shape(mdp) is None else policies.grid_policy
+        plot(mdp, result, ax=ax)
+
+    return draw
 
 
 def action_labels(mdp: "MDP", policy: Any) -> list[Any]:

@@ -21,6 +21,7 @@ class Halving(fp.BanditAlgorithm):
         return alive[0], sums.max() / count
 
 
-arms = fp.BernoulliArms(np.linspace(0.3, 0.7, 16))
-print("halving:", fp.replicate(Halving(epsilon=0.01, pulls=8000), arms, runs=200, seed=0))
-print("naive:  ", fp.replicate(fp.Naive(epsilon=0.01), arms, runs=200, seed=0, max_samples=8000))
+if __name__ == "__main__":
+    arms, study = fp.BernoulliArms(np.linspace(0.3, 0.7, 16)), {"runs": 200, "seed": 0}
+    print("halving:", fp.replicate(Halving(epsilon=0.01, pulls=8000), arms, **study))
+    print("naive:  ", fp.replicate(fp.Naive(epsilon=0.01), arms, max_samples=8000, **study))

@@ -135,7 +135,7 @@ class TrackAndStop(_Adaptive):
         super().__post_init__()
         checks.one_of("threshold", self.threshold, ("proved", "heuristic"))
 
-    def _fits(self, means: NDArray[np.float64] | None) -> bool:
+    def _proof_applies(self, means: NDArray[np.float64] | None) -> bool:
         return self.threshold == "proved"
 
     def _program(self, scale: Scale, budget: int | None) -> Program:

@@ -2,8 +2,6 @@
 
 import contextlib
 import copy
-import hashlib
-import json
 import os
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -20,10 +18,10 @@ from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale
 from fastpac.bandits.search import Search
 from fastpac.bandits.simulation import Simulation
+from fastpac.bandits.terms import terms_of
 from fastpac.core import checks, seeds
-from fastpac.core.counts import SampleBound
+from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError, InputTypeError
-from fastpac.core.records import plain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +96,7 @@ class BanditAlgorithm:
         """Begin a `Race` among a number, list or mapping of candidates; see `select_best`."""
         entrants = Entrants.of("candidates", candidates, MAX_ARMS)
         test_set = None if items is None else Entrants.of("items", items, MAX_ARMS)
-        shared = test_set is not None and self._shares_items and not self._has_own_search
+        shared = test_set is not None and self._kind._shares_items
         if checks.flag("population", population) and not shared:
             raise InputError("population=True needs items, and PairedBetting as the algorithm")
         low, high = bounds = checks.interval("bounds", bounds)
@@ -115,26 +113,7 @@ class BanditAlgorithm:
         if journal is None:
             return Race(setup, entrants, test_set, bounds, None)
 
-        item_keys = None if test_set is None else json.dumps(test_set.keys(repeats=True)).encode()
-        options = {
-            name: plain(value)
-            for name, value in vars(self).items()
-            if name not in ("epsilon", "delta")
-        }
-        terms = {
-            "scope": "population, through items"
-            if population
-            else "items"
-            if item_keys
-            else "population",
-            "candidates": entrants.keys(repeats=False),
-            "items": item_keys and hashlib.sha256(item_keys).hexdigest(),
-            "algorithm": [type(self).__name__, options],
-            "epsilon": self.epsilon,
-            "delta": self.delta,
-            "bounds": bounds,
-            "minimize": scale.flipped,
-        }
+        terms = terms_of(self, entrants, test_set, bounds, scale)
         with contextlib.ExitStack() as on_failure:
             book = on_failure.enter_context(contextlib.closing(Journal(journal)))
             seed = book.enter(terms, setup.seed, seed_given=isinstance(seed, int | np.integer))
@@ -143,13 +122,12 @@ class BanditAlgorithm:
         return race
 
     @property
-    def _has_own_search(self) -> bool:
-        """If so, nothing that a built-in parent knows of its own machine applies."""
-        return type(self).search is not BanditAlgorithm.search
+    def _kind(self) -> "type[BanditAlgorithm]":
+        """Whose hooks apply: with a user's `search`, none of a built-in parent's."""
+        return type(self) if type(self).search is BanditAlgorithm.search else BanditAlgorithm
 
     def _known_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
-        kind = BanditAlgorithm if self._has_own_search else type(self)
-        return kind._sample_bound(self, scale, means)
+        return self._kind._sample_bound(self, scale, means)
 
     def _setup(
         self,
@@ -159,9 +137,10 @@ class BanditAlgorithm:
         max_samples: int | None,
     ) -> Setup:
         budget = checks.budget(max_samples)
-        kind = BanditAlgorithm if self._has_own_search else type(self)
-        program = kind._program(self, scale, budget)
-        proved = bool(self.proof) and (scale.bounded or self.sub_gaussian) and self._fits(means)
+        program = self._kind._program(self, scale, budget)
+        proved = (
+            bool(self.proof) and (scale.bounded or self.sub_gaussian) and self._proof_applies(means)
+        )
         return Setup(program, scale, budget, proved, self.epsilon, self.delta, seeds.resolve(seed))
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
@@ -170,8 +149,8 @@ class BanditAlgorithm:
         checks.store(scaled, epsilon=scale.unit_epsilon(self.epsilon))
         return Program(search=scaled.search)
 
-    def _fits(self, means: NDArray[np.float64] | None) -> bool:
-        """False if the true means, where known, break an assumption of the proof."""
+    def _proof_applies(self, means: NDArray[np.float64] | None) -> bool:
+        """False if a setting, or the true means where known, break an assumption of the proof."""
         return True
 
     def _value_pulls(self, scale: Scale) -> int | None:
@@ -182,7 +161,7 @@ class BanditAlgorithm:
         return None
 
     def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
-        return SampleBound(samples=None, kind="unknown")
+        return NO_BOUND
 
 
 def require_algorithm(algorithm: object) -> BanditAlgorithm:
@@ -191,3 +170,13 @@ def require_algorithm(algorithm: object) -> BanditAlgorithm:
             f"algorithm must be one such as fp.Naive(epsilon=0.1), not {checks.brief(algorithm)}"
         )
     return algorithm
+
+
+def make_algorithm(name: str, factory: Any, epsilon: float, delta: float) -> BanditAlgorithm:
+    try:
+        return require_algorithm(factory(epsilon=epsilon, delta=delta))
+    except TypeError as error:
+        raise InputTypeError(
+            f"{name} must make an algorithm from epsilon= and delta=, as fp.Naive does, "
+            f"but {checks.brief(factory)} failed: {error}"
+        ) from None

@@ -28,6 +28,10 @@ class Arms(ABC):
     def _source(self, seed: int, run: int) -> Any:
         """What `_draw` reads."""
 
+    def _identity(self) -> tuple[Any, ...]:
+        """All that decides the pulls. Stored sweeps are found by it, so it must not change."""
+        return (self._means,)
+
     @property
     def n_arms(self) -> int:
         return self._scale.n_arms
@@ -135,3 +139,6 @@ class GaussianArms(Arms):
 
     def _source(self, seed: int, run: int) -> sources.Gaussians:
         return self._gaussians
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self._means, self._scale.width, self._gaussians.sigmas

@@ -71,6 +71,9 @@ class CallableArms(Arms):
         rng = seeds.generator(seed, run, seeds.SIMULATOR)
         return sources.Calls(rng, *self._bounds, np.array([-1.0, 0.0]))
 
+    def _identity(self) -> tuple[Any, ...]:
+        return self._pull, self.n_arms, self._bounds, self._means
+
     def _sum_of_calls(self, source: sources.Calls, arm: int, count: int) -> float:
         pull, rng, bounds, total = self._pull, source.rng, self._bounds, 0.0
         stop = workers.stop_signal()

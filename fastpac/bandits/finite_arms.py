@@ -44,6 +44,10 @@ class FiniteArms(Arms):
     def _source(self, seed: int, run: int) -> sources.Scores:
         return self._scores
 
+    def _identity(self) -> tuple[Any, ...]:
+        table, values = self._scores
+        return self._scale.low, self._scale.width, table.offsets, values, self._probabilities
+
 
 class CategoricalArms(FiniteArms):
     """Arms that pay `values[k]` with chance `probabilities[arm, k]`.

@@ -88,7 +88,7 @@ class KnownGapsElimination(BanditAlgorithm):
         require_drawable(int(targets[0]), "larger gaps")
         return Program(known_gaps.advance, targets.astype(np.int64))
 
-    def _fits(self, means: NDArray[np.float64] | None) -> bool:
+    def _proof_applies(self, means: NDArray[np.float64] | None) -> bool:
         if means is None:
             return True
         true_gaps = means.max() - means

@@ -94,13 +94,12 @@ class Setup:
         """The arms not ruled out, and the epsilon proved."""
         if reason == "proved":
             return np.empty(0, np.int64), self.epsilon
-        rivals, proved = np.ones(self.scale.n_arms, bool), 1.0 if self.scale.bounded else np.inf
+        rivals, unit_epsilon = np.ones(self.scale.n_arms, bool), 1.0
         if self.proved and self.program.singles is not None:
-            proved = self.program.singles.standing(board, rivals)
+            unit_epsilon = min(1.0, self.program.singles.standing(board, rivals))
         rivals[board.status[0]["arm"]] = False
-        return np.flatnonzero(rivals), min(
-            1.0, proved
-        ) * self.scale.width if self.scale.bounded else proved
+        epsilon = unit_epsilon * self.scale.width if self.scale.bounded else np.inf
+        return np.flatnonzero(rivals), epsilon
 
 
 def _means(board: boards.Board) -> NDArray[np.float64]:

@@ -61,8 +61,10 @@ class Race:
         self._setup, self._candidates, self._items, self._bounds = setup, candidates, items, bounds
         self._dealer: Dealer = SingleDealer(setup) if setup.program.singles else BlockDealer(setup)
         self._lock, self._journal = threading.RLock(), journal
-        self._check_failure_score = journal.check_failure_score if journal else lambda score: None
-        self._token, self._issued, self._turns = secrets.randbits(62), 0, dict[int, int]()
+        self._source = journal
+        """The journal, even once the race has let go of it."""
+        self._token, self._issued = secrets.randbits(62), 0
+        self._turns: dict[int, int] = {}
         self._interrupted = False
         self._waiting: dict[int, Pull] = {}
         self._requeued: dict[int, Pull] = {}
@@ -153,6 +155,10 @@ class Race:
     def __repr__(self) -> str:
         return f"<Race: {self.result}>"
 
+    def _check_failure_score(self, score: float | None) -> None:
+        if self._source is not None:
+            self._source.check_failure_score(score)
+
     def _deal(self, recorded: int | None = None) -> Pull | None:
         if (arm := self._dealer.deal(recorded)) is None:
             return None
@@ -174,12 +180,12 @@ class Race:
 
     def _describe(self, pull: Pull) -> str:
         name = self._candidates.names[pull.arm]
-        text = f"arm {pull.arm}" + f" ({checks.brief(name)})" * (str(name) != str(pull.arm))
-        return (
-            text
-            if self._items is None
-            else f"{text} on item {checks.brief(self._items.names[pull._place])}"
-        )
+        text = f"arm {pull.arm}"
+        if str(name) != str(pull.arm):
+            text += f" ({checks.brief(name)})"
+        if self._items is not None:
+            text += f" on item {checks.brief(self._items.names[pull._place])}"
+        return text
 
     def _settle(self, pull: Pull, score: float) -> None:
         if not self._dealer.done:
@@ -202,7 +208,7 @@ class Race:
             self._requeued.pop(open_pull.id, None)
             if self._items is not None and self._order is None:  # it may be drawn again
                 self._known[cell] = float(score)
-            for sharer in self._sharers.pop(cell):
+            for sharer in self._sharers.pop(cell, [open_pull]):  # it may predate a resume
                 self._settle(sharer, score)
             self._close_if_over()
 
@@ -222,9 +228,8 @@ class Race:
         return found
 
     def _key(self, arm: int, place: int) -> tuple[str, str]:
-        return self._candidate_keys[arm], f"#{place}" if self._items is None else self._item_keys[
-            place
-        ]
+        item = f"#{place}" if self._items is None else self._item_keys[place]
+        return self._candidate_keys[arm], item
 
     def _resume(self, journal: Journal) -> None:
         """Replay the race's events, and so its every decision; what was in flight is queued."""

@@ -69,5 +69,5 @@ class BanditResult(Record):
         if not self.certified:
             return f"{found}; not certified: {explain(self.stop_reason)}"
         claim = f"within {self.epsilon:g} of the best" if self.epsilon else "the best"
-        claim += " on these items" * (self.scope == "items")
+        claim += " on these items" if self.scope == "items" else ""
         return f"{found}; certified {claim}, with error probability at most {self.delta:g}"

@@ -10,7 +10,7 @@ from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.bandits.machine import Program
 from fastpac.bandits.scale import SINGLE_ROUNDS, Scale
 from fastpac.core import checks
-from fastpac.core.counts import SampleBound, exact_sum, hoeffding_count, log_ratio
+from fastpac.core.counts import NO_BOUND, SampleBound, exact_sum, hoeffding_count, log_ratio
 from fastpac_kernels.bandits import successive
 from fastpac_kernels.core.binomial import MAX_TRIALS
 
@@ -95,6 +95,17 @@ class SuccessiveElimination(BanditAlgorithm):
     def _program(self, scale: Scale, budget: int | None) -> Program:
         return Program(successive.advance, settings=np.array(self._settings(scale, budget), float))
 
+    def _margin(self, scale: Scale, rounds: NDArray[np.float64]) -> NDArray[np.float64]:
+        """How far behind the leader an arm is dropped, in the scores' units."""
+        settings = self._settings(scale, None)
+        return scale.width * settings.kappa * np.sqrt(self._confidence(rounds, settings) / rounds)
+
+    def _confidence(
+        self, rounds: NDArray[np.float64], settings: successive.Settings
+    ) -> NDArray[np.float64]:
+        tests = np.log2(rounds + 2) - 1 if self.doubling else rounds
+        return settings.log_scale + 2 * np.log(tests)
+
     def _value_pulls(self, scale: Scale) -> int | None:
         # With an early winner topped up to the horizon, Naive's argument covers the value too.
         return self._horizon(scale) if self.epsilon > 0 and self.stop_rule == "fixed" else None
@@ -116,7 +127,7 @@ class SuccessiveElimination(BanditAlgorithm):
                 pulls = exact_sum(rounds[early]) + int((~early).sum()) * (horizon or 0)
                 return SampleBound(samples=pulls, kind="probably at most")
         if horizon is None:
-            return SampleBound(samples=None, kind="unknown")
+            return NO_BOUND
         return SampleBound(samples=scale.n_arms * horizon, kind="at most")
 
     def _rounds_to_drop(
@@ -127,8 +138,7 @@ class SuccessiveElimination(BanditAlgorithm):
         with np.errstate(divide="ignore", over="ignore"):
             cost = ((settings.kappa + 1) / gaps) ** 2
             while True:  # from below, so it rises to the least solution
-                tests = np.log2(rounds + 2) - 1 if self.doubling else rounds
-                needed = np.ceil(cost * (settings.log_scale + 2 * np.log(tests)))
+                needed = np.ceil(cost * self._confidence(rounds, settings))
                 if self.doubling:
                     needed = 2 ** np.ceil(np.log2(needed + 2)) - 2
                 if (needed <= rounds).all():

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,11 @@ def exact_sum(counts: NDArray[np.float64]) -> int:
     """The sum of whole numbers held as doubles."""
     total = counts.sum()
     return int(total) if total < 2**53 else sum(map(int, counts))
+
+
+def narrowed(counts: NDArray[Any]) -> NDArray[Any]:
+    """An array of Python integers as int64, if they all fit."""
+    return counts.astype(np.int64) if counts.max() < 2**63 else counts
 
 
 def log_ratio(numerator: float, delta: float) -> float:
@@ -43,3 +49,6 @@ class SampleBound(Record):
         if self.samples is None:
             return "no bound known"
         return f"{'exactly' if self.kind == 'exact' else self.kind} {checks.big(self.samples)}"
+
+
+NO_BOUND = SampleBound(samples=None, kind="unknown")

@@ -1,5 +1,7 @@
 """The exceptions that fastpac raises."""
 
+import contextlib
+from collections.abc import Iterator
 from decimal import Decimal
 
 
@@ -31,3 +33,17 @@ class TooManyDrawsError(InputError):
             f"this needs {Decimal(self.count):.3g} pulls of one arm in a block, past the 2^53 "
             f"up to which draws are exact; use {self.remedy}"
         )
+
+
+@contextlib.contextmanager
+def naming(place: str | None) -> Iterator[None]:
+    """Say where in the input an error arose, be it fastpac's or that of a user's own code."""
+    try:
+        yield
+    except Exception as error:
+        if place is None or isinstance(error, MemoryError):
+            raise
+        kind = InputTypeError if isinstance(error, TypeError) else InputError
+        if isinstance(error, FastpacError):
+            raise kind(f"{place}: {error}") from error.__cause__
+        raise kind(f"{place}: {type(error).__name__}: {error}") from error

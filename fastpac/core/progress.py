@@ -18,6 +18,10 @@ class Progress:
         self._lock = threading.Lock()
         self._bar: Any = None
 
+    @classmethod
+    def silent(cls) -> Self:
+        return cls("", None, enabled=False)
+
     def __enter__(self) -> Self:
         return self
 

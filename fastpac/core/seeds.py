@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import checks
+from fastpac_kernels.core.streams import new_stream, seed_stream
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
@@ -28,6 +29,12 @@ def resolve(seed: Seed) -> int:
 def stream_key(seed: int) -> NDArray[np.uint64]:
     """The key from which the kernels derive the stream of each run."""
     return np.random.SeedSequence(seed).generate_state(4, np.uint64).astype(np.uint64, copy=False)
+
+
+def stream(seed: int, run: int) -> NDArray[np.uint64]:
+    """The stream that kernels draw from in one run."""
+    seed_stream(words := new_stream(), stream_key(seed), run)
+    return words
 
 
 def generator(seed: int, run: int, role: int) -> np.random.Generator:

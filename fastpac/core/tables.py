@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.saving import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -274,18 +275,5 @@ def from_text(cell: str) -> str:
 
 
 def write_csv(frame: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
-    """Replace the file only once the new one is whole."""
-    path = os.path.realpath(os.path.expanduser(path))
-    direct = os.path.exists(path) and not os.path.isfile(path)
-    draft = path if direct else f"{path}.{os.getpid()}.draft"
-    try:
-        with open(draft, "w", encoding="utf-8", newline="") as file:
-            frame.to_csv(file, index=False, lineterminator="\r\n")
-        if not direct:
-            os.replace(draft, path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        if not direct:
-            with contextlib.suppress(OSError):
-                os.remove(draft)
+    with replacing(path) as file:
+        frame.to_csv(file, index=False, encoding="utf-8", lineterminator="\r\n")

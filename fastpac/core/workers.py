@@ -2,10 +2,11 @@
 
 import itertools
 import os
+import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 from fastpac.core import checks
@@ -15,11 +16,13 @@ Outcome = TypeVar("Outcome")
 MAX_WORKERS = 1024
 
 _CALL_SECONDS = 0.02
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 0.4
 _thread = threading.local()
 
 
-class _AbandonedError(Exception):
-    """Unwinds a worker whose job was interrupted or has failed elsewhere."""
+class _Abandoned(BaseException):
+    """Unwinds a worker whose job was interrupted or has failed elsewhere, past any handler."""
 
 
 def count_workers(workers: int | None) -> int:
@@ -38,29 +41,34 @@ def checkpoint() -> None:
     """Unwind this worker if it should stop."""
     stop = stop_signal()
     if stop is not None and stop.is_set():
-        raise _AbandonedError
+        raise _Abandoned
 
 
 class Pacer:
     """Rations the fuel of kernel calls, so that each takes a moment whatever a unit costs."""
 
-    def __init__(self, fuel: int) -> None:
-        self._fuel = fuel
+    def __init__(self, fuel: float, growth: float = 4) -> None:
+        self._fuel, self._growth = fuel, growth
 
     def call(self, kernel: Callable[..., int], *arguments: object) -> None:
         """Call a kernel whose last argument is fuel and that returns the fuel left."""
         checkpoint()
-        started = time.perf_counter()
-        spent = self._fuel - max(0, kernel(*arguments, self._fuel))
+        fuel, started = int(self._fuel), time.perf_counter()
+        spent = fuel - max(0, kernel(*arguments, fuel))
         seconds = max(time.perf_counter() - started, 1e-9)
-        if spent == self._fuel or seconds > _CALL_SECONDS:
-            self._fuel = max(1, int(min(4 * self._fuel, spent * _CALL_SECONDS / seconds)))
+        if spent == fuel or seconds > _CALL_SECONDS:
+            self._fuel = max(1, min(self._growth * self._fuel, spent * _CALL_SECONDS / seconds))
 
 
-def share_out(work: Callable[[Iterator[range]], None], total: int, workers: int) -> None:
-    """Call `work` once on each thread; between them, the ranges they get cover range(total)."""
+def share_out(
+    work: Callable[[Iterator[range]], object], total: int, workers: int, *, singly: bool = False
+) -> None:
+    """Call `work` once on each thread; between them, the ranges they get cover range(total).
+
+    Jobs of very different sizes should be handed out `singly`.
+    """
     workers = min(workers, total)
-    if workers == 1:
+    if workers <= 1:
         work(iter([range(total)]))
         return
 
@@ -73,29 +81,57 @@ def share_out(work: Callable[[Iterator[range]], None], total: int, workers: int)
             with lock:
                 # Chunks shrink towards the end, so that all threads finish together.
                 start = handed_out
-                end = handed_out = min(total, start + 1 + (total - start) // (3 * workers))
+                size = 1 if singly else 1 + (total - start) // (3 * workers)
+                end = handed_out = min(total, start + size)
             if start == end:
                 return
             yield range(start, end)
 
     def serve() -> None:
         _thread.stop = stop
-        try:
-            work(chunks())
-        except _AbandonedError:
-            return
+        work(chunks())
 
-    with ThreadPoolExecutor(workers, thread_name_prefix="fastpac") as pool:
+    futures: list[Future[None]] = []
+    try:
+        futures.extend(on_a_thread(serve) for _ in range(workers))
+        for future in as_they_finish(futures):
+            future.result()
+    finally:
+        stop.set()
+        # A thread that is compiling, or inside a user's slow call, is left to finish that alone.
+        wait(futures, _GRACE_SECONDS)
+
+
+def as_they_finish(futures: Iterable[Future[Outcome]]) -> Iterator[Future[Outcome]]:
+    """Like `as_completed`, but it wakes for Ctrl-C on every platform, and for a stop signal."""
+    finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    pending = 0
+    for future in futures:
+        future.add_done_callback(finished.put)
+        pending += 1
+    while pending:
         try:
-            futures = [pool.submit(serve) for _ in range(workers)]
-            # The timeout lets the signal in on platforms where a plain wait would block it.
-            while not all(future.done() for future in futures):
-                for future in wait(futures, 0.1, FIRST_EXCEPTION).done:
-                    future.result()
-            for future in futures:
-                future.result()
-        finally:
-            stop.set()
+            future = finished.get(timeout=_POLL_SECONDS)
+        except queue.Empty:
+            checkpoint()
+        else:
+            pending -= 1
+            yield future
+
+
+def on_a_thread(call: Callable[..., Outcome], *arguments: object) -> Future[Outcome]:
+    """The thread is a daemon, so that it cannot hold up an exit."""
+    future: Future[Outcome] = Future()
+    future.set_running_or_notify_cancel()
+
+    def serve() -> None:
+        try:
+            future.set_result(call(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=serve, name="fastpac", daemon=True).start()
+    return future
 
 
 class Team:
@@ -123,15 +159,4 @@ class Team:
 
 def interruptibly(call: Callable[[], Outcome]) -> Outcome:
     """Make a long library call that releases the GIL, on a thread that Ctrl-C can abandon."""
-    future: Future[Outcome] = Future()
-
-    def serve() -> None:
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=serve, daemon=True).start()
-    while not wait([future], 0.1).done:
-        checkpoint()
-    return future.result()
+    return next(as_they_finish([on_a_thread(call)])).result()

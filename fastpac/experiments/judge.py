@@ -1,25 +1,22 @@
 """The true error of a learned result, where the model is known."""
 
 import functools
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core.errors import ConvergenceWarning
 from fastpac.learning.result import LearningResult
+from fastpac.mdps.gym import has_table
 from fastpac.mdps.mdp import MDP
 from fastpac.online.result import OnlineResult
-from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
+from fastpac.planning.solve import evaluate, evaluate_average, solve_average, solve_quietly
 
 
 def model_behind(problem: Any) -> MDP | None:
     if isinstance(problem, MDP):
         return problem
-    return (
-        MDP.from_gymnasium(problem) if hasattr(getattr(problem, "unwrapped", None), "P") else None
-    )
+    return MDP.from_gymnasium(problem) if has_table(problem) else None
 
 
 class Judge:
@@ -27,14 +24,16 @@ class Judge:
 
     def __init__(self, mdp: MDP, gamma: float) -> None:
         self._mdp, self._gamma = mdp, gamma
-        self.optimum = solve_average(mdp).gain if gamma == 1 else self._solve()
-        self._last: tuple[bytes, NDArray[np.float64]] = b"", self.optimum
+        self._last: tuple[bytes, NDArray[np.float64]] = b"", np.empty(0)
         self._best_average = functools.cache(lambda steps: self._solve(horizon=steps)[0] / steps)
+
+    @functools.cached_property
+    def optimum(self) -> NDArray[np.float64]:
+        return solve_average(self._mdp).gain if self._gamma == 1 else self._solve()
 
     def _solve(self, horizon: int | None = None) -> NDArray[np.float64]:
         """As exactly as doubles allow."""
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return solve(self._mdp, self._gamma, horizon=horizon, tolerance=1e-300).values
+        return solve_quietly(self._mdp, self._gamma, 1e-300, horizon).values
 
     def losses(self, policy: NDArray[np.int64]) -> NDArray[np.float64]:
         """By state. Runs often agree, so the last policy's are kept."""

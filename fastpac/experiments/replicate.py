@@ -2,22 +2,26 @@
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
-from fastpac.bandits.arms import checked_means, near_best, require_arms
+from fastpac.bandits.arms import Arms, checked_means, near_best, require_arms
+from fastpac.bandits.machine import Setup
 from fastpac.bandits.simulation import Simulation
 from fastpac.core import checks, seeds
+from fastpac.core.counts import narrowed
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.workers import count_workers, share_out
 from fastpac.experiments.judge import Judge, model_behind
 from fastpac.experiments.study import BanditStudy, LearningStudy, Study
 from fastpac.learning.learner import Job, Learner
+from fastpac.online.result import OnlineResult
 from fastpac_kernels.bandits.board import FINISHED, LOW_BITS
 
 MAX_RUNS = 10**8
@@ -69,78 +73,109 @@ def replicate(  # type: ignore[misc]
     (0.0, 0.0037)
     """
     runs, threads = checks.whole("runs", runs, most=MAX_RUNS), count_workers(workers)
+    batch = prepare(
+        algorithm, problem, runs, seeds.resolve(seed), max_samples, means, reward_bounds
+    )
+    with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
+        return batch.run(threads, bar, insist=workers is not None)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The runs of one algorithm on one problem: checked and compiled, but not yet made."""
+
+    runs: int
+    make: Callable[[Iterator[range], Callable[[int], None]], object]
+    """Makes the runs in some ranges, and reports how many as they finish."""
+    conclude: Callable[[float], Study]
+    holds_the_gil: bool
+    shares_state: bool = False
+
+    def run(self, threads: int, bar: Progress, *, insist: bool = False) -> Study:
+        """Unless told to `insist`, it leaves out threads that could not speed it up."""
+        if self.shares_state or (self.holds_the_gil and not insist):
+            threads = 1
+        started = time.perf_counter()
+        share_out(lambda chunks: self.make(chunks, bar.advance), self.runs, threads)
+        return self.conclude(time.perf_counter() - started)
+
+
+def prepare(
+    algorithm: BanditAlgorithm | Learner,
+    problem: Any,
+    runs: int,
+    seed: int,
+    max_samples: int | None = None,
+    means: ArrayLike | None = None,
+    reward_bounds: tuple[float, float] | None = None,
+) -> Batch:
     if isinstance(algorithm, Learner):
         if means is not None:
             raise InputError("means is for callable arms, not for a learner")
         job = algorithm._job(problem, checks.budget(max_samples), reward_bounds)
-        threads = 1 if job.shares_state or (workers is None and job.holds_the_gil) else threads
-        with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
-            return _replicate_learner(
-                algorithm, problem, job, runs, seeds.resolve(seed), threads, bar
-            )
-
+        return _learning_batch(algorithm, problem, job, runs, seed)
     if reward_bounds is not None:
         raise InputError("reward_bounds is for a learner; arms have their own bounds")
     algorithm, arms = require_algorithm(algorithm), require_arms(problem)
     truth = arms.means if means is None else checked_means(means, arms.n_arms)
     if means is not None and arms.means is not None and not np.array_equal(means, arms.means):
         raise InputError("means is for arms whose means are unknown; these have different ones")
-    setup = algorithm._setup(arms._scale, truth, seed, max_samples)
+    return _bandit_batch(algorithm._setup(arms._scale, truth, seed, max_samples), arms, truth, runs)
+
+
+def _bandit_batch(setup: Setup, arms: Arms, truth: NDArray[np.float64] | None, runs: int) -> Batch:
     simulation = Simulation(setup, arms, runs)
-    if workers is None and simulation.holds_the_gil:
-        threads = 1
-
-    started = time.perf_counter()
-    with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
-
-        def work(chunks: Iterator[range]) -> None:
-            simulation.make(chunks, bar.advance)
-
-        share_out(work, runs, threads)
     outcomes = simulation.outcomes
-    return BanditStudy(
-        arms=outcomes.arm,
-        values=setup.scale.restore(outcomes.value),
-        samples=_join_counts(outcomes.samples_high, outcomes.samples_low),
-        certified=(outcomes.outcome == FINISHED) & setup.proved,
-        failed=None if truth is None else ~near_best(truth, setup.epsilon)[outcomes.arm],
-        epsilon=setup.epsilon,
-        delta=setup.delta,
-        seed=setup.seed,
-        seconds=time.perf_counter() - started,
-    )
+
+    def conclude(seconds: float) -> Study:
+        return BanditStudy(
+            arms=outcomes.arm,
+            values=setup.scale.restore(outcomes.value),
+            samples=_join_counts(outcomes.samples_high, outcomes.samples_low),
+            certified=(outcomes.outcome == FINISHED) & setup.proved,
+            failed=None if truth is None else ~near_best(truth, setup.epsilon)[outcomes.arm],
+            epsilon=setup.epsilon,
+            delta=setup.delta,
+            seed=setup.seed,
+            seconds=seconds,
+        )
+
+    return Batch(runs, simulation.make, conclude, simulation.holds_the_gil)
 
 
-def _replicate_learner(
-    learner: Learner, problem: Any, job: Job, runs: int, seed: int, threads: int, bar: Progress
-) -> LearningStudy:
-    started = time.perf_counter()
+def _learning_batch(learner: Learner, problem: Any, job: Job, runs: int, seed: int) -> Batch:
     model = model_behind(problem)
     judge = None if model is None else Judge(model, learner.gamma)
-    samples, certified, errors = [0] * runs, np.zeros(runs, bool), np.full(runs, np.nan)
+    samples, certified = np.empty(runs, object), np.empty(runs, bool)
+    errors, rewards = np.full((2, runs), np.nan)
     epsilons = set()
 
-    def work(chunks: Iterator[range]) -> None:
+    def make(chunks: Iterator[range], report: Callable[[int], None]) -> None:
         for run in itertools.chain.from_iterable(chunks):
-            result = job.make(seed, run, Progress("", None, enabled=False), False)
+            result = job.make(seed, run, Progress.silent(), False)
             samples[run], certified[run] = result.samples, result.certified
             epsilons.add(result.epsilon)
+            if isinstance(result, OnlineResult):
+                rewards[run] = result.total_reward
             if judge is not None:
                 errors[run] = judge.error(result)
-            bar.advance(1)
+            report(1)
 
-    share_out(work, runs, threads)
-    (epsilon,) = epsilons
-    return LearningStudy(
-        errors=errors,
-        samples=np.array(samples, np.int64 if max(samples) < 2**63 else object),
-        certified=certified,
-        failed=None if judge is None else errors > epsilon,
-        epsilon=epsilon,
-        delta=learner.delta,
-        seed=seed,
-        seconds=time.perf_counter() - started,
-    )
+    def conclude(seconds: float) -> Study:
+        (epsilon,) = epsilons
+        return LearningStudy(
+            errors=errors,
+            total_rewards=None if np.isnan(rewards[0]) else rewards,
+            samples=narrowed(samples),
+            certified=certified,
+            failed=None if judge is None else errors > epsilon,
+            epsilon=epsilon,
+            delta=learner.delta,
+            seed=seed,
+            seconds=seconds,
+        )
+
+    return Batch(runs, make, conclude, job.holds_the_gil, job.shares_state)
 
 
 def _join_counts(high: NDArray[np.int64], low: NDArray[np.int64]) -> NDArray[Any]:

@@ -75,9 +75,12 @@ class Study(Record):
         """A row for each run."""
         import pandas as pd
 
-        columns = {column: getattr(self, name) for column, name in self._columns.items()}
-        columns |= {"samples": self.samples, "certified": self.certified, "failed": self.failed}
-        return pd.DataFrame(columns).rename_axis("run")
+        return pd.DataFrame(self._by_run() | {"failed": self.failed}).rename_axis("run")
+
+    def _by_run(self) -> dict[str, NDArray[Any]]:
+        names = self._columns | {name: name for name in ("samples", "certified", "failed")}
+        columns = {column: getattr(self, name) for column, name in names.items()}
+        return {column: values for column, values in columns.items() if values is not None}
 
     def __str__(self) -> str:
         failures = "failure rate unknown without the truth"
@@ -109,9 +112,11 @@ class BanditStudy(Study):
 class LearningStudy(Study):
     """A `Study` that also holds each run's true error: what its guarantee says is within epsilon.
 
-    For a policy that is its loss. It is NaN where the model is unknown.
+    For a policy that is its loss. It is NaN where the model is unknown. `total_rewards` are those
+    collected along each trajectory; None for a learner that samples anywhere.
     """
 
     errors: NDArray[np.float64]
+    total_rewards: NDArray[np.float64] | None = None
 
-    _columns: ClassVar[dict[str, str]] = {"error": "errors"}
+    _columns: ClassVar[dict[str, str]] = {"error": "errors", "total_reward": "total_rewards"}

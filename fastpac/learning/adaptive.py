@@ -9,11 +9,9 @@ from fastpac.core.progress import Progress
 from fastpac.learning.certificate import Prover
 from fastpac.learning.layout import Layout
 from fastpac.learning.oracle import Oracle
-from fastpac.mdps.dynamics import owners_of
+from fastpac.mdps.dynamics import best_pairs, owners_of
 from fastpac_kernels.core.binomial import MAX_TRIALS
 from fastpac_kernels.learning.certificate import Evidence, spread
-from fastpac_kernels.planning.jacobi import choose_by_reward
-from fastpac_kernels.planning.model import Model
 
 _FIRST_SAMPLES = 8
 
@@ -26,21 +24,26 @@ def sample_until_proved(
     epsilon: float,
     budget: int | None,
     bar: Progress,
-) -> int:
-    """Returns the samples used. The choice of samples affects their number, never the proof."""
+) -> tuple[int, str]:
+    """The samples used and the stop reason. Their choice affects their number, never the proof."""
     samples, wanted = 0, np.full(layout.n_pairs, float(_FIRST_SAMPLES))
-    while prover.gaps.max() > epsilon and samples != budget and wanted.max() <= MAX_TRIALS:
+    while prover.gaps.max() > epsilon:
+        if samples == budget:
+            return samples, "budget"
+        if wanted.max() > MAX_TRIALS:
+            return samples, "precision"
         if budget is not None and exact_sum(wanted) > budget - samples:
             wanted = _within(wanted, budget - samples)
             budget = samples + exact_sum(wanted)
-        oracle.sample(wanted.astype(np.int64), lambda: bar.reach(int(oracle.tally.visits.sum())))
+        oracle.sample(wanted.astype(np.int64), bar.advance)
         samples += exact_sum(wanted)
         # Far from the goal, the bounds need not be settled to show where samples are needed.
         precision = 0.05 if prover.gaps.max() > 3 * epsilon and samples != budget else 2e-3
         evidence = prover.update(oracle.seen(), precision)
+        prover.history[samples] = gap = prover.gaps.max()
         looseness = np.maximum(prover.gaps - epsilon, 0)
-        wanted = next_batch(layout, evidence, prover, gamma, looseness, prover.gaps.max() / epsilon)
-    return samples
+        wanted = next_batch(layout, evidence, prover, gamma, looseness, gap / epsilon)
+    return samples, "proved"
 
 
 def _within(wanted: NDArray[np.float64], allowed: int) -> NDArray[np.float64]:
@@ -65,14 +68,12 @@ def next_batch(
     how many times too wide the gap still is.
     """
     bounds, states = prover.bounds, layout.pair_states
-    hopeful = best_pairs(layout, bounds.upper_backups)
+    _, hopeful = best_pairs(layout.pairs, bounds.upper_backups)
     pair_of = owners_of(evidence.rows)
     following = evidence.shares * (bounds.upper - bounds.lower)[evidence.successors]
     inherited = np.bincount(pair_of, following, layout.n_pairs)[: layout.n_pairs]
-    own, tries = (
-        bounds.upper_backups - bounds.lower_backups - gamma * inherited,
-        evidence.visits[: layout.n_pairs],
-    )
+    own = bounds.upper_backups - bounds.lower_backups - gamma * inherited
+    tries = evidence.visits[: layout.n_pairs]
 
     mass, visits = np.append(weights, 0.0), np.zeros(layout.n_states)
     negligible = 0.05 * mass.sum()
@@ -90,11 +91,3 @@ def next_batch(
     benefit = contending * visits[states] * np.maximum(own, 0) / np.maximum(tries, 1)
     worthwhile = benefit >= benefit.max() / (2 * growth**1.5)
     return worthwhile * np.maximum(np.ceil(tries * (growth - 1)), 1)
-
-
-def best_pairs(layout: Layout, scores: NDArray[np.float64]) -> NDArray[np.uint32]:
-    choice, nothing = np.empty(layout.n_states, np.uint32), np.empty(0, np.uint32)
-    choose_by_reward(
-        Model(layout.pairs, nothing, nothing, scores, scores), np.empty(layout.n_states), choice
-    )
-    return choice

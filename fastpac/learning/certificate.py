@@ -1,7 +1,7 @@
 """Certificates: what the samples of any adaptive run prove about a policy and the optimum."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ class Certificate(Record):
     It rests on the samples alone, however they were chosen and whenever the run stopped.
     `epsilon` is `upper - lower`: the most that the policy can lose from each state. For a
     trajectory, `at_start` is the most that it loses from the start, or on average over starts.
+    From `CertifiedLearner`, `history` has a row for each round: the samples, and the loss proved.
     """
 
     lower: NDArray[np.float64]
@@ -31,6 +32,7 @@ class Certificate(Record):
     epsilon: NDArray[np.float64]
     delta: float
     at_start: float | None = None
+    history: NDArray[np.float64] | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
         if self.at_start is not None:
@@ -107,6 +109,8 @@ class Prover:
             self._usable[choice[layout.sizes > 0]] = True
         low, high = layout.value_range(gamma)
         self._width = high - low
+        self.history: dict[int, float] = {}
+        """For a caller that works in rounds: the loss proved after so many samples."""
         self.bounds = kernels.Bounds(
             layout.filled(low * (1 + 4 * UNIT_ROUNDOFF)),
             layout.filled(high * (1 + 4 * UNIT_ROUNDOFF)),
@@ -145,7 +149,12 @@ class Prover:
     def certificate(self, at_start: float | None = None) -> Certificate:
         lower, upper = self.bounds.lower[:-1].copy(), self.bounds.upper[:-1].copy()
         return Certificate(
-            lower=lower, upper=upper, epsilon=upper - lower, delta=self._delta, at_start=at_start
+            lower=lower,
+            upper=upper,
+            epsilon=upper - lower,
+            delta=self._delta,
+            at_start=at_start,
+            history=np.array([*self.history.items()], float) if self.history else None,
         )
 
 
@@ -173,6 +182,7 @@ def certify_gain(
     vectors, backups = np.tile(bias, (2, 1)), np.empty(layout.n_pairs)
     for _ in range(min(2000, 1 + _MOST_WORK // (10 * len(evidence.shares) + layout.n_pairs))):
         workers.checkpoint()
+        before = vectors.copy()
         for vector, sign in zip(vectors, (-1.0, 1.0), strict=True):
             kernels.extreme_backups(evidence, vector, sign, backups)
             taken = backups[choice] if sign < 0 else np.maximum.reduceat(backups, layout.pairs[:-1])
@@ -185,6 +195,8 @@ def certify_gain(
                 upper = min(upper, float((taken - vector).max()) + rounding)
             vector += (taken - vector) / 2
             vector -= vector[0]
+        if abs(vectors - before).max() <= 1e-6 * (upper - lower):
+            break
     lows, highs = np.full(layout.n_states, lower), np.full(layout.n_states, upper)
     return Certificate(
         lower=lows, upper=highs, epsilon=highs - lows, delta=delta, at_start=upper - lower

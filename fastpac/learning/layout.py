@@ -54,6 +54,11 @@ class Layout:
         actions = np.flatnonzero(usable) % n_actions
         return cls(offsets_of(usable.sum(axis=1)), actions, n_actions, (low, high))
 
+    @property
+    def reward_width(self) -> float:
+        """What scales rewards to [0, 1], and so never 0."""
+        return self.reward_bounds[1] - self.reward_bounds[0] or 1
+
     @cached_property
     def n_states(self) -> int:
         return len(self.pairs) - 1

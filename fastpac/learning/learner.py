@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastpac.core import checks, seeds
-from fastpac.core.counts import SampleBound
+from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.learning.layout import Layout
 from fastpac.learning.result import LearningResult
+from fastpac.learning.setting import Setting
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class Learner(ABC):
     @abstractmethod
     def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job: ...
 
-    def _sample_bound(self, layout: Layout) -> SampleBound:
-        return SampleBound(samples=None, kind="unknown")
+    def _sample_bound(self, setting: Setting) -> SampleBound:
+        return NO_BOUND
 
     def _check_gamma(self) -> None:
         checks.store(self, gamma=checks.discount(self.gamma))

@@ -13,14 +13,14 @@ from fastpac.core import checks, seeds, workers
 from fastpac.core.errors import FastpacError, InputError, InputTypeError
 from fastpac.learning.certificate import Observed
 from fastpac.learning.layout import Layout
-from fastpac.learning.simulator import Simulator, checked_sample
+from fastpac.learning.simulator import Simulator, bad_shape, checked_sample
+from fastpac.mdps.gym import conversion_hint
 from fastpac.mdps.mdp import MDP
 from fastpac_kernels.bandits.board import Board
 from fastpac_kernels.bandits.driver import block_filler
 from fastpac_kernels.bandits.sources import Draw
 from fastpac_kernels.core.arrays import private_zeros
 from fastpac_kernels.core.categorical import build_categories
-from fastpac_kernels.core.streams import new_stream, seed_stream
 from fastpac_kernels.learning import tally as tallies
 from fastpac_kernels.learning import worlds
 from fastpac_kernels.learning.batches import batch_sampler
@@ -66,7 +66,7 @@ class World:
             self.layout, sample = problem._layout, problem._sample
             self.draw = _compiled_draw(sample, problem._takes_rng) if is_jitted(sample) else None
         else:
-            hint = "; convert it with MDP.from_gymnasium" * hasattr(problem, "unwrapped")
+            hint = conversion_hint(problem)
             raise InputTypeError(
                 f"this learner samples an fp.MDP or fp.Simulator, not {checks.brief(problem)}{hint}"
             )
@@ -87,12 +87,11 @@ class Oracle:
             1 / (value_high - value_low),
             low,
             high,
-            high - low or 1,
+            layout.reward_width,
         )
         self.values = layout.filled(value_low)
         self.tally = tallies.new_tally(layout.n_pairs, layout.n_states)
-        self._stream = new_stream()
-        seed_stream(self._stream, seeds.stream_key(seed), run)
+        self._stream = seeds.stream(seed, run)
         self._pacer = workers.Pacer(2**14 if world.simulator is None else 1)
         self._hits = private_zeros(
             0 if world.simulator else len(world.outcomes.rewards), np.float64
@@ -124,7 +123,7 @@ class Oracle:
         if self._calls is not None and self._calls.last_call[0] == worlds.BAD_RETURN:
             _, pair, successor, reward = self._calls.last_call.tolist()
             checked_sample((successor, reward), self._world.layout, int(pair))
-            checked_sample("more than three values", self._world.layout, int(pair))
+            raise bad_shape("more than three values", self._world.layout, int(pair))
         self.tally = tallies.with_room(self.tally)
 
     def fill(self, race: Board) -> None:
@@ -138,17 +137,18 @@ class Oracle:
             race.sums[status["position"]] = self._call_python(pair, int(status["count"]))
             status["position"] += 1
 
-    def sample(self, counts: NDArray[np.int64], report: Callable[[], None]) -> None:
-        """Add so many samples of each pair to the tally."""
+    def sample(self, counts: NDArray[np.int64], report: Callable[[int], None]) -> None:
+        """Add so many samples of each pair to the tally, and report them as they come."""
         if self._world.draw is None:
             for pair in np.flatnonzero(counts).tolist():
                 self._call_python(pair, int(counts[pair]))
-                report()
+                report(int(counts[pair]))
             return
         owed, cursor = counts.copy(), np.zeros(1, np.int64)
         while cursor[0] < len(owed):
+            before = owed.sum(dtype=float)
             self.call(batch_sampler(self._world.draw), owed, cursor)
-            report()
+            report(int(before - owed.sum(dtype=float)))
 
     def _call_python(self, pair: int, count: int) -> float:
         simulator, layout = self._world.simulator, self._world.layout

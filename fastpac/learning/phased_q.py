@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
+from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm
 from fastpac.bandits.machine import Program, require_drawable
 from fastpac.bandits.median import MedianElimination
 from fastpac.bandits.scale import Scale
 from fastpac.core import checks
-from fastpac.core.counts import SampleBound, hoeffding_count, log_ratio
-from fastpac.core.errors import InputError, InputTypeError, TooManyDrawsError
+from fastpac.core.counts import NO_BOUND, SampleBound, hoeffding_count, log_ratio
+from fastpac.core.errors import InputError, TooManyDrawsError
 from fastpac.core.progress import Progress
 from fastpac.learning.certificate import certify
 from fastpac.learning.layout import Layout
@@ -22,6 +22,7 @@ from fastpac.learning.learner import Job, Learner
 from fastpac.learning.oracle import World
 from fastpac.learning.phases import PhasedRuns, StateRace
 from fastpac.learning.result import LearningResult
+from fastpac.learning.setting import Setting
 from fastpac_kernels.bandits import naive
 from fastpac_kernels.core.binomial import MAX_TRIALS
 from fastpac_kernels.learning.phased import ENDED
@@ -66,17 +67,20 @@ class _Phased(Learner):
             for size, count in zip(sizes.tolist(), states.tolist(), strict=True)
         ]
 
-    def _sample_bound(self, layout: Layout) -> SampleBound:
+    def _sample_bound(self, setting: Setting) -> SampleBound:
+        return self._count(setting.layout)
+
+    def _count(self, layout: Layout) -> SampleBound:
         census = self._census(layout, runnable=False)
         kinds = {race.pulls.kind for _, _, race in census}
         if not kinds <= {"exact", "at most"}:
-            return SampleBound(samples=None, kind="unknown")
+            return NO_BOUND
         samples = sum(times * (race.pulls.samples or 0) for _, times, race in census)
         return SampleBound(samples=samples, kind="exact" if kinds == {"exact"} else "at most")
 
     def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
         world = World(problem, reward_bounds)
-        layout, bound = world.layout, self._sample_bound(world.layout)
+        layout, bound = world.layout, self._count(world.layout)
         if world.simulator is not None and budget is None:
             _refuse_if_hopeless(world, self._census(layout, runnable=False))
         try:
@@ -179,7 +183,7 @@ class PhasedQ(_Phased):
             Program(naive.advance, np.array([require_drawable(count)])) if runnable else Program()
         )
         pulls = SampleBound(samples=n_actions * count, kind="exact")
-        return StateRace(program, 0, False, self.phases is None, pulls, n_actions * count)
+        return StateRace(program, pulls, n_actions * count, proved=self.phases is None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -205,20 +209,14 @@ class BanditPhasedQ(_Phased):
         self._algorithm(0.1, 0.1)
 
     def _algorithm(self, epsilon: float, delta: float) -> BanditAlgorithm:
-        try:
-            return require_algorithm(self.bandit(epsilon=epsilon, delta=delta))
-        except TypeError as error:
-            raise InputTypeError(
-                "bandit must make an algorithm from epsilon= and delta=, as fp.Naive does, "
-                f"but {checks.brief(self.bandit)} failed: {error}"
-            ) from None
+        return make_algorithm("bandit", self.bandit, epsilon, delta)
 
     def _race(self, layout: Layout, n_actions: int, *, runnable: bool) -> StateRace:
         scale, epsilon = Scale(n_actions), self._accuracy(layout)
         # Naive's value needs a delta of at most 2/3.
         delta = min(0.5, self.delta / (np.count_nonzero(layout.sizes) * self._phases(layout)))
         algorithm = self._algorithm(epsilon, float(delta))
-        value_pulls = None if algorithm._has_own_search else algorithm._value_pulls(scale)
+        value_pulls = algorithm._kind._value_pulls(algorithm, scale)
         if fresh := value_pulls is None:
             value_pulls = hoeffding_count(2 * log_ratio(4, delta), epsilon)
             epsilon, delta = epsilon / 2, delta / 2
@@ -226,12 +224,12 @@ class BanditPhasedQ(_Phased):
         assert value_pulls is not None
 
         pulls = algorithm._known_bound(scale, None)
-        least = value_pulls + (pulls.samples or 0) * (pulls.kind == "exact")
+        least = value_pulls + ((pulls.samples or 0) if pulls.kind == "exact" else 0)
         if pulls.samples is not None:
             most = pulls.samples + value_pulls if fresh else max(pulls.samples, value_pulls)
             pulls, least = SampleBound(samples=most, kind=pulls.kind), min(least, most)
         if not runnable:
-            return StateRace(Program(), value_pulls, fresh, False, pulls, least)
+            return StateRace(Program(), pulls, least, proved=False)
         setup = algorithm._setup(scale, None, 0, None)
         proved = setup.proved and algorithm.epsilon <= epsilon and algorithm.delta <= delta
-        return StateRace(setup.program, require_drawable(value_pulls), fresh, proved, pulls, least)
+        return StateRace(setup.program, pulls, least, proved, require_drawable(value_pulls), fresh)

@@ -19,11 +19,11 @@ class StateRace:
     """The race in a state with a given number of actions, and the estimate of the winner."""
 
     program: Program
-    value_pulls: int
-    fresh: bool
-    proved: bool
     pulls: SampleBound
     least_pulls: int
+    proved: bool
+    value_pulls: int = 0
+    fresh: bool = False
 
 
 class PhasedRuns:

@@ -27,7 +27,8 @@ class LearningResult(Record):
         "policy": the policy loses at most `epsilon`. "values": the values are within `epsilon` of
         the optimal ones, and nothing is claimed of the policy.
     stop_reason
-        "proved" if certified; else "budget" or "unproved".
+        "proved" if certified; else "budget", "unproved" or "precision". Along a trajectory, also
+        "running", "loose", "time_limit" or "dead_end". `print(result)` explains it.
     certificate
         What the samples alone prove of this policy, with a `delta` of its own.
     """

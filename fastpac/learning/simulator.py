@@ -57,6 +57,9 @@ class Simulator:
     def reward_bounds(self) -> tuple[float, float]:
         return self._layout.reward_bounds
 
+    def _identity(self) -> tuple[Any, ...]:
+        return self._sample, self._layout.pairs, self._layout.pair_actions, self.reward_bounds
+
     def __repr__(self) -> str:
         return f"<Simulator: {self.n_states:,} states, {self.n_actions:,} actions>"
 
@@ -93,13 +96,17 @@ def bad_reward(reward: Any, layout: Layout, pair: int) -> InputError:
     return InputError(f"{layout.name(pair)}: the reward {checks.brief(reward)} is not a {wanted}")
 
 
+def bad_shape(returned: str, layout: Layout, pair: int) -> InputTypeError:
+    return InputTypeError(
+        f"{layout.name(pair)}: the simulator returned {returned}, not "
+        "(next_state, reward) or (next_state, reward, terminated)"
+    )
+
+
 def checked_sample(outcome: Any, layout: Layout, pair: int) -> tuple[int, float]:
     """The successor, which is `n_states` on termination, and the reward."""
     if not isinstance(outcome, (tuple, list)) or len(outcome) not in (2, 3):
-        raise InputTypeError(
-            f"{layout.name(pair)}: the simulator returned {checks.brief(outcome)}, not "
-            "(next_state, reward) or (next_state, reward, terminated)"
-        )
+        raise bad_shape(checks.brief(outcome), layout, pair)
     successor, reward = outcome[0], outcome[1]
     if not is_reward(reward, layout):
         raise bad_reward(reward, layout, pair)

@@ -90,7 +90,9 @@ def _compress(transitions: Any) -> tuple[int, int, NDArray[Any], NDArray[Any], N
         return shape[1], shape[0] // shape[1], matrix.indptr, indices, chances
     dense = checks.floats("transitions", transitions)
     if dense.ndim != 3 or dense.shape[0] != dense.shape[2] or dense.size == 0:
-        hint = "; for (A, S, S) use MDP.from_action_matrices" * (dense.ndim == 3 and dense.size > 0)
+        hint = (
+            "; for (A, S, S) use MDP.from_action_matrices" if dense.ndim == 3 and dense.size else ""
+        )
         raise InputError(f"transitions must have shape (S, A, S), not {dense.shape}{hint}")
     n_states, n_actions, _ = dense.shape
     possible = dense != 0

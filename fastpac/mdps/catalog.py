@@ -1,42 +1,47 @@
-"""Models by the names that commands use."""
+"""Models by the names that commands and study files use."""
 
 import ast
-import inspect
 import os
+from functools import partial
 from typing import Any
 
 from fastpac import models
+from fastpac.core import checks, makers
 from fastpac.core.errors import InputError
-from fastpac.core.tables import key
 from fastpac.mdps import gym
 from fastpac.mdps.mdp import MDP, read_mdp
 
+MODELS: dict[str, makers.Maker] = {name: getattr(models, name) for name in models.__all__}
+
+
+def find(
+    spec: str, known: dict[str, makers.Maker] = MODELS, folder: str = "."
+) -> tuple[makers.Maker, dict[str, Any]]:
+    """The maker and options of a file, `NAME:option=value,...`, `gym:ID:...` or `module:name`."""
+    if os.path.isfile(path := os.path.join(folder, os.path.expanduser(spec))):
+        return partial(read_mdp, os.path.normpath(path)), {}
+    if spec.startswith("gym:"):
+        name, _, options = spec.removeprefix("gym:").partition(":")
+        return partial(gym.make, name), _options(options)
+    name, _, options = spec.partition(":")
+    if (make := makers.lookup(name, known)) is not None:
+        return make, _options(options)
+    if makers.is_import_path(spec):
+        found = makers.imported(spec, folder)
+        return (found if callable(found) else lambda: found), {}
+    raise InputError(
+        f"{checks.brief(spec)} is not a file, gym:ID, module:function, or one of {', '.join(known)}"
+    )
+
+
+def problem(spec: str) -> Any:
+    """An MDP, or else the environment or simulator that the spec names."""
+    return makers.build(spec.partition(":")[0], *find(spec))
+
 
 def load(spec: str) -> MDP:
-    """A file, `NAME`, `NAME:option=value,...` or `gym:ID:option=value,...`."""
-    if os.path.isfile(os.path.expanduser(spec)):
-        return read_mdp(spec)
-    if (env := environment(spec)) is not None:
-        return MDP.from_gymnasium(env)
-    name, _, settings = spec.partition(":")
-    builders = {key(builder): getattr(models, builder) for builder in models.__all__}
-    if key(name) not in builders:
-        raise InputError(f"{spec!r} is not a file, gym:ID, or one of {', '.join(models.__all__)}")
-    builder, options = builders[key(name)], _options(settings)
-    known = inspect.signature(builder).parameters
-    if unknown := [option for option in options if option not in known]:
-        raise InputError(
-            f"{name} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}"
-        )
-    return builder(**options)
-
-
-def environment(spec: str) -> Any:
-    """The Gymnasium environment that a spec names, or None if it names something else."""
-    if not spec.startswith("gym:"):
-        return None
-    name, _, settings = spec.removeprefix("gym:").partition(":")
-    return gym.make(name, **_options(settings))
+    found = problem(spec)
+    return found if isinstance(found, MDP) else MDP.from_gymnasium(found)
 
 
 def _options(settings: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac_kernels.planning.jacobi import all_backups, choose_by_reward
+from fastpac_kernels.planning.jacobi import all_backups, choose_best
 from fastpac_kernels.planning.model import Model
 
 UNIT_ROUNDOFF = 2.0**-53
@@ -17,6 +17,15 @@ def offsets_of(sizes: NDArray[Any]) -> NDArray[np.uint32]:
     offsets = np.zeros(len(sizes) + 1, np.uint32)
     np.cumsum(sizes, dtype=np.uint32, out=offsets[1:])
     return offsets
+
+
+def best_pairs(
+    pairs: NDArray[np.uint32], scores: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    """For each state, the greatest of its pairs' scores, and that pair."""
+    best, choice = np.empty(len(pairs) - 1), np.empty(len(pairs) - 1, np.uint32)
+    choose_best(pairs, scores, best, choice)
+    return best, choice
 
 
 def owners_of(offsets: NDArray[Any]) -> NDArray[np.uint32]:
@@ -77,8 +86,7 @@ class Dynamics:
     @cached_property
     def reward_scale(self) -> float:
         """The size of the states' best rewards. A huge penalty on some other action is no part."""
-        best, choice = np.empty(self.n_states), np.empty(self.n_states, np.uint32)
-        choose_by_reward(self.model, best, choice)
+        best, _ = best_pairs(self.model.pairs, self.model.rewards)
         return float(abs(best).max()) + self.cancellation
 
     def matrix(self) -> Any:
@@ -109,8 +117,7 @@ class Dynamics:
         self, choice: NDArray[np.uint32], scores: NDArray[np.float64], margin: float
     ) -> NDArray[np.uint32]:
         """Each state's best pair by `scores`, where it beats the chosen one by over `margin`."""
-        best, greedy = np.empty(self.n_states), np.empty_like(choice)
-        choose_by_reward(self.model._replace(rewards=scores), best, greedy)
+        best, greedy = best_pairs(self.model.pairs, scores)
         return np.where(
             self.acting & (best > scores.take(choice, mode="clip") + margin), greedy, choice
         )

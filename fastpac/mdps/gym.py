@@ -9,7 +9,7 @@ from fastpac.core.errors import InputError, InputTypeError
 from fastpac.mdps.transitions import Transitions
 
 
-def make(name: str, **options: Any) -> Any:
+def make(name: str, /, **options: Any) -> Any:
     try:
         import gymnasium
     except ImportError:
@@ -20,10 +20,18 @@ def make(name: str, **options: Any) -> Any:
         raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
 
 
+def has_table(env: Any) -> bool:
+    return hasattr(getattr(env, "unwrapped", env), "P")
+
+
+def conversion_hint(problem: object) -> str:
+    return "; convert it with MDP.from_gymnasium" if hasattr(problem, "unwrapped") else ""
+
+
 def read_table(env: Any) -> tuple[Transitions, Any]:
     """The transitions in `env.unwrapped.P`, and the start distribution if it has one."""
     core: Any = getattr(env, "unwrapped", env)
-    if not hasattr(core, "P"):
+    if not has_table(env):
         raise InputTypeError(
             f"{checks.brief(core)} has no transition table P, as FrozenLake and Taxi have"
         )

@@ -162,14 +162,15 @@ class MDP:
         """Equal in every transition, in the start, and in the text of the labels."""
         return isinstance(other, MDP) and all(map(np.array_equal, self._parts(), other._parts()))
 
-    def _parts(self) -> list[Any]:
+    def _parts(self) -> tuple[Any, ...]:
+        return list(map(str, self.states)), list(map(str, self.actions)), *self._identity()
+
+    def _identity(self) -> tuple[Any, ...]:
         stored = self._stored
-        return [
-            [str(label) for label in self.states],
-            [str(label) for label in self.actions],
+        return (
             *(stored.pair_states, stored.pair_actions, stored.rows, stored.successors),
             *(stored.chances, stored.outcome_rewards(), stored.ends, self._start),
-        ]
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._stored, self._start)
@@ -201,6 +202,6 @@ def read_mdp(path: Any) -> MDP:
 
 def require_mdp(mdp: object) -> MDP:
     if not isinstance(mdp, MDP):
-        hint = "; convert it with MDP.from_gymnasium" * hasattr(mdp, "unwrapped")
+        hint = gym.conversion_hint(mdp)
         raise InputTypeError(f"mdp must be an fp.MDP, not {checks.brief(mdp)}{hint}")
     return mdp

@@ -127,11 +127,10 @@ class Transitions:
             problem = "NaN" if np.isnan(self.chances[bad]) else f"negative, {self.chances[bad]:g}"
             raise InputError(f"{self._name_outcome(bad)}: a probability is {problem}")
         if (bad := checks.first(~(abs(self.rewards) <= MAX_REWARD))) is not None:
+            hint = "; leave an action out with available=" if self.rewards[bad] == -np.inf else ""
             raise InputError(
                 f"{self.name(bad) if self.by_pair else self._name_outcome(bad)}: a reward is "
-                f"{self.rewards[bad]}, but must be a number of size at most {MAX_REWARD:g}"
-                + "; leave an action out with available="
-                * bool(self.rewards[bad] == -np.inf)
+                f"{self.rewards[bad]}, but must be a number of size at most {MAX_REWARD:g}{hint}"
             )
 
     def _check_actions(self, terminal: NDArray[np.bool_] | None) -> None:
@@ -189,8 +188,10 @@ class Transitions:
     def _normalised(self) -> "Transitions":
         sums, sizes = self._row_sums(self.chances), np.diff(self.rows)
         if (pair := checks.first(~(abs(sums - 1) <= checks.PROBABILITY_SLACK))) is not None:
-            hint = "; leave an action out with available=, or by giving it no rows" * bool(
-                sums[pair] == 0
+            hint = (
+                ""
+                if sums[pair]
+                else "; leave an action out with available=, or by giving it no rows"
             )
             raise InputError(
                 f"{self.name(pair)}: the probabilities sum to {sums[pair]:.9g}, not 1{hint}"

@@ -9,13 +9,12 @@ from fastpac.core import checks, seeds, workers
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.learning.learner import Learner
+from fastpac.learning.setting import Setting
 from fastpac.learning.simulator import bad_reward, is_reward
 from fastpac.online.brain import Brain
 from fastpac.online.result import Curve, OnlineResult
-from fastpac.online.setting import Setting
 from fastpac_kernels.core.arrays import private_zeros
 from fastpac_kernels.core.handles import new_handle
-from fastpac_kernels.core.streams import new_stream, seed_stream
 from fastpac_kernels.learning.tally import with_room
 from fastpac_kernels.learning.worlds import Outcomes, bank
 from fastpac_kernels.online import agent as agents
@@ -53,17 +52,18 @@ class Agent:
     ) -> None:
         self._learner, self._setting, self._brain = learner, setting, brain
         self._seed, self._run = seed, run
-        seed_stream(brain.agent.stream, seeds.stream_key(seed), 2 * run)
+        brain.agent.stream[:] = seeds.stream(seed, 2 * run)
         self._ending = "running"
         self._final: OnlineResult | None = None
         self._acted = False
         self._expected: int | None = None
         """The state that `act` must be given, unless an episode is starting."""
         self._handle: Any = None
-        self._kernels: Any = None
+        self._act: Any = None
+        self._absorb: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_handle": None, "_kernels": None}
+        return vars(self) | {"_handle": None, "_act": None, "_absorb": None}
 
     def __copy__(self) -> "Agent":
         return copy.deepcopy(self)
@@ -75,9 +75,9 @@ class Agent:
     @property
     def result(self) -> OnlineResult:
         """Readable at any time."""
-        if self.done:
-            self._final = self._final or self._conclude(with_certificate=True)
-        return self._final or self._conclude(with_certificate=True)
+        result = self._final or self._conclude(with_certificate=True)
+        self._final = result if self.done else None
+        return result
 
     def act(self, state: Any) -> Any:
         """The action to take. Once the agent is done, that is its policy's."""
@@ -119,7 +119,7 @@ class Agent:
         while True:
             if self._handle is None:
                 self._hold()
-            action = self._kernels[0](self._handle, position)
+            action = self._act(self._handle, position)
             if action >= 0 or action == agents.RESET or not self._serve(action):
                 return action
 
@@ -137,11 +137,12 @@ class Agent:
             )
         if self._handle is None:
             self._hold()
-        self._kernels[1](self._handle, float(reward), successor, bool(truncated))
+        self._absorb(self._handle, float(reward), successor, bool(truncated))
         return successor
 
     def _hold(self) -> None:
-        self._handle, self._kernels = new_handle(), driver.stepper(self._brain.decide)
+        self._handle = new_handle()
+        self._act, self._absorb = driver.stepper(self._brain.decide)
         driver.hold(self._handle, self._brain.agent)
 
     def _serve(self, request: int) -> bool:
@@ -156,8 +157,8 @@ class Agent:
         return not self.done
 
     def _run_on_mdp(self, world: Outcomes, starts: Outcomes, bar: Progress) -> None:
-        brain, stream, pacer = self._brain, new_stream(), workers.Pacer(2**14)
-        seed_stream(stream, seeds.stream_key(self._seed), 2 * self._run + 1)
+        brain, pacer = self._brain, workers.Pacer(2**14)
+        stream = seeds.stream(self._seed, 2 * self._run + 1)
         hits, run = private_zeros(len(world.rewards), np.float64), driver.mdp_runner(brain.decide)
         while not self.done:
             pacer.call(run, brain.agent, world, starts, hits, stream)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from fastpac.core import checks
-from fastpac.core.counts import SampleBound, log_ratio
+from fastpac.core.counts import NO_BOUND, SampleBound, log_ratio
 from fastpac.core.errors import InputError
 from fastpac.learning.certificate import certify_gain
 from fastpac.learning.layout import Layout
+from fastpac.learning.setting import Setting
 from fastpac.online import constants
 from fastpac.online.brain import NO_LIMIT, Brain, new_plan, verdict
-from fastpac.online.e3 import E3Options
-from fastpac.online.setting import Setting
+from fastpac.online.e3_options import E3Options
 from fastpac.planning.policies import pairs_of
 from fastpac.planning.solve import solve_average
 from fastpac_kernels.learning.tally import NONE
@@ -117,9 +117,9 @@ class AverageE3(E3Options):
         variance = self.reward_variance / self._value_width(layout) ** 2
         return fixed + 48 * variance / (share * self.delta), 5 / 16 * share
 
-    def _step_bound(self, setting: Setting) -> SampleBound:
+    def _sample_bound(self, setting: Setting) -> SampleBound:
         if self.m_known is not None or self.alpha_exponent is not None or self.mixing_time is None:
-            return SampleBound(samples=None, kind="unknown")
+            return NO_BOUND
         layout, horizon = setting.layout, self.mixing_time
         tries = layout.n_pairs * self._proved_m(layout, horizon)
         steps = constants.idle_steps(tries, horizon, self._share(layout), self.delta)

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from fastpac.learning.certificate import Certificate, Observed, Prover
 from fastpac.learning.layout import Layout
+from fastpac.learning.setting import Setting
 from fastpac.mdps.dynamics import owners_of
 from fastpac.mdps.mdp import MDP
 from fastpac.mdps.transitions import Transitions
-from fastpac.online.setting import Setting
 from fastpac_kernels.core.arrays import private_zeros
 from fastpac_kernels.core.streams import new_stream
 from fastpac_kernels.learning.certificate import Evidence
-from fastpac_kernels.learning.tally import NONE, SUCCESSOR_BITS, new_tally
+from fastpac_kernels.learning.tally import NONE, SUCCESSOR_MASK, new_tally
 from fastpac_kernels.online import agent as agents
 from fastpac_kernels.online.driver import Decide
 
@@ -54,7 +54,6 @@ class Brain(ABC):
         **constants: float,
     ) -> None:
         self.layout = layout = setting.layout
-        low, high = layout.reward_bounds
         status = private_zeros(1, agents.STATUS)
         common = {
             "budget": min(budget or NO_LIMIT, NO_LIMIT),
@@ -64,13 +63,13 @@ class Brain(ABC):
             "can_reset": setting.can_reset,
             "stride": 1,
             "next_mark": 1,
-            "reward_low": low,
-            "reward_width": high - low or 1,
+            "reward_low": layout.reward_bounds[0],
+            "reward_width": layout.reward_width,
             "root_target": np.inf,
         }
         for name, value in (common | constants).items():
             status[name] = value
-        self.agent = agents.Agent(
+        self.agent = agents.AgentState(
             status=status,
             stream=new_stream(),
             pairs=layout.pairs,
@@ -105,7 +104,7 @@ class Brain(ABC):
         return (
             None
             if self.status["episodic"] or entry == NONE
-            else int(self.agent.model.keys[entry] % 2**SUCCESSOR_BITS)
+            else int(self.agent.model.keys[entry] & SUCCESSOR_MASK)
         )
 
     def next_round(self) -> bool:
@@ -116,7 +115,7 @@ class Brain(ABC):
     def conclude(self, ending: str, with_certificate: bool) -> dict[str, Any]:
         """The result's policy, values, certificate, stop_reason and other fields of its own.
 
-        `ending` is "halted", "running", "budget" or "time_limit".
+        `ending` is "halted", "running", "budget", "time_limit" or "dead_end".
         """
 
     def gap_at_start(self, prover: Prover, evidence: Evidence) -> float:

@@ -10,10 +10,10 @@ from fastpac.learning.certificate import Prover
 from fastpac.learning.learner import Job
 from fastpac.learning.oracle import Oracle, World
 from fastpac.learning.result import LearningResult
+from fastpac.learning.setting import Setting, is_environment
 from fastpac.online.brain import Brain
 from fastpac.online.learner import OnlineLearner
 from fastpac.online.quotas import QuotaBrain
-from fastpac.online.setting import Setting, is_environment
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,20 +56,16 @@ class CertifiedLearner(OnlineLearner):
         layout, epsilon = world.layout, self._epsilon(world.layout)
 
         def make(seed: int, run: int, bar: Progress, with_certificate: bool) -> LearningResult:
-            oracle, prover = (
-                Oracle(world, self.gamma, seed, run),
-                Prover(layout, self.gamma, self.delta),
+            oracle = Oracle(world, self.gamma, seed, run)
+            prover = Prover(layout, self.gamma, self.delta)
+            samples, stop_reason = sample_until_proved(
+                layout, oracle, prover, self.gamma, epsilon, budget, bar
             )
-            samples = sample_until_proved(layout, oracle, prover, self.gamma, epsilon, budget, bar)
             certificate = prover.certificate()
             fields = self._result(
                 layout,
                 seed,
-                "proved"
-                if certificate.epsilon.max() <= epsilon
-                else "precision"
-                if budget is None
-                else "budget",
+                stop_reason,
                 policy=layout.policy(prover.bounds.choice),
                 values=(certificate.lower + certificate.upper) / 2,
                 samples=samples,

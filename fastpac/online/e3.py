@@ -1,95 +1,27 @@
-"""E3 for discounted returns, and what it shares with the undiscounted form."""
+"""E3 for discounted returns."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastpac.core import checks
-from fastpac.core.counts import SampleBound
-from fastpac.core.errors import ConvergenceWarning, InputError
+from fastpac.core.counts import NO_BOUND, SampleBound
+from fastpac.core.errors import InputError
 from fastpac.learning.layout import Layout
+from fastpac.learning.setting import Setting
 from fastpac.mdps.mdp import MDP
 from fastpac.online import constants
 from fastpac.online.brain import NO_LIMIT, Brain, new_plan, verdict
-from fastpac.online.learner import OnlineLearner
-from fastpac.online.setting import Setting
+from fastpac.online.e3_options import E3Options
 from fastpac.planning.policies import pairs_of
 from fastpac.planning.solution import Solution
-from fastpac.planning.solve import evaluate, solve
+from fastpac.planning.solve import evaluate, solve_quietly
 from fastpac_kernels.online import e3 as kernels
 
 MOST_COMPILED_STEPS, MOST_PYTHON_STEPS = 10**12, 10**8
 
 # The share of epsilon left to the solver of the final policy.
 _SOLVER_SHARE = 1e-4
-
-
-@dataclass(frozen=True, kw_only=True)
-class E3Options(OnlineLearner):
-    m_known: int | None = None
-    optimal_return: Any = None
-    alpha_exponent: float | None = None
-    reward_variance: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.m_known is not None:
-            checks.store(self, m_known=checks.whole("m_known", self.m_known, most=2**53))
-        if self.optimal_return is not None:
-            given = checks.floats("optimal_return", self.optimal_return)
-            values = checks.vector("optimal_return", np.atleast_1d(given)).tolist()
-            checks.store(self, optimal_return=tuple(values) if given.ndim else values[0])
-        if self.alpha_exponent is not None:
-            checks.store(
-                self, alpha_exponent=checks.positive("alpha_exponent", self.alpha_exponent)
-            )
-        if self.reward_variance is not None:
-            variance = checks.positive("reward_variance", self.reward_variance, or_zero=True)
-            checks.store(self, reward_variance=variance)
-
-    def _adjust(self, setting: Setting) -> Setting:
-        layout = replace(setting.layout, unbounded_payoffs=self.reward_variance is not None)
-        return replace(setting, layout=layout)
-
-    def _share(self, layout: Layout) -> float:
-        """Epsilon as a share of the range of the return."""
-        return min(1.0, self._epsilon(layout) / self._value_width(layout))
-
-    def _groups(self, layout: Layout, delta: float) -> int:
-        if self.reward_variance is None:
-            return 0
-        return min(constants.group_count(layout.n_pairs + 1, delta), self.m_known or NO_LIMIT)
-
-    def _known_count(
-        self, layout: Layout, distance: float, delta: float, *, episodic: bool, least_delta: float
-    ) -> int:
-        low, high = layout.reward_range
-        variance = (
-            None if self.reward_variance is None else self.reward_variance / (high - low) ** 2
-        )
-        groups = constants.group_count(layout.n_pairs + 1, least_delta)
-        return constants.known_count(
-            layout.n_states + episodic, layout.n_pairs + episodic, distance, delta, variance, groups
-        )
-
-    def _targets(self, layout: Layout, slack: float) -> NDArray[np.float64]:
-        """For each state, the value at which exploiting is good enough; empty if none is given."""
-        if self.optimal_return is None:
-            return np.empty(0)
-        if isinstance(self.optimal_return, tuple) and len(self.optimal_return) != layout.n_states:
-            raise InputError(
-                f"optimal_return has {len(self.optimal_return):,} values, not one for each state"
-            )
-        return np.full(layout.n_states, self.optimal_return) - slack
-
-    def _target_at(self, state: int | None) -> float | None:
-        if isinstance(self.optimal_return, tuple):
-            return None if state is None else self.optimal_return[state]
-        return self.optimal_return
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,10 +62,10 @@ class E3(E3Options):
             layout, distance, self.delta, episodic=episodic, least_delta=self.delta
         )
 
-    def _step_bound(self, setting: Setting) -> SampleBound:
+    def _sample_bound(self, setting: Setting) -> SampleBound:
         if self.m_known is not None or self.alpha_exponent is not None:
-            return SampleBound(samples=None, kind="unknown")
-        layout, episodic = setting.layout, setting.episodic is not False
+            return NO_BOUND
+        layout, episodic = setting.layout, setting.may_end
         tries = (layout.n_pairs + episodic) * self._proved_m(layout, episodic=episodic)
         horizon = constants.DiscountedPlanning(self.gamma, self._share(layout)).horizon
         return SampleBound(
@@ -162,12 +94,10 @@ class _E3Brain(Brain):
 
     def __init__(self, learner: E3, setting: Setting, budget: int | None) -> None:
         layout, gamma = setting.layout, learner.gamma
-        proved_m = learner._proved_m(layout, episodic=setting.episodic is not False)
+        proved_m = learner._proved_m(layout, episodic=setting.may_end)
         self._learner, self._m_known = learner, learner.m_known or proved_m
-        self._proved, self._planned_for_episodes = (
-            self._m_known >= proved_m,
-            setting.episodic is not False,
-        )
+        self._proved = self._m_known >= proved_m
+        self._planned_for_episodes = setting.may_end
         share, (lowest, highest) = learner._share(layout), layout.value_range(gamma)
         width, planning = highest - lowest, constants.DiscountedPlanning(gamma, share)
         self._epsilon, tolerance = share * width, planning.absolute * width
@@ -195,11 +125,8 @@ class _E3Brain(Brain):
     def _final_policy(self, induced: MDP) -> Solution:
         """The best policy on all the data, if the known states find it as good where it counts."""
         gamma, allowed = self._learner.gamma, _SOLVER_SHARE * self._epsilon / 2
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            known, guessed = (
-                solve(model, gamma, tolerance=allowed, workers=1)
-                for model in (induced, self.learned_model())
-            )
+        known = solve_quietly(induced, gamma, allowed)
+        guessed = solve_quietly(self.learned_model(), gamma, allowed)
         losses = known.values - evaluate(induced, guessed.policy, gamma)
         loss = induced.start @ losses if self.status["episodic"] else losses[self.status["state"]]
         if loss > allowed or self.layout.unbounded_payoffs:

@@ -13,11 +13,11 @@ from fastpac.core.progress import Progress
 from fastpac.learning.learner import Job, Learner
 from fastpac.learning.oracle import outcomes_of
 from fastpac.learning.result import LearningResult
+from fastpac.learning.setting import Setting, is_environment
+from fastpac.learning.spaces import Space
 from fastpac.mdps.mdp import MDP
 from fastpac.online.agent import Agent
 from fastpac.online.brain import Brain
-from fastpac.online.setting import Setting, is_environment
-from fastpac.online.spaces import Space
 from fastpac_kernels.core.categorical import build_categories
 from fastpac_kernels.learning.worlds import Outcomes
 from fastpac_kernels.online import driver
@@ -46,12 +46,9 @@ class OnlineLearner(Learner):
             if available is not None:
                 raise InputError("available goes with counts or spaces, not with a whole problem")
             setting = Setting.of(n_states, reward_bounds)
-            ends = setting.compiled or getattr(
-                getattr(n_states, "spec", None), "max_episode_steps", None
-            )
-            episodic = (
-                (True if ends and setting.episodic else None) if episodic is None else episodic
-            )
+            time_limit = getattr(getattr(n_states, "spec", None), "max_episode_steps", None)
+            if episodic is None and setting.episodic and (setting.compiled or time_limit):
+                episodic = True
             setting = replace(setting, can_reset=False, compiled=False, episodic=episodic)
         else:
             spaces = Space.of("n_states", n_states), Space.of("n_actions", n_actions)
@@ -78,7 +75,7 @@ class OnlineLearner(Learner):
     def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
         setting = self._adjust(Setting.of(problem, reward_bounds))
         budget = self._budget(setting, budget)
-        decide = self._brain(setting, budget).decide
+        decide = self._brain(setting, budget).decide  # building it checks the settings too
         worlds = (outcomes_of(problem), _starts_of(problem)) if setting.compiled else None
         (driver.mdp_runner if worlds else driver.stepper)(decide)  # compiles, open to Ctrl-C
 

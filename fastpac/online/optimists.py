@@ -6,9 +6,9 @@ from typing import Any
 from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.learning.learner import Learner
+from fastpac.learning.setting import Setting
 from fastpac.online.brain import Brain, new_plan, verdict
 from fastpac.online.learner import OnlineLearner
-from fastpac.online.setting import Setting
 from fastpac_kernels.online import optimists as kernels
 from fastpac_kernels.online.driver import Decide
 
@@ -83,7 +83,7 @@ class _Optimist(Brain):
             (1 - gamma) * learner._epsilon(setting.layout) / 100, 1e-12 * (highest - lowest)
         )
         plan = new_plan(setting.layout, highest, paid=True, absolute=tolerance)
-        super().__init__(setting, budget, plan, None, gamma=gamma, bonus=bonus, **constants)
+        super().__init__(setting, budget, plan, exploit=None, gamma=gamma, bonus=bonus, **constants)
 
     def conclude(self, ending: str, with_certificate: bool) -> dict[str, Any]:
         learner, plan = self._learner, self.agent.explore

@@ -8,8 +8,8 @@ import numpy as np
 from fastpac.learning.adaptive import next_batch
 from fastpac.learning.certificate import Prover
 from fastpac.learning.learner import Learner
+from fastpac.learning.setting import Setting
 from fastpac.online.brain import Brain, new_plan, verdict
-from fastpac.online.setting import Setting
 from fastpac_kernels.learning.certificate import Evidence
 from fastpac_kernels.online import optimists as kernels
 from fastpac_kernels.online.agent import Plan
@@ -45,7 +45,8 @@ class QuotaBrain(Brain):
 
     def _gap(self, prover: Prover) -> tuple[float, Evidence]:
         evidence = prover.update(self.seen, 5e-3)
-        return self.gap_at_start(prover, evidence), evidence
+        prover.history[int(self.status["steps"])] = gap = self.gap_at_start(prover, evidence)
+        return gap, evidence
 
     def next_round(self) -> bool:
         gap, evidence = self._gap(self._prover)
@@ -63,11 +64,9 @@ class QuotaBrain(Brain):
         agent.modelled[:] = tries >= agent.quotas
         plan = self._new_plan(float(self.status["gamma"]))
         visited = np.unique(layout.pair_states[tries > 0])
-        plan.queue[: len(visited)], plan.queued[visited], plan.status["size"] = (
-            visited,
-            True,
-            len(visited),
-        )
+        plan.queue[: len(visited)] = visited
+        plan.queued[visited] = True
+        plan.status["size"] = len(visited)
         self.agent = agent._replace(explore=plan)
         self._schedule(min(1.5, max(1.05, excess)))
         return True

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import workers
-from fastpac.mdps.dynamics import Dynamics
+from fastpac.mdps.dynamics import Dynamics, owners_of
 from fastpac.planning.discounted import far_sighted_choice
 from fastpac.planning.linear import LinearSolver, Vector
 from fastpac.planning.long_run import LongRun
@@ -67,7 +67,7 @@ def _expected_rises(dynamics: Dynamics, gain: Vector) -> tuple[Vector, Vector]:
     if dynamics.leaks is None and gain.min() == gain.max():
         return np.zeros(dynamics.n_pairs), np.zeros(dynamics.n_pairs)
     model, here = dynamics.model, gain[dynamics.owners]
-    pairs = np.repeat(np.arange(dynamics.n_pairs), np.diff(model.rows))
+    pairs = owners_of(model.rows)
     steps = gain[model.targets] - here[pairs]
     rises = np.bincount(pairs, model.chances * steps, dynamics.n_pairs).astype(float)
     moving = np.bincount(pairs, model.chances * (steps != 0), dynamics.n_pairs).astype(float)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core.workers import Team
-from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics, offsets_of
+from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics, best_pairs, offsets_of
 from fastpac.planning.linear import LinearSolver, identity_minus
 from fastpac_kernels.planning import jacobi
 
@@ -65,9 +65,8 @@ class Iterate:
 
     def __init__(self, dynamics: Dynamics, gamma: float, team: Team) -> None:
         self.dynamics, self.model, self.gamma, self.team = dynamics, dynamics.model, gamma, team
-        self.values, self.offset = np.empty(dynamics.n_states), 0.0
-        self.choice = np.empty(dynamics.n_states, np.uint32)
-        jacobi.choose_by_reward(self.model, self.values, self.choice)
+        self.values, self.choice = best_pairs(self.model.pairs, self.model.rewards)
+        self.offset = 0.0
         self.iterations = 1
         self.low, self.high = self._extent([(float(self.values.min()), float(self.values.max()))])
         """The least and greatest change in the last Bellman sweep."""

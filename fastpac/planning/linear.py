@@ -1,7 +1,6 @@
 """Linear systems of Markov chains, solved to rounding error."""
 
 import contextlib
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -125,17 +124,18 @@ def _by_krylov(matrix: Any, right: Vector) -> Vector | None:
 
 
 def _factorise(matrix: Any, *, dense: bool) -> Callable[[Vector, bool], Vector]:
-    from scipy.linalg import LinAlgWarning, lu_factor, lu_solve
+    from scipy.linalg import lu_solve
+    from scipy.linalg.lapack import dgetrf
     from scipy.sparse.linalg import splu
 
     try:
         if not dense:
             sparse_factors = workers.interruptibly(lambda: splu(matrix.tocsc()))
             return lambda right, transposed: sparse_factors.solve(right, "T" if transposed else "N")
-        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
-            array = matrix.toarray()
-            small = len(array) <= _DIRECT_UP_TO
-            factors = lu_factor(array) if small else workers.interruptibly(lambda: lu_factor(array))
+        # Unlike lu_factor, LAPACK's own routine does not warn of a singular matrix.
+        array = matrix.toarray()
+        small = len(array) <= _DIRECT_UP_TO
+        factors = (dgetrf(array) if small else workers.interruptibly(lambda: dgetrf(array)))[:2]
     except RuntimeError:
         raise _too_slow() from None
     return lambda right, transposed: lu_solve(factors, right, int(transposed), check_finite=False)

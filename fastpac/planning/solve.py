@@ -50,28 +50,41 @@ def solve(
     array([[0, 0, 0],
            [0, 1, 0]])
     """
-    dynamics, gamma = require_mdp(mdp)._dynamics, checks.discount(gamma, or_one=True)
-    default, threads = 1e-6 if horizon is None else np.inf, count_workers(workers)
+    mdp, gamma = require_mdp(mdp), checks.discount(gamma, or_one=True)
+    horizon = None if horizon is None else checks.whole("horizon", horizon)
+    default = 1e-6 if horizon is None else np.inf
     tolerance = default if tolerance is None else checks.positive("tolerance", tolerance)
     max_iterations = checks.whole("max_iterations", max_iterations)
-    if horizon is None:
-        plan = _plan(mdp, dynamics, gamma, tolerance, max_iterations, threads)
-    else:
-        horizon = checks.whole("horizon", horizon)
-        values, choices, bound = induct_backward(dynamics, gamma, horizon, threads)
-        plan = Plan(values, choices.view(np.uint32), bound, horizon)
-    converged = plan.error_bound <= tolerance
-    if not converged:
-        capped = horizon is None and plan.iterations >= max_iterations
-        cause = f"max_iterations={max_iterations}" if capped else "the limit of double precision"
-        if plan.error_bound == np.inf and not capped:
+    solution = solve_quietly(mdp, gamma, tolerance, horizon, max_iterations, count_workers(workers))
+    if not solution.converged:
+        bound, cause = solution.error_bound, "the limit of double precision"
+        if horizon is None and solution.iterations >= max_iterations:
+            cause = f"max_iterations={max_iterations}"
+        elif bound == np.inf:
             cause = "rewards that cancel round a cycle, or episodes too long to check"
-        _warn(f"stopped by {cause}: the error bound is {plan.error_bound:.2g}, not {tolerance:g}")
+        _warn(f"stopped by {cause}: the error bound is {bound:.2g}, not {tolerance:g}")
+    return solution
+
+
+def solve_quietly(
+    mdp: MDP,
+    gamma: float,
+    tolerance: float,
+    horizon: int | None = None,
+    max_iterations: int = _MAX_ITERATIONS,
+    threads: int = 1,
+) -> Solution:
+    """For callers that expect to fall short: a warning cannot be filtered safely on a thread."""
+    if horizon is None:
+        plan = _plan(mdp, mdp._dynamics, gamma, tolerance, max_iterations, threads)
+    else:
+        values, choices, bound = induct_backward(mdp._dynamics, gamma, horizon, threads)
+        plan = Plan(values, choices.view(np.uint32), bound, horizon)
     return Solution(
         values=plan.values,
         policy=policies.actions_of(mdp, plan.choice),
         error_bound=plan.error_bound,
-        converged=converged,
+        converged=plan.error_bound <= tolerance,
         iterations=plan.iterations,
     )
 

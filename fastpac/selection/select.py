@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from fastpac.bandits.adaptive import PairedBetting
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
+from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm
 from fastpac.bandits.race import Pull, Race
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import unit_score
@@ -26,7 +26,7 @@ from fastpac.core import checks, seeds
 from fastpac.core.errors import FastpacError, InputError, InputTypeError
 from fastpac.core.progress import Progress
 from fastpac.core.records import explain
-from fastpac.core.workers import MAX_WORKERS
+from fastpac.core.workers import MAX_WORKERS, on_a_thread
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,7 +42,8 @@ class Selection(BanditResult):
     def __str__(self) -> str:
         where = "on these items" if self.scope == "items" else "in the population"
         found = f"{self.best!r}, mean {self.value:.4g}, after {self.samples:,} scores"
-        found += f" and {self.failures:,} failed attempts" * (self.failures > 0)
+        if self.failures:
+            found += f" and {self.failures:,} failed attempts"
         claim = (
             f"within {self.epsilon:.4g} of the best {where}"
             if self.epsilon
@@ -127,9 +128,7 @@ def select_best(
     )  # fmt: skip
     with race, Progress("scores", None, enabled=progress is True) as bar:
         race._check_failure_score(failure_score)
-        submit = (
-            executor.submit if executor else _submit_inline if workers == 1 else _submit_to_thread
-        )
+        submit = executor.submit if executor else _submit_inline if workers == 1 else on_a_thread
         loop = _Loop(race, functools.partial(submit, evaluate), retries, failure_score)
         return loop.run(
             workers, progress if callable(progress) else lambda _: bar.reach(loop.evaluations)
@@ -145,37 +144,16 @@ def _with_settings(algorithm: Any, **given: float | None) -> BanditAlgorithm:
                     f"{name}={value} differs from the algorithm's own; pass its class instead"
                 )
         return algorithm
-    return require_algorithm(
-        algorithm(**{"epsilon": 0.0, "delta": 0.05} | settings)
-        if callable(algorithm)
-        else algorithm
-    )
-
-
-def _fulfil(
-    future: Future[Any],
-    call: Callable[..., Any],
-    arguments: tuple[Any, ...],
-    caught: type[BaseException],
-) -> None:
-    future.set_running_or_notify_cancel()
-    try:
-        future.set_result(call(*arguments))
-    except caught as error:
-        future.set_exception(error)
+    defaults = {"epsilon": 0.0, "delta": 0.05}
+    return make_algorithm("algorithm", algorithm, **defaults | settings)
 
 
 def _submit_inline(call: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    _fulfil(future := Future[Any](), call, arguments, Exception)
-    return future
-
-
-def _submit_to_thread(call: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    """A daemon thread, so that Ctrl-C need not wait for a slow evaluation."""
     future = Future[Any]()
-    threading.Thread(
-        target=_fulfil, args=(future, call, arguments, BaseException), daemon=True
-    ).start()
+    try:
+        future.set_result(call(*arguments))
+    except Exception as error:
+        future.set_exception(error)
     return future
 
 
@@ -187,12 +165,8 @@ class _Loop:
         retries: int,
         failure_score: float | None,
     ) -> None:
-        self._race, self._submit, self._retries, self._failure_score = (
-            race,
-            submit,
-            retries,
-            failure_score,
-        )
+        self._race, self._submit = race, submit
+        self._retries, self._failure_score = retries, failure_score
         self._running: dict[Future[Any], Pull] = {}
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._attempts = collections.Counter[int]()

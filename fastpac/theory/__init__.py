@@ -27,3 +27,7 @@ __all__ = [
     "simulation_bound",
     "worst_case_lower_bound",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

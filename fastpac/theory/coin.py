@@ -16,7 +16,6 @@ from fastpac.core.errors import InputError
 from fastpac.core.records import Record
 from fastpac_kernels.bandits.board import FINISHED
 from fastpac_kernels.core.binomial import binomial
-from fastpac_kernels.core.streams import new_stream, seed_stream
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -126,6 +125,5 @@ def _flipper(
     chance = checks.number("coin", coin)
     if not 0 <= chance <= 1:
         raise InputError(f"coin must be a chance between 0 and 1, not {chance:g}")
-    stream = new_stream()
-    seed_stream(stream, seeds.stream_key(seed), 2)  # runs 0 and 1 are the two copies
+    stream = seeds.stream(seed, 2)  # runs 0 and 1 are the two copies
     return lambda flips: binomial(stream, flips, chance)

@@ -10,11 +10,9 @@ from fastpac.core.counts import SampleBound
 from fastpac.core.errors import InputError
 from fastpac.learning.layout import Layout
 from fastpac.learning.learner import Learner
+from fastpac.learning.setting import Setting
 from fastpac.learning.simulator import Simulator
-from fastpac.online.average import AverageE3
-from fastpac.online.e3 import E3
-from fastpac.online.setting import Setting
-from fastpac.online.spaces import Space
+from fastpac.learning.spaces import Space
 
 
 def sample_bound(
@@ -39,10 +37,7 @@ def sample_bound(
     exactly 292,413,671
     """
     if isinstance(algorithm, Learner):
-        setting = setting_of(problem, bounds)
-        if isinstance(algorithm, E3 | AverageE3):
-            return algorithm._step_bound(setting)
-        return algorithm._sample_bound(setting.layout)
+        return algorithm._sample_bound(setting_of(problem, bounds))
     algorithm = require_algorithm(algorithm)
     if isinstance(problem, Arms):
         if bounds is not None:

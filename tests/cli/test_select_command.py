@@ -81,3 +81,8 @@ def test_termination_ends_the_commands_too(cli, tmp_path):
     assert cli("select", "a", "b", "--command", "sh fatal {candidate}")[0] == 130
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+def test_an_algorithm_that_takes_no_epsilon_is_refused(cli_error):
+    job = ["select", "a", "b", "--command", "echo {candidate}"]
+    assert "from epsilon= and delta=" in cli_error(*job, "--algorithm", "known-gaps")

@@ -46,3 +46,9 @@ def test_missing_the_tolerance_exits_with_3(cli):
 )
 def test_bad_input_is_one_line(cli_error, arguments, cause):
     assert cause in cli_error("solve", *arguments)
+
+
+def test_the_model_is_not_overwritten_under_another_spelling(cli_error, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    fp.models.forest().to_csv(tmp_path / "model.csv")
+    assert "overwrite" in cli_error("solve", "~/model.csv", "--gamma", 0.9, "--out=~/model.csv")

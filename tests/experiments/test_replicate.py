@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -100,3 +101,9 @@ def test_ctrl_c_stops_a_run_that_would_take_days(arms, threads):
             assert b"KeyboardInterrupt" in process.communicate(timeout=20)[1]
         finally:
             process.kill()
+
+
+def test_threads_leave_the_warning_filters_alone():
+    before = list(warnings.filters)
+    fp.replicate(fp.E3(gamma=0.9, m_known=3), fp.models.river_swim(), 40, seed=0, workers=8)
+    assert warnings.filters == before

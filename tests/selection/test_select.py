@@ -258,3 +258,15 @@ def test_ctrl_c_cannot_tear_the_counting_of_a_score(monkeypatch):
         assert fp.select_best([0.2, 0.9], lambda mean, item: mean, items=1).best == 0.9
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def test_a_pull_that_was_in_flight_can_be_told_after_a_resume(tmp_path):
+    algorithm, options = fp.Naive(epsilon=0.5), {"journal": tmp_path / "race.db", "seed": 0}
+    with algorithm.start(2, **options) as race:
+        (early,) = race.ask()
+    with algorithm.start(2, **options) as race:
+        race.tell(early.id, 1.0)
+        rest = race.ask(1000)
+        for pull in rest:
+            race.tell(pull, 0.0)
+        assert (race.done, race.result.arm, race.result.samples) == (True, early.arm, len(rest) + 1)

@@ -17,7 +17,7 @@ from fastpac_kernels.core.streams import seed_stream
 Advance = Callable[[Board], None]
 
 
-class Outcomes(NamedTuple):
+class Endings(NamedTuple):
     """How each run of a batch ended."""
 
     outcome: Ints
@@ -81,7 +81,7 @@ def batch_runner(advance: Advance, draw: Draw) -> Callable[..., int]:
         source: Any,
         stream: Words,
         key: Words,
-        outcomes: Outcomes,
+        outcomes: Endings,
         span: Ints,
         fuel: int,
     ) -> int:

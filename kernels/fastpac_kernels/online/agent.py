@@ -103,7 +103,7 @@ class Plan(NamedTuple):
     queued: Flags
 
 
-class Agent(NamedTuple):
+class AgentState(NamedTuple):
     """The last pair, which no state owns, is the root: it leads to the starts of episodes."""
 
     status: Annotated[NDArray[Any], numba.from_dtype(STATUS)[::1]]
@@ -128,7 +128,7 @@ class Agent(NamedTuple):
 
 
 @inlined
-def begin_episode(agent: Agent, state: int) -> None:
+def begin_episode(agent: AgentState, state: int) -> None:
     """`state` is `n_states` if the episode is over as soon as it starts."""
     status, root = agent.status[0], len(agent.pair_states)
     status.episodes, status.idle = status.episodes + 1, 0
@@ -162,7 +162,7 @@ def _mark(curve: Floats, marks: int, steps: int, total: float, phase_steps: Ints
 
 
 @inlined
-def observe(agent: Agent, pair: int, reward: float, successor: int, truncated: bool) -> None:
+def observe(agent: AgentState, pair: int, reward: float, successor: int, truncated: bool) -> None:
     """Take in a step. `successor` is `n_states` on termination; at a time limit, the true one."""
     status = agent.status[0]
     unit_reward = (reward - status.reward_low) / status.reward_width
@@ -178,7 +178,7 @@ def observe(agent: Agent, pair: int, reward: float, successor: int, truncated: b
 
 
 @inlined
-def pass_time(agent: Agent, steps: int, reward: float, state: int, truncated: bool) -> None:
+def pass_time(agent: AgentState, steps: int, reward: float, state: int, truncated: bool) -> None:
     """Count steps of the present phase that led to `state`. They may not pass the next mark."""
     status = agent.status[0]
     status.steps += steps

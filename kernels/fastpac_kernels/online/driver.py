@@ -16,30 +16,30 @@ from fastpac_kernels.online.agent import (
     PAUSE,
     RESET,
     SPENT,
-    Agent,
+    AgentState,
     begin_episode,
     observe,
     pass_time,
 )
 
-Decide = Callable[[Agent, int], int]
+Decide = Callable[[AgentState, int], int]
 
 _FUEL_FOR_A_STEP = 2**20
-_load = loader(Agent)
+_load = loader(AgentState)
 
 
 @kernel
-def hold(handle: Words, agent: Agent) -> None:
+def hold(handle: Words, agent: AgentState) -> None:
     store(handle, agent)
 
 
 @inlined
-def _can_step(agent: Agent) -> bool:
+def _can_step(agent: AgentState) -> bool:
     return has_room(agent.model, 2) and has_room(agent.others, 2)
 
 
 @inlined
-def _next_move(decide: Decide, agent: Agent, state: int) -> int:
+def _next_move(decide: Decide, agent: AgentState, state: int) -> int:
     status = agent.status[0]
     if status.starting:
         begin_episode(agent, state)
@@ -74,7 +74,7 @@ def _coast(
 
 
 @inlined
-def _finish_attempt(agent: Agent, world: Outcomes, hits: Floats, stream: Words) -> None:
+def _finish_attempt(agent: AgentState, world: Outcomes, hits: Floats, stream: Words) -> None:
     status, n_states = agent.status[0], len(agent.known_at)
     choice = agent.explore.choice if status.phase == EXPLORING else agent.exploit.choice
     stride = n_states if len(choice) > n_states else 0
@@ -91,7 +91,7 @@ def _finish_attempt(agent: Agent, world: Outcomes, hits: Floats, stream: Words) 
 @functools.lru_cache(maxsize=64)
 def mdp_runner(decide: Decide) -> Callable[..., int]:
     def run_on_mdp(
-        agent: Agent, world: Outcomes, starts: Outcomes, hits: Floats, stream: Words, fuel: int
+        agent: AgentState, world: Outcomes, starts: Outcomes, hits: Floats, stream: Words, fuel: int
     ) -> int:
         """Returns the fuel left, and leaves in `status.pair` the request that stopped it."""
         status, move = agent.status[0], PAUSE

@@ -17,7 +17,7 @@ from fastpac_kernels.online.agent import (
     RESET,
     STUCK,
     WANDERING,
-    Agent,
+    AgentState,
 )
 from fastpac_kernels.online.plans import enqueue, induct_one_step, mean_after, mean_payoff, settle
 
@@ -35,7 +35,7 @@ def _median_of_means(groups: Floats, pair: int, n_groups: int, visits: float) ->
 
 
 @inlined
-def _check_for_known(agent: Agent) -> None:
+def _check_for_known(agent: AgentState) -> None:
     """After a wandering step: once every action has had its tries, freeze the state's estimates."""
     status = agent.status[0]
     touched, status.touched = status.touched, NONE
@@ -57,7 +57,7 @@ def _check_for_known(agent: Agent) -> None:
 
 
 @inlined
-def _wander(agent: Agent, state: int) -> int:
+def _wander(agent: AgentState, state: int) -> int:
     """The least tried action, with ties broken at random."""
     status, visits = agent.status[0], agent.model.visits
     status.phase, status.left = WANDERING, 0
@@ -75,7 +75,7 @@ def _wander(agent: Agent, state: int) -> int:
 
 
 @inlined
-def _begin_attempt(agent: Agent, should_explore: bool) -> None:
+def _begin_attempt(agent: AgentState, should_explore: bool) -> None:
     """Under a schedule, an exploration that is called for is made only with chance alpha(t)."""
     status = agent.status[0]
     if should_explore and status.alpha_exponent > 0.0:
@@ -84,7 +84,7 @@ def _begin_attempt(agent: Agent, should_explore: bool) -> None:
 
 
 @inlined
-def decide_discounted(agent: Agent, state: int) -> int:
+def decide_discounted(agent: AgentState, state: int) -> int:
     status, explore, exploit = agent.status[0], agent.explore, agent.exploit
     _check_for_known(agent)
     if agent.known_at[np.uint64(state)] == NONE:
@@ -125,7 +125,7 @@ def decide_discounted(agent: Agent, state: int) -> int:
 
 
 @inlined
-def decide_average(agent: Agent, state: int) -> int:
+def decide_average(agent: AgentState, state: int) -> int:
     """`credit` counts T steps for each finished block that is proved to be near-optimal."""
     status, explore, exploit = agent.status[0], agent.explore, agent.exploit
     _check_for_known(agent)

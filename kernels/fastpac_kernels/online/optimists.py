@@ -13,13 +13,13 @@ from fastpac_kernels.online.agent import (
     PAUSE,
     RESET,
     WANDERING,
-    Agent,
+    AgentState,
 )
 from fastpac_kernels.online.plans import enqueue, mean_payoff, settle
 
 
 @inlined
-def _model_pair(agent: Agent, pair: int, payoff: float) -> None:
+def _model_pair(agent: AgentState, pair: int, payoff: float) -> None:
     """Put a pair into the model, or bring its payoff up to date."""
     state, is_new = int(np.int64(agent.pair_states[pair])), not agent.modelled[pair]
     agent.modelled[pair], agent.payoffs[pair] = True, payoff
@@ -32,7 +32,7 @@ def _model_pair(agent: Agent, pair: int, payoff: float) -> None:
 
 
 @inlined
-def _follow(agent: Agent, state: int, phase: int) -> int:
+def _follow(agent: AgentState, state: int, phase: int) -> int:
     if not settle(agent, agent.explore):
         return PAUSE
     pair = agent.explore.choice[np.uint64(state)]
@@ -41,7 +41,7 @@ def _follow(agent: Agent, state: int, phase: int) -> int:
 
 
 @inlined
-def decide_r_max(agent: Agent, state: int) -> int:
+def decide_r_max(agent: AgentState, state: int) -> int:
     """A pair is worth the most possible until it has had `m_known` tries, which then fix it."""
     status = agent.status[0]
     touched, status.touched = status.touched, NONE
@@ -51,7 +51,7 @@ def decide_r_max(agent: Agent, state: int) -> int:
 
 
 @inlined
-def decide_mbie(agent: Agent, state: int) -> int:
+def decide_mbie(agent: AgentState, state: int) -> int:
     """Each reward has a bonus that falls with the square root of its pair's tries."""
     status = agent.status[0]
     touched, status.touched = status.touched, NONE
@@ -62,7 +62,7 @@ def decide_mbie(agent: Agent, state: int) -> int:
 
 
 @inlined
-def decide_by_quota(agent: Agent, state: int) -> int:
+def decide_by_quota(agent: AgentState, state: int) -> int:
     """Head for the pairs that are short of their quota of samples, until the round is over."""
     status = agent.status[0]
     touched, status.touched = status.touched, NONE

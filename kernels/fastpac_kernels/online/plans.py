@@ -7,7 +7,7 @@ import numpy as np
 from fastpac_kernels.core.arrays import Flags, Floats, Unsigned
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.learning.tally import NONE, SUCCESSOR_BITS, SUCCESSOR_MASK, Tally
-from fastpac_kernels.online.agent import Agent, Plan
+from fastpac_kernels.online.agent import AgentState, Plan
 
 
 @inlined
@@ -74,7 +74,7 @@ def _work_off(
 
 
 @inlined
-def settle(agent: Agent, plan: Plan) -> bool:
+def settle(agent: AgentState, plan: Plan) -> bool:
     """Update queued states, and those that lead to any that moved. False if fuel ran out first.
 
     A value changes only by more than its tolerance, and then its predecessors are looked at again.
@@ -124,7 +124,7 @@ def induct_one_step(
 
 
 @inlined
-def mean_payoff(agent: Agent, pair: int) -> float:
+def mean_payoff(agent: AgentState, pair: int) -> float:
     status = agent.status[0]
     return (
         status.reward_low

@@ -40,14 +40,14 @@ class Contest(NamedTuple):
 
 
 @kernel
-def choose_by_reward(model: Model, values: Floats, choice: Unsigned) -> None:
-    """The Bellman update of all-zero values, which needs no transitions."""
+def choose_best(pairs: Unsigned, scores: Floats, values: Floats, choice: Unsigned) -> None:
+    """Each state's greatest score and the pair that has it; 0 where a state has no pairs."""
     for state in range(len(values)):
-        start, stop = model.pairs[state], model.pairs[state + 1]
+        start, stop = pairs[state], pairs[state + 1]
         best, best_pair = (-math.inf if start < stop else 0.0), np.int64(start)
         for pair in range(start, stop):
-            best_pair = np.int64(pair) if model.rewards[pair] > best else best_pair
-            best = max(best, model.rewards[pair])
+            best_pair = np.int64(pair) if scores[pair] > best else best_pair
+            best = max(best, scores[pair])
         values[state], choice[state] = best, best_pair
 
 

@@ -1,4 +1,4 @@
-"""What an online learner is told about its environment."""
+"""What a learner is told about its environment."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError
 from fastpac.learning.layout import Layout
+from fastpac.learning.spaces import Space
+from fastpac.mdps.gym import has_table
 from fastpac.mdps.mdp import MDP
-from fastpac.online.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Setting:
     can_reset: bool
     compiled: bool = False
     """Whether steps cost nanoseconds rather than microseconds."""
+
+    @property
+    def may_end(self) -> bool:
+        return self.episodic is not False
 
     @classmethod
     def of(cls, problem: Any, reward_bounds: tuple[float, float] | None = None) -> "Setting":
@@ -36,7 +41,7 @@ class Setting:
             )
         states = Space.of("observation_space", problem.observation_space)
         actions = Space.of("action_space", problem.action_space)
-        if reward_bounds is None and hasattr(getattr(problem, "unwrapped", problem), "P"):
+        if reward_bounds is None and has_table(problem):
             reward_bounds = MDP.from_gymnasium(problem).reward_bounds
         return cls.declared(states, actions, reward_bounds, None, episodic=True, can_reset=True)
 

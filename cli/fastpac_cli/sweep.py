@@ -1,0 +1,172 @@
+"""fastpac sweep"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fastpac_cli import options, output
+from fastpac_cli.output import count, percent, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_SHOWN = 40
+_CONNECT_SECONDS = 10
+EXAMPLES = (
+    "e3-chain, e3-lock, e3-loss, failure-rate, median-vs-naive, phased-q, pulls-arms, "
+    "pulls-epsilon, pulls-gaps"
+)
+
+
+@click.command()
+@click.argument("study", metavar="[STUDY.toml]", required=False)
+@click.option("--example", metavar="NAME", help=f"A study that comes with fastpac: {EXAMPLES}.")
+@click.option("--show", is_flag=True, help="Print the example's file, to start your own from.")
+@click.option(
+    "--out", metavar="DIR", help="For tables, plots and cells.  [default: the study's name]"
+)
+@click.option("--runs", type=options.COUNT, help="Of each cell.  [default: the file's, or 100]")
+@click.option("--seed", type=int, help="[default: the file's; else the folder's; else drawn]")
+@options.max_samples
+@click.option("--per-run", is_flag=True, help="Write runs.csv too, with a row for each run.")
+@click.option("--workers", type=int, help="Threads.  [default: all cores; on Dask, one a task]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+@options.plot("all the study's plots in one figure")
+@options.as_json
+def sweep(
+    study: str | None,
+    example: str | None,
+    show: bool,
+    out: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    plot: str | None,
+    as_json: bool,
+    **given: Any,
+) -> int:
+    """Run a grid of experiments, and write its table and plots.
+
+    Run it again, after an interruption or with a larger study, and only the missing cells run. The
+    exit status is 1 if a cell failed.
+
+    \b
+    Examples:
+      fastpac sweep --example median-vs-naive
+      fastpac sweep --example pulls-gaps --show > study.toml
+      fastpac sweep study.toml --out results --scheduler tcp://127.0.0.1:8786
+    """
+    if (study is None) == (example is None) or (show and (example is None or as_json)):
+        raise click.UsageError("give a study file, or --example NAME, which --show prints")
+
+    from fastpac.sweeps import figures, study_file
+    from fastpac.sweeps.store import RESULTS, RUNS
+    from fastpac.sweeps.sweep import Sweep
+
+    path = study or str(study_file.example(example or ""))
+    if show:
+        with open(path, encoding="utf-8") as file:
+            click.echo(file.read(), nl=False)
+        return 0
+    design = study_file.read_study(path)
+    folder = os.path.splitext(os.path.basename(path))[0] if out is None else out
+    with _cluster(scheduler) as executor:
+        job = Sweep(design, folder, **given)
+        plots = figures.plan(design, job.table)
+        table = job.run(workers, executor, progress=True)
+
+    files = [os.path.join(folder, name) for name in (RESULTS, RUNS)[: 1 + job.per_run]]
+    drawn, notes = _draw(table, plots, folder, plot)
+    failures = job.table.failures
+    report = {
+        "seed": job.seed,
+        "reused": job.reused,
+        "failed": len(failures),
+        "files": files + drawn,
+    }
+    if as_json:
+        cells = table.astype(object).where(table.notna(), None).to_dict("records")
+        output.print_json(report | {"cells": cells})
+    else:
+        _print(table, job.table.varying, report)
+    for line in notes + [f"Failed: {failure}" for failure in failures[:_ROWS_SHOWN]]:
+        click.echo(output.printable(line), err=True)
+    return output.FAILED if failures else 0
+
+
+@contextlib.contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise click.UsageError(
+            "--scheduler needs Dask: install fastpac with its dask extra"
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise click.UsageError(f"--scheduler {address} is not an address: {error}") from None
+    except OSError:
+        raise click.ClickException(f"no Dask scheduler answers at {address}") from None
+    with client:
+        if not client.nthreads():
+            click.echo("Waiting for a worker to join the cluster.", err=True)
+        yield client.get_executor(pure=False)
+
+
+def _draw(
+    table: "pd.DataFrame", plots: dict[str, dict[str, Any]], folder: str, together: str | None
+) -> tuple[list[str], list[str]]:
+    """The files written, and why any were not. A plot that cannot be drawn loses nothing else."""
+    from fastpac.core.errors import InputError
+    from fastpac.plot import canvas
+    from fastpac.sweeps import figures
+
+    if not canvas.is_available():
+        return [], ["No plots: install fastpac with its plot extra, and run this again."]
+    panels, notes = {}, []
+    for name, arguments in plots.items():
+        path, panel = os.path.join(folder, f"{name}.png"), figures.panel(table, arguments)
+        try:
+            canvas.save(path, [panel])
+            panels[path] = panel
+        except InputError as error:
+            notes.append(f"No {path}: {error}")
+    if together is None or not panels:
+        return list(panels), notes
+    canvas.save(together, list(panels.values()))
+    return [*panels, together], notes
+
+
+def _print(table: "pd.DataFrame", varying: list[str], report: dict[str, Any]) -> None:
+    ran = len(table) - report["reused"] - report["failed"]
+    say(
+        f"Cells: {len(table):,} ({ran:,} run now, {report['reused']:,} already done, "
+        f"{report['failed']:,} failed), seed {report['seed']}"
+    )
+    say()
+    names = ["algorithm", "problem"][: 1 + (table["problem"].nunique() > 1)]
+    formats: dict[str, Any] = dict.fromkeys(names + varying, str)
+    formats |= {"samples": count, "failure_rate": percent, "certified_rate": percent}
+    formats |= {"seconds": output.duration}
+    shown = table.head(_ROWS_SHOWN).reindex(columns=list(formats)).astype(object)
+    rows = [
+        [form(row[name]) if name in row else "" for name, form in formats.items()]
+        for row in (row.dropna() for _, row in shown.iterrows())
+    ]
+    titles = {
+        "samples": "mean samples",
+        "failure_rate": "failures",
+        "certified_rate": "certified",
+        "seconds": "time",
+    }
+    output.print_table([titles.get(name, name) for name in formats], rows, left=len(names))
+    say()
+    if len(table) > _ROWS_SHOWN:
+        say(f"That is {_ROWS_SHOWN} of {len(table):,} cells.")
+    say(f"Wrote {', '.join(report['files'])}")

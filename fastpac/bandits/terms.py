@@ -1,0 +1,37 @@
+"""What a journal records of a race, to tell later whether a call continues it."""
+
+import hashlib
+import json
+from typing import Any
+
+from fastpac.bandits.entrants import Entrants
+from fastpac.bandits.scale import Scale
+from fastpac.core.records import plain
+
+
+def terms_of(
+    algorithm: Any,
+    candidates: Entrants,
+    items: Entrants | None,
+    bounds: tuple[float, float],
+    scale: Scale,
+) -> dict[str, Any]:
+    scope, digest = "population", None
+    if items is not None:
+        scope = "population, through items" if scale.population else "items"
+        digest = hashlib.sha256(json.dumps(items.keys(repeats=True)).encode()).hexdigest()
+    options = {
+        name: plain(value)
+        for name, value in vars(algorithm).items()
+        if name not in ("epsilon", "delta")
+    }
+    return {
+        "scope": scope,
+        "candidates": candidates.keys(repeats=False),
+        "items": digest,
+        "algorithm": [type(algorithm).__name__, options],
+        "epsilon": algorithm.epsilon,
+        "delta": algorithm.delta,
+        "bounds": bounds,
+        "minimize": scale.flipped,
+    }

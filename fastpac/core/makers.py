@@ -1,0 +1,92 @@
+"""Classes and functions that commands and study files name, and the settings that they take."""
+
+import functools
+import importlib
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError
+from fastpac.core.tables import key
+
+Maker = Callable[..., Any]
+
+
+def is_import_path(name: str) -> bool:
+    return re.fullmatch(r"(?!gym:)[^\W\d][\w.]*:[^\W\d][\w.]*", name) is not None
+
+
+def imported(path: str, folder: str = ".") -> Any:
+    """What `module:name` refers to. A module that is not installed is sought in `folder`."""
+    module, _, name = path.partition(":")
+    if (folder := os.path.abspath(folder)) not in sys.path:
+        sys.path.append(folder)
+    importlib.invalidate_caches()
+    try:
+        return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    except Exception as error:
+        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+
+
+def lookup(name: str, known: Mapping[str, Maker]) -> Maker | None:
+    """By its short name or its Python one, whatever the case and punctuation."""
+    for short, make in known.items():
+        if key(name) in (key(short), key(getattr(make, "__name__", short))):
+            return make
+    return None
+
+
+def find_algorithm(name: str, known: Mapping[str, Maker], folder: str = ".") -> Any:
+    make = imported(name, folder) if is_import_path(name) else lookup(name, known)
+    if make is None:
+        raise InputError(
+            f"unknown algorithm {checks.brief(name)}; choose from {', '.join(known)}, "
+            "or give your own as module:Class"
+        )
+    return make
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of a maker. If `open_ended`, it takes any others too."""
+
+    names: tuple[str, ...]
+    required: tuple[str, ...] = ()
+    open_ended: bool = False
+
+    @classmethod
+    def of(cls, make: Maker) -> "Settings":
+        try:
+            parameters = inspect.signature(make).parameters.values()
+        except (TypeError, ValueError):
+            raise InputError(f"{checks.brief(make)} is not a Python class or function") from None
+        bound = getattr(make, "keywords", ())
+        named = [
+            each
+            for each in parameters
+            if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+            and each.name not in bound
+        ]
+        return cls(
+            tuple(each.name for each in named),
+            tuple(each.name for each in named if each.default is each.empty),
+            any(each.kind == each.VAR_KEYWORD for each in parameters),
+        )
+
+    def check(self, name: str, given: Mapping[str, Any]) -> None:
+        if not self.open_ended and (extra := [each for each in given if each not in self.names]):
+            raise InputError(
+                f"{name} takes no {extra[0]}; it takes {', '.join(self.names) or 'nothing'}"
+            )
+        if missing := [each for each in self.required if each not in given]:
+            raise InputError(f"{name} needs {missing[0]}")
+
+
+def build(name: str, make: Maker, settings: Mapping[str, Any]) -> Any:
+    Settings.of(make).check(name, settings)
+    return make(**settings)

@@ -1,0 +1,124 @@
+"""Plots of one bandit run."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
+from fastpac.bandits.arms import Arms, require_arms
+from fastpac.bandits.result import BanditResult
+from fastpac.bandits.scale import Scale
+from fastpac.bandits.simulation import Simulation
+from fastpac.bandits.successive import SuccessiveElimination
+from fastpac.core import seeds
+from fastpac.plot import canvas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Floats = NDArray[np.float64]
+
+_MOST_LINES, _MOST_BARS = 10, 30
+_MOST_TRACED = 1000
+
+
+def race(
+    algorithm: BanditAlgorithm,
+    arms: Arms,
+    *,
+    seed: seeds.Seed = None,
+    max_samples: int | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Make the run `algorithm.run(arms, seed=seed)`, and draw each arm's mean against its pulls.
+
+    A cross marks an arm's last pull, and a star the winner's. For Successive Elimination, a dashed
+    line shows where an arm is dropped. Of many arms, the ten most pulled are drawn.
+
+    Examples
+    --------
+    >>> arms = fp.BernoulliArms([0.5, 0.45, 0.4])
+    >>> fp.plot.race(fp.SuccessiveElimination(), arms, seed=0).get_xlabel()
+    'pulls of the arm'
+    """
+    algorithm, arms = require_algorithm(algorithm), require_arms(arms)
+    setup = algorithm._setup(arms._scale, arms.means, seed, max_samples)
+    ax, traced = canvas.axes(ax), np.arange(arms.n_arms)
+    if arms.n_arms > _MOST_TRACED:  # a first run shows which are worth following
+        traced = _most_pulled(algorithm.run(arms, seed=setup.seed, max_samples=max_samples))
+    board, counts, totals = Simulation(setup, arms, 1).trace(traced)
+    result = setup.result(board, arms.candidates)
+    with np.errstate(invalid="ignore"):
+        means = setup.scale.restore(totals / counts)
+
+    shown = [arm for arm in _most_pulled(result) if result.samples_per_arm[arm]]
+    columns = [traced.tolist().index(arm) for arm in shown]
+    for arm, column in zip(shown, columns, strict=True):
+        moments = np.flatnonzero(np.diff(counts[:, column], prepend=0))
+        x, y = counts[moments, column], means[moments, column]
+        name = f"arm {arm}" if isinstance(arms.candidates, range) else arms.candidates[arm]
+        width, marker, size = (2, "*", 12) if arm == result.arm else (1, "X", 7)
+        (line,) = ax.plot(x, y, linewidth=width, label=canvas.text(name, 30))
+        ax.plot(x[-1], y[-1], marker, color=line.get_color(), markersize=size, zorder=3)
+    ax.set_xscale("log")
+    if shown:
+        if isinstance(algorithm, SuccessiveElimination) and setup.program.search is None:
+            _draw_cutoff(ax, algorithm, setup.scale, counts, means)
+        _zoom(ax, counts[:, columns], means[:, columns])
+    _mention_the_rest(ax, len(shown), arms.n_arms)
+    return canvas.finish(ax, "pulls of the arm", "mean score so far")
+
+
+def _draw_cutoff(
+    ax: "Axes", algorithm: SuccessiveElimination, scale: Scale, counts: Floats, means: Floats
+) -> None:
+    rounds = counts.max(axis=1)
+    leading = np.where(counts == rounds[:, None], means, -np.inf).max(axis=1)[rounds > 0]
+    rounds = rounds[rounds > 0]
+    cutoff = leading - algorithm._margin(scale, rounds)
+    ax.plot(rounds, cutoff, "--", color=canvas.THEORY, label="dropped below here")
+
+
+def _zoom(ax: "Axes", counts: Floats, means: Floats) -> None:
+    """Past the first pulls, which swing so widely that they would flatten the rest."""
+    first_out = counts[-1].min()
+    settled = means[counts >= first_out / 30]
+    if (room := 0.15 * np.ptp(settled)) > 0:
+        ax.set_ylim(settled.min() - room, settled.max() + room)
+    ax.set_xlim(max(counts[counts > 0].min(), first_out / 50) / 1.2, 1.3 * counts.max())
+
+
+def pulls(result: BanditResult, *, ax: "Axes | None" = None) -> "Axes":
+    """The pulls of each arm in a run or a selection, most first, with the winner's in orange.
+
+    Examples
+    --------
+    >>> result = fp.SuccessiveElimination().run(fp.BernoulliArms([0.5, 0.45, 0.4]), seed=0)
+    >>> len(fp.plot.pulls(result).patches)
+    3
+    """
+    result = canvas.require("result", result, BanditResult, "a bandit's run or select_best")
+    ax, shown = canvas.axes(ax), _most_pulled(result, _MOST_BARS)
+    counts, means = result.samples_per_arm[shown], result.means[shown]
+    colours = ["C1" if arm == result.arm else "C0" for arm in shown]
+    container = ax.barh(range(len(shown)), counts, color=colours)
+    size = "small" if len(shown) <= 20 else "x-small"
+    notes = ["" if np.isnan(mean) else f"mean {mean:.4g}" for mean in means]
+    ax.bar_label(container, notes, padding=3, fontsize=size)
+    names = [canvas.text(result.candidates[arm], 30) for arm in shown]
+    ax.set_yticks(range(len(shown)), names, fontsize=size)
+    ax.margins(x=0.25, y=0.02)
+    ax.invert_yaxis()
+    _mention_the_rest(ax, len(shown), len(result.means))
+    return canvas.finish(ax, "pulls", "arm" if isinstance(result.candidates, range) else "")
+
+
+def _most_pulled(result: BanditResult, most: int = _MOST_LINES) -> NDArray[np.int64]:
+    is_winner = np.arange(len(result.means)) == result.arm
+    return np.lexsort([-result.means, -result.samples_per_arm, ~is_winner])[:most]
+
+
+def _mention_the_rest(ax: "Axes", shown: int, n_arms: int) -> None:
+    if shown < n_arms:
+        ax.set_title(f"the {shown} most pulled of {n_arms:,} arms", loc="right", fontsize="small")

@@ -1,0 +1,126 @@
+"""What all plots share: matplotlib itself, users' text, legends and files."""
+
+import importlib.util
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.saving import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Kind = TypeVar("Kind")
+Panel = Callable[..., object]
+"""Draws on the Axes that it is given as `ax`."""
+
+FORMATS = ("png", "svg", "pdf")
+THEORY = "0.2"
+
+_SIZE = 6.0, 4.5
+_LONGEST_TEXT = 70
+
+
+def is_available() -> bool:
+    return importlib.util.find_spec("matplotlib") is not None
+
+
+def require_matplotlib() -> None:
+    if not is_available():
+        raise InputError("plots need matplotlib: install fastpac with its plot extra")
+
+
+def require(name: str, value: Any, kind: type[Kind], source: str) -> Kind:
+    if not isinstance(value, kind):
+        raise InputTypeError(f"{name} must come from {source}, not be {checks.brief(value)}")
+    return value
+
+
+def axes(ax: "Axes | None") -> "Axes":
+    require_matplotlib()
+    from matplotlib.axes import Axes
+
+    if ax is not None:
+        return require("ax", ax, Axes, "matplotlib, as an Axes")
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
+
+
+def text(label: object, longest: int = _LONGEST_TEXT) -> str:
+    """A user's words, which matplotlib must neither typeset as maths nor hide from a legend."""
+    words = "".join(each if each.isprintable() else " " for each in str(label))
+    words = words if len(words) <= longest else f"{words[: longest - 1]}…"
+    return (f" {words}" if words.startswith("_") else words).replace("$", r"\$")
+
+
+def name_ticks(ax: "Axes", names: list[str]) -> None:
+    if sum(map(len, names)) > 50:
+        ax.set_xticks(range(len(names)), names, rotation=30, ha="right")
+    else:
+        ax.set_xticks(range(len(names)), names)
+
+
+def finish(ax: "Axes", x: str, y: str, *, crowded: bool = False) -> "Axes":
+    """The legend of a `crowded` plot goes below it, if the figure will make room."""
+    from matplotlib import ticker
+
+    ax.set(xlabel=x, ylabel=y, axisbelow=True)
+    ax.grid(color="0.9")
+    ax.spines[["top", "right"]].set_visible(False)
+    for axis in (ax.xaxis, ax.yaxis):
+        low, high = sorted(axis.get_view_interval())
+        if axis.get_scale() == "log" and high < 300 * low and 1e-4 < low < high < 1e5:
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter(ticker.NullFormatter())
+    labels = ax.get_legend_handles_labels()[1]
+    if crowded and labels and ax.figure.get_constrained_layout():
+        columns = max(1, min(4, 80 // (8 + max(map(len, labels)))))
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2)}
+        ax.legend(fontsize="small", ncols=columns, frameon=False, **below)
+    elif labels:
+        ax.legend(fontsize="small", ncols=1 + len(labels) // 7, framealpha=0.85)
+    return ax
+
+
+def bars(
+    lengths: Mapping[str, float], measure: str, marks: Mapping[str, float], *, ax: "Axes"
+) -> "Axes":
+    """Named amounts on a logarithmic scale, with lines at the `marks`."""
+    drawn = {name: float(length) for name, length in lengths.items() if 0 < length < 1e300}
+    container = ax.barh(range(len(drawn)), list(drawn.values()), log=True)
+    ax.bar_label(container, [f"{length:,.3g}" for length in drawn.values()], padding=3)
+    ax.set_yticks(range(len(drawn)), map(text, drawn), fontsize="small")
+    for (name, mark), style in zip(marks.items(), ("--", ":"), strict=False):
+        if 0 < mark < math.inf:
+            ax.axvline(mark, color=THEORY, linestyle=style, label=name)
+    ax.margins(x=0.2)
+    ax.invert_yaxis()
+    return finish(ax, measure, "")
+
+
+def format_of(path: str) -> str:
+    require_matplotlib()
+    ending = os.path.splitext(path)[1][1:].lower()
+    if ending not in FORMATS:
+        raise InputError(f"a plot's file must end in .{', .'.join(FORMATS)}, unlike {path}")
+    return ending
+
+
+def save(path: str | os.PathLike[str], panels: Sequence[Panel]) -> None:
+    """One figure, with two panels to a row. It needs no screen."""
+    ending = format_of(os.fspath(path))
+    from matplotlib.figure import Figure
+
+    columns, rows = min(2, len(panels)), math.ceil(len(panels) / 2)
+    figure = Figure(figsize=(_SIZE[0] * columns, _SIZE[1] * rows), layout="constrained")
+    for number, panel in enumerate(panels, 1):
+        panel(ax=figure.add_subplot(rows, columns, number))
+    with replacing(path) as file:
+        # A PNG would otherwise name matplotlib's version and site.
+        metadata = {"Software": None} if ending == "png" else None
+        figure.savefig(file, format=ending, dpi=120, metadata=metadata)

@@ -1,0 +1,267 @@
+"""Curves from the table of a sweep."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError
+from fastpac.plot import canvas
+from fastpac.sweeps.table import MEASURES, ORIGINS
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+Floats = NDArray[np.float64]
+
+MAX_LINES = 40
+
+_THEORY = {
+    "samples": ("upper_bound", "lower_bound"),
+    "failure_rate": ("delta",),
+    "error": ("epsilon",),
+}
+_WORDS = {
+    "n_arms": "arms",
+    "n_states": "states",
+    "n_actions": "actions",
+    "horizon": "horizon, 1 / (1 - gamma)",
+    "m_known": "m_known",
+    "error": "true error",
+    "reward": "mean reward a step",
+    "theorem_5_bound": "Theorem 5's bound",
+}
+_UNITS = {"n_arms": "arm", "n_states": "state", "n_actions": "action", "runs": "run"}
+_MARKERS, _DASHES = "os^Dv", ("--", ":", "-.")
+_LOGARITHMIC_FROM = 8
+
+
+def sweep(
+    table: "pd.DataFrame",
+    x: str,
+    y: str = "samples",
+    *,
+    per: str | None = None,
+    curves: Sequence[str] | None = None,
+    where: Mapping[str, Any] | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Column `y` of a sweep against column `x`, with a line for each algorithm and problem.
+
+    Bands hold the middle 90% of the runs or, for `failure_rate`, its exact 95% interval. A line
+    that does not depend on `x` is level.
+
+    Parameters
+    ----------
+    per
+        A column to divide by, such as "n_arms".
+    curves
+        Columns to draw as the theory. By default the bounds for "samples", delta for
+        "failure_rate" and epsilon for "error".
+    where
+        For some columns, the value or list of values to keep. Rows without a value there stay.
+
+    Examples
+    --------
+    >>> table = fp.sweep("naive", fp.BernoulliArms([0.5, 0.4]), {"epsilon": [0.01, 0.1]}, seed=0)
+    >>> fp.plot.sweep(table, "epsilon").get_yscale()
+    'log'
+    """
+    import pandas as pd
+
+    canvas.require("table", table, pd.DataFrame, "fp.sweep")
+    if "run" in table or "algorithm" not in table or "problem" not in table:
+        raise InputError("table must be a sweep's, with a row for each cell rather than each run")
+    check_columns(table.columns, x=x, y=y, per=per, curves=curves, where=where)
+    if curves is None:
+        curves = [name for name in _THEORY.get(y, ()) if name in table]
+    table = _kept(table, where or {})
+    table = table[np.isfinite(_numbers(table, y, per))]
+    if table.empty:
+        raise InputError(f"no cell has a value of {y} to draw")
+    places, categories = _places(table[x])
+    series = _series(table.assign(_place=places), x)
+    if len(series) > MAX_LINES:
+        raise InputError(
+            f"that would be {len(series):,} lines; keep at most {MAX_LINES} with where"
+        )
+
+    ax = canvas.axes(ax)
+    if categories is not None:
+        canvas.name_ticks(ax, categories)
+        ax.set_xlim(-0.5, len(categories) - 0.5)
+    elif _is_wide(places[places != 0]):
+        ax.set_xscale("log")
+    for number, (label, rows) in enumerate(series.items()):
+        style = {"color": f"C{number}", "marker": _MARKERS[(number + number // 10) % len(_MARKERS)]}
+        shift = None if categories is None else 0.4 * (number - (len(series) - 1) / 2) / len(series)
+        _draw_line(ax, rows, y, per, shift, label=label, **style)
+    for name, dashes in zip(_listed(curves), itertools.cycle(_DASHES)):
+        _draw_theory(ax, list(series.values()), name, per, dashes, joined=categories is None)
+    _scale_heights(ax, table, y, per, _listed(curves))
+    measure = _words(y) if per is None else f"{_words(y)} per {_UNITS.get(per) or _words(per)}"
+    return canvas.finish(ax, _words(x), measure, crowded=len(series) > 3)
+
+
+def check_columns(columns: Iterable[str], **arguments: Any) -> None:
+    """That the arguments of `sweep` name only these columns."""
+    columns = list(columns)
+    for key in ("x", "y", "per", "curves", "where"):
+        for name in _listed(arguments.get(key)):
+            if name not in columns:
+                raise InputError(
+                    f"{key}: no column {checks.brief(name)}; there are {', '.join(columns)}"
+                )
+
+
+def _listed(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _kept(table: "pd.DataFrame", where: Mapping[str, Any]) -> "pd.DataFrame":
+    for name, wanted in where.items():
+        table = table[table[name].isin(_listed(wanted)) | table[name].isna()]
+    return table
+
+
+def _words(column: str) -> str:
+    return _WORDS.get(column) or canvas.text(column.replace("_", " "))
+
+
+def _numbers(rows: "pd.DataFrame", column: str, per: str | None = None) -> Floats:
+    try:
+        numbers = rows[column].to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise InputError(f"the column {column} does not hold numbers") from None
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return numbers if per is None else numbers / _numbers(rows, per)
+
+
+def _places(column: "pd.Series") -> tuple[Floats, list[str] | None]:
+    """Positions along the axis, and their names if they are not numbers."""
+    if column.dtype.kind in "iuf" or all(type(each) in (int, float) for each in column.dropna()):
+        return column.to_numpy(float, na_value=np.nan), None
+    codes, names = column.factorize()
+    return np.where(codes < 0, np.nan, codes), [canvas.text(name, 30) for name in names]
+
+
+def _series(table: "pd.DataFrame", x: str) -> dict[str, "pd.DataFrame"]:
+    """Split by just those columns that it takes to leave one row of a line at each place."""
+    keys = [] if x == "algorithm" else ["algorithm"]
+    if x != "problem" and table.groupby("problem")["_place"].nunique().max() > 1:
+        keys.append("problem")
+    for name in table.columns:
+        repeats = table.duplicated([*keys, "_place"]).sum()
+        splits = name not in (*keys, *MEASURES, *ORIGINS, "_place") and repeats
+        if splits and table.duplicated([*keys, name, "_place"]).sum() < repeats:
+            keys.append(name)
+    varying = [name for name in keys if table[name].nunique(dropna=False) > 1] or keys[:1]
+    groups = table.groupby(varying, sort=False, dropna=False) if varying else [((), table)]
+    series = {}
+    for _, rows in groups:
+        words = [
+            value if name in ("algorithm", "problem") else f"{name}={value}"
+            for name, value in rows[varying].astype(object).iloc[0].dropna().items()
+        ]
+        label = ", ".join(map(str, words))
+        series[label] = rows.sort_values("_place", kind="stable")
+    return series
+
+
+def _is_wide(values: Floats) -> bool:
+    values = values[np.isfinite(values)]
+    return len(values) > 0 and 0 < _LOGARITHMIC_FROM * values.min() <= values.max()
+
+
+def _placed(ax: "Axes", rows: "pd.DataFrame") -> NDArray[np.bool_]:
+    places = rows["_place"].to_numpy()
+    return places > 0 if ax.get_xscale() == "log" else np.isfinite(places)
+
+
+def _draw_line(
+    ax: "Axes",
+    rows: "pd.DataFrame",
+    y: str,
+    per: str | None,
+    shift: float | None,
+    *,
+    label: str,
+    **style: Any,
+) -> None:
+    """With a `shift`, the places are categories, and points stand alone."""
+    names = (y, f"{y}_low", f"{y}_high") if f"{y}_low" in rows else (y, y, y)
+    heights = np.array([_numbers(rows, name, per) for name in names])
+    placed, colour, label = _placed(ax, rows), style["color"], canvas.text(label)
+    for mean, low, high in heights.T[~placed]:
+        ax.axhline(mean, color=colour, label=None if placed.any() else label)
+        ax.axhspan(low, high, color=colour, alpha=0.15, linewidth=0)
+    if not placed.any():
+        return
+    places, (means, lows, highs) = (
+        rows["_place"].to_numpy()[placed] + (shift or 0),
+        heights[:, placed],
+    )
+    joined = shift is None and len(places) > 1
+    ax.plot(places, means, linestyle="-" if joined else "", markersize=4, label=label, **style)
+    if joined:
+        ax.fill_between(places, lows, highs, color=colour, alpha=0.15, linewidth=0)
+    else:
+        ax.vlines(places, lows, highs, color=colour)
+
+
+def _draw_theory(
+    ax: "Axes",
+    series: list["pd.DataFrame"],
+    name: str,
+    per: str | None,
+    dashes: str,
+    *,
+    joined: bool,
+) -> None:
+    """A curve takes the colour of its line, unless several lines share it."""
+    owners: dict[tuple[tuple[float, float], ...], list[int]] = {}
+    for number, rows in enumerate(series):
+        heights = _numbers(rows, name, per)
+        usable = _placed(ax, rows) & np.isfinite(heights) & (heights > 0)
+        if usable.any():
+            points = zip(rows["_place"][usable], heights[usable], strict=True)
+            owners.setdefault(tuple(points), []).append(number)
+    for curve, numbers in owners.items():
+        colour = f"C{numbers[0]}" if len(numbers) == 1 < len(series) else canvas.THEORY
+        if joined and len(curve) > 1:
+            ax.plot(*zip(*curve, strict=True), dashes, color=colour, linewidth=1.2)
+        else:
+            for place, height in curve:
+                reach = 0.0 if joined else 0.3
+                ax.plot(
+                    [place - reach, place + reach],
+                    [height] * 2,
+                    dashes,
+                    marker="_" if joined else "",
+                    color=colour,
+                )
+    if owners:
+        ax.plot([], [], dashes, color=canvas.THEORY, linewidth=1.2, label=_words(name))
+
+
+def _scale_heights(
+    ax: "Axes", table: "pd.DataFrame", y: str, per: str | None, curves: list[str]
+) -> None:
+    """Logarithmic where the values span enough; zeros then get a place of their own at the foot."""
+    measured = _numbers(table, y, per)
+    heights = np.concatenate([measured, *(_numbers(table, name, per) for name in curves)])
+    if not _is_wide(heights[heights != 0]):
+        return
+    if measured.min() > 0:
+        ax.set_yscale("log")
+    else:
+        foot = 10 ** np.floor(np.log10(heights[heights > 0].min()))
+        ax.set_yscale("symlog", linthresh=foot, linscale=0.5)
+        ax.autoscale_view()
+        ax.set_ylim(bottom=-foot / 5)

@@ -1,0 +1,38 @@
+"""The plots of a study: those that its file asks for, or else one for each swept parameter."""
+
+import re
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fastpac.core.errors import InputError, naming
+from fastpac.plot import canvas, curves
+from fastpac.sweeps.study_file import Design
+from fastpac.sweeps.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+def plan(design: Design, table: Table) -> dict[str, dict[str, Any]]:
+    """The arguments of each plot, by its file's name, checked before any cell runs."""
+    asked = design.plots or [{"x": name} for name in table.varying or ["algorithm"]]
+    plots: dict[str, dict[str, Any]] = {}
+    for number, given in enumerate(asked, 1):
+        with naming(design.origin), naming(f"plots, entry {number}"):
+            arguments = {"y": "samples"} | given
+            name = arguments.pop("name", None)
+            curves.check_columns(table.columns, **arguments)
+            if name in plots:
+                raise InputError(f"the name {name} is already taken")
+        name = name or re.sub(r"\W", "-", f"{arguments['y']} by {arguments['x']}")
+        plots[f"{name}-{number}" if name in plots else name] = arguments
+    return plots
+
+
+def panel(table: "pd.DataFrame", arguments: dict[str, Any]) -> canvas.Panel:
+    return partial(_draw, table, **arguments)
+
+
+def _draw(table: "pd.DataFrame", *, ax: "Axes", title: str = "", **arguments: Any) -> None:
+    curves.sweep(table, ax=ax, **arguments).set_title(canvas.text(title), fontsize="medium")

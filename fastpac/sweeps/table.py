@@ -1,0 +1,217 @@
+"""The table of a sweep: what each cell is, what it measured, and what the theorems say of it."""
+
+import contextlib
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac import theory
+from fastpac.bandits.arms import Arms
+from fastpac.bandits.known_gaps import KnownGapsElimination
+from fastpac.core.errors import FastpacError, InputError
+from fastpac.core.records import plain
+from fastpac.experiments.study import exact_interval
+from fastpac.learning.learner import Learner
+from fastpac.mdps.mdp import MDP
+from fastpac.planning.solve import solve_average
+from fastpac.sweeps.cells import Cell
+from fastpac.sweeps.outcome import VERSIONS, Outcome
+from fastpac.theory.upper_bounds import setting_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+
+SETTINGS = (
+    "n_arms",
+    "n_states",
+    "n_actions",
+    "gamma",
+    "horizon",
+    "epsilon",
+    "delta",
+    "max_samples",
+)
+BANDED = ("samples", "failure_rate", "error", "reward", "regret")
+"""Each of these has a `_low` and a `_high` column too."""
+BOUNDS = ("upper_bound", "lower_bound", "theorem_5_bound")
+MEASURES = (
+    *(f"{name}{end}" for name in BANDED for end in ("", "_low", "_high")),
+    *("certified_rate", *BOUNDS, "seconds"),
+)
+ORIGINS = ("exception", "seed", *VERSIONS, "cell")
+_BY_RUN = ("run", "arm", "value", "total_reward", "certified", "failed")
+_BAND = (0.05, 0.95)
+
+
+class Table:
+    """Takes the cells' outcomes in any order, from any thread."""
+
+    def __init__(self, cells: list[Cell], *, per_run: bool) -> None:
+        self._cells, self._per_run = cells, per_run
+        self._rows: dict[int, Row] = {}
+        self._runs: dict[int, dict[str, NDArray[Any]]] = {}
+        self._known: dict[object, Any] = {}
+        self._parameters = list(dict.fromkeys(name for cell in cells for name in cell.parameters))
+        for name in self._parameters:
+            if name in ("algorithm", "problem", *MEASURES, *ORIGINS, *_BY_RUN):
+                raise InputError(f"parameters.{name}: the table has a column of its own so named")
+
+    @property
+    def columns(self) -> list[str]:
+        names = ("algorithm", "problem", *self._parameters, *SETTINGS, "runs", *MEASURES, *ORIGINS)
+        return list(dict.fromkeys(names))
+
+    @property
+    def varying(self) -> list[str]:
+        """The parameters that have more than one value."""
+        return [
+            name
+            for name in self._parameters
+            if len({_as_value(c.parameters[name]) for c in self._cells if name in c.parameters}) > 1
+        ]
+
+    def add(self, index: int, outcome: Outcome, name: str | None) -> None:
+        cell, by_run = self._cells[index], dict(outcome.by_run)
+        if "total_reward" in by_run:
+            by_run["reward"] = by_run["total_reward"] / np.maximum(by_run["samples"], 1)
+            if (gain := self._gain(cell.problem)) is not None:
+                by_run["regret"] = gain * by_run["samples"] - by_run["total_reward"]
+        self._rows[index] = {
+            **_describe(cell),
+            "epsilon": outcome.epsilon,
+            **_measure(by_run),
+            **self._bounds(cell),
+            "seconds": outcome.seconds,
+            **outcome.versions,
+            "cell": name,
+        }
+        if self._per_run:
+            self._runs[index] = by_run
+
+    def fail(self, index: int, error: BaseException) -> None:
+        failure = {"exception": f"{type(error).__name__}: {error}"}
+        self._rows[index] = _describe(self._cells[index]) | failure
+
+    @property
+    def failures(self) -> list[str]:
+        rows = sorted(self._rows.items())
+        return [f"{self._cells[i]}: {row['exception']}" for i, row in rows if "exception" in row]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def by_cell(self) -> "pd.DataFrame":
+        """Without the columns in which no cell has a value."""
+        import pandas as pd
+
+        rows = [row for _, row in sorted(self._rows.copy().items())]
+        columns = {name: [row.get(name) for row in rows] for name in self.columns}
+        return pd.DataFrame(
+            {
+                name: _column(values)
+                for name, values in columns.items()
+                if name == "exception" or any(value is not None for value in values)
+            }
+        )
+
+    def by_run(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        cells = self.by_cell().set_axis(sorted(self._rows))
+        about = cells.drop(columns=["runs", *MEASURES, "exception"], errors="ignore")
+        frames = {index: pd.DataFrame(self._runs[index]) for index in sorted(self._runs)}
+        if not frames:
+            return about.iloc[:0]
+        runs = pd.concat(frames, names=[None, "run"]).reset_index("run")
+        about = about.loc[runs.index].reset_index(drop=True)
+        origins = [name for name in ORIGINS if name in about]
+        parts = about.drop(columns=origins), runs.reset_index(drop=True), about[origins]
+        return pd.concat(parts, axis=1)
+
+    def _gain(self, problem: Any) -> float | None:
+        """The best long-run reward a step, on an MDP without an end."""
+        if (key := id(problem)) not in self._known:
+            endless = isinstance(problem, MDP) and problem._dynamics.leaks is None
+            gain = None
+            with contextlib.suppress(FastpacError):
+                gain = float(problem.start @ solve_average(problem).gain) if endless else None
+            self._known[key] = gain
+        return self._known[key]
+
+    def _bounds(self, cell: Cell) -> Row:
+        algorithm, problem = cell.algorithm, cell.problem
+        bounds: Row = {}
+        with contextlib.suppress(FastpacError):
+            reward_bounds = cell.options.get("reward_bounds")
+            most = theory.sample_bound(algorithm, problem, bounds=reward_bounds).samples
+            bounds["upper_bound"] = None if most is None else float(min(most, 10**308))
+        # The lower bounds are for algorithms that are not told the gaps.
+        if isinstance(algorithm, Learner | KnownGapsElimination):
+            return bounds
+        if (key := (id(problem), algorithm.epsilon, algorithm.delta)) not in self._known:
+            self._known[key] = _lower_bounds(problem, epsilon=key[1], delta=key[2])
+        return bounds | self._known[key]
+
+
+def _lower_bounds(arms: Arms, **accuracy: Any) -> Row:
+    bounds, scale = {}, arms._scale
+    with contextlib.suppress(FastpacError):  # callable arms have none
+        bounds["lower_bound"] = theory.instance_lower_bound(arms, **accuracy)
+    if scale.bounded and accuracy["epsilon"] > 0:
+        bounds["theorem_5_bound"] = theory.reduction_lower_bound(
+            arms.n_arms, bounds=(0, scale.width), **accuracy
+        )
+    return bounds
+
+
+def _describe(cell: Cell) -> Row:
+    algorithm, problem = cell.algorithm, cell.problem
+    row: Row = cell.labels | {"runs": cell.runs, "seed": cell.seed}
+    row |= {"max_samples": cell.options.get("max_samples")}
+    row |= {"epsilon": algorithm.epsilon, "delta": algorithm.delta}
+    if isinstance(algorithm, Learner):
+        sized = problem
+        if not hasattr(problem, "n_states"):
+            sized = setting_of(problem, cell.options.get("reward_bounds")).layout
+        row |= {"n_states": sized.n_states, "n_actions": sized.n_actions, "gamma": algorithm.gamma}
+        row["horizon"] = round(1 / (1 - algorithm.gamma), 6) if algorithm.gamma < 1 else None
+    else:
+        row["n_arms"] = problem.n_arms
+    return row | {name: _as_value(value) for name, value in cell.parameters.items()}
+
+
+def _as_value(parameter: Any) -> Any:
+    if parameter is None or isinstance(parameter, str | int | float):
+        return parameter
+    return getattr(parameter, "__name__", None) or str(plain(parameter))
+
+
+def _measure(by_run: dict[str, NDArray[Any]]) -> Row:
+    runs = len(by_run["samples"])
+    row: Row = {"certified_rate": np.count_nonzero(by_run["certified"]) / runs}
+    if "failed" in by_run:
+        failures = int(np.count_nonzero(by_run["failed"]))
+        row["failure_rate"] = failures / runs
+        row["failure_rate_low"], row["failure_rate_high"] = exact_interval(failures, runs)
+    for name in BANDED:
+        if name in by_run:
+            values = by_run[name].astype(float)
+            values.sort()
+            if not math.isnan(values[-1]):
+                low, high = (values[max(0, math.ceil(share * runs) - 1)] for share in _BAND)
+                mean = values[0] if values[0] == values[-1] else values.sum() / runs
+                row |= {name: float(mean), f"{name}_low": float(low), f"{name}_high": float(high)}
+    return row
+
+
+def _column(values: list[Any]) -> Any:
+    """Whole numbers stay whole where some cells lack them."""
+    import pandas as pd
+
+    present = [value for value in values if value is not None]
+    whole = all(type(value) is int and abs(value) < 2**63 for value in present)
+    return pd.array(values, "Int64") if whole and 0 < len(present) < len(values) else values
