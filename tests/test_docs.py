@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import operator
 import pkgutil
 import re
 import runpy
@@ -56,3 +57,35 @@ def test_pages(page, cli):
 def test_example_scripts(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
+
+
+def test_the_index_of_the_papers_names_real_functions_and_tests():
+    text = (ROOT / "docs" / "papers-index.md").read_text()
+    tests, names = re.findall(r"`(\S+\.py)::(\w+)`", text), re.findall(r"`fp\.([\w.]+)`", text)
+    assert min(len(tests), len(names)) > 25
+    for path, name in tests:
+        assert f"def {name}(" in (ROOT / "tests" / path).read_text()
+    for name in names:
+        assert callable(operator.attrgetter(name)(fp))
+
+
+@pytest.fixture
+def generator(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs" / "generate")
+    return importlib.import_module
+
+
+def test_the_api_page_is_up_to_date(generator):
+    assert generator("api").text() in (ROOT / "docs" / "api.md").read_text(), (
+        "run docs/generate api"
+    )
+
+
+def test_the_performance_page_shows_misses_and_absent_peers(generator):
+    baseline = {"name": "slow", "ratio": 2.96, "target": 3}
+    about = {"name": "a", "work": "w", "seconds": 2e-5, "bytes_read": None}
+    row = about | {"baselines": [baseline], "not_installed": ["peer"]}
+    first, second = generator("performance").benchmark_table([row]).splitlines()[2:]
+    assert "20 µs" in first
+    assert "missed" in first
+    assert "peer | not installed" in second

@@ -93,9 +93,34 @@ def _threads(quick: bool) -> Contest:
 
 
 COMPARISONS = [
-    Comparison("median-1000-arms", _median, {"NumPy across runs": 3}),
-    Comparison("successive-mu1", _successive_mu1, {"NumPy by rounds": 1000}),
-    Comparison("successive-close-arms", _successive_close, {"compiled single pulls": 100}),
-    Comparison("betting-per-pull", _betting, {"best-arm's LUCB": 1000}),
-    Comparison("replicate-two-threads", _threads, {"one thread": 1.7}),
+    Comparison(
+        "median-1000-arms",
+        "Median Elimination on 1,000 arms, 2,000 runs, all cores",
+        _median,
+        {"NumPy across runs": 3},
+    ),
+    Comparison(
+        "successive-mu1",
+        "One run of Successive Elimination on means .5, .45, .43, .4",
+        _successive_mu1,
+        {"NumPy by rounds": 1000},
+    ),
+    Comparison(
+        "successive-close-arms",
+        "One run of Successive Elimination on means .5, .499, .49, .48",
+        _successive_close,
+        {"compiled single pulls": 100},
+    ),
+    Comparison(
+        "betting-per-pull",
+        "A pull of PairedBetting on 50 arms",
+        _betting,
+        {"best-arm's LUCB": 1000},
+    ),
+    Comparison(
+        "replicate-two-threads",
+        "5,000 runs of Median Elimination on two threads",
+        _threads,
+        {"one thread": 1.7},
+    ),
 ]

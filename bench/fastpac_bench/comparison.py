@@ -29,6 +29,8 @@ class Contest:
 @dataclass(frozen=True)
 class Comparison:
     name: str
+    work: str
+    """What fastpac's time is for, at the full size."""
     prepare: Callable[[bool], Contest]
     """Builds the problem, at its quick size if told to. This is not timed."""
     baselines: Mapping[str, float | None]

@@ -47,4 +47,11 @@ def _phased_q(quick: bool) -> Contest:
     return Contest({OURS: ours, "NumPy multinomials": partial(numpy_phased_q, mdp, runs)}, agree)
 
 
-COMPARISONS = [Comparison("learn-phased-q", _phased_q, {"NumPy multinomials": 2})]
+COMPARISONS = [
+    Comparison(
+        "learn-phased-q",
+        "20 runs on 200 states, 4 actions, 10 successors; gamma .9, epsilon .1",
+        _phased_q,
+        {"NumPy multinomials": 2},
+    )
+]

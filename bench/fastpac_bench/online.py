@@ -51,7 +51,19 @@ def _large_grid(quick: bool) -> Contest:
 
 
 COMPARISONS = [
-    Comparison("e3-step-on-mdp", lambda quick: _contest(quick, compiled=True), {_BARE: 400}),
-    Comparison("e3-step-on-gymnasium", lambda quick: _contest(quick, compiled=False), {_BARE: 0.7}),
-    Comparison("e3-large-grid", _large_grid, {}),
+    Comparison(
+        "e3-step-on-mdp",
+        "A step of E3 on FrozenLake 8x8 as an MDP, planning included",
+        lambda quick: _contest(quick, compiled=True),
+        {_BARE: 400},
+    ),
+    Comparison(
+        "e3-step-on-gymnasium",
+        "A step of E3 on the real FrozenLake 8x8",
+        lambda quick: _contest(quick, compiled=False),
+        {_BARE: 0.7},
+    ),
+    Comparison(
+        "e3-large-grid", "E3 to its halt on 10,000 states; gamma .99, m_known 20", _large_grid, {}
+    ),
 ]

@@ -149,19 +149,33 @@ def _sweep(quick: bool) -> Contest:
 COMPARISONS = [
     Comparison(
         f"solve-{name}",
+        work,
         functools.partial(_contest, build, gamma),
         {_QUANTECON: target, _MDPSOLVER: None},
     )
-    for name, build, gamma, target in [
-        ("random", _random, 0.99, 2),
-        ("grid-top-left", _grid(0), 0.99, 2),
-        ("grid-top-right", _grid(1), 0.99, 2),
-        ("grid-bottom-left", _grid(2), 0.99, 2),
-        ("grid-bottom-right", _grid(3), 0.99, 2),
-        ("grid-shuffled", _shuffled_grid, 0.99, 1),
-        ("dense", _dense, 0.99, 1),
-        ("inventory", _inventory, 0.99, 1),
-        ("random-0.999", _random, 0.999, 1),
-        ("grid-0.999", _grid(3), 0.999, 1),
+    for name, work, build, gamma, target in [
+        ("random", "50,000 states, 8 actions, 10 successors", _random, 0.99, 2),
+        (
+            "grid-top-left",
+            "A slippery 200 by 200 grid, with the goal in that corner",
+            _grid(0),
+            0.99,
+            2,
+        ),
+        ("grid-top-right", "Likewise", _grid(1), 0.99, 2),
+        ("grid-bottom-left", "Likewise", _grid(2), 0.99, 2),
+        ("grid-bottom-right", "Likewise", _grid(3), 0.99, 2),
+        ("grid-shuffled", "That grid, renumbered at random", _shuffled_grid, 0.99, 1),
+        ("dense", "500 states, 10 actions, all successors", _dense, 0.99, 1),
+        ("inventory", "501 stock levels, 100 order sizes", _inventory, 0.99, 1),
+        ("random-0.999", "The random model at gamma .999", _random, 0.999, 1),
+        ("grid-0.999", "The grid at gamma .999", _grid(3), 0.999, 1),
     ]
-] + [Comparison("solve-one-sweep", _sweep, {"reading memory": None})]
+] + [
+    Comparison(
+        "solve-one-sweep",
+        "A plain Bellman sweep of a 300 MB model",
+        _sweep,
+        {"reading memory": None},
+    )
+]

@@ -10,7 +10,7 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits, learning, online, planning
+from fastpac_bench import bandits, learning, online, planning, sweeps
 from fastpac_bench.comparison import OURS, Comparison
 
 COMPARISONS = [
@@ -18,6 +18,7 @@ COMPARISONS = [
     *planning.COMPARISONS,
     *learning.COMPARISONS,
     *online.COMPARISONS,
+    *sweeps.COMPARISONS,
 ]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
 
@@ -85,13 +86,16 @@ def best_times(timings: Timings) -> dict[str, dict[str, float]]:
 
 
 def summarise(timings: Timings, *, quick: bool) -> list[dict[str, Any]]:
-    targets = {comparison.name: comparison.baselines for comparison in COMPARISONS}
+    known = {comparison.name: comparison for comparison in COMPARISONS}
     sizes = {row["group"]: row["extra_info"].get("bytes_read") for row in timings["benchmarks"]}
     return [
         {
             "name": name,
+            "work": known[name].work,
             "bytes_read": sizes[name],
-            "not_installed": [baseline for baseline in targets[name] if baseline not in times],
+            "not_installed": [
+                baseline for baseline in known[name].baselines if baseline not in times
+            ],
             "seconds": times[OURS],
             "baselines": [
                 {
@@ -100,7 +104,7 @@ def summarise(timings: Timings, *, quick: bool) -> list[dict[str, Any]]:
                     "ratio": times[baseline] / times[OURS],
                     "target": None if quick else target,
                 }
-                for baseline, target in targets[name].items()
+                for baseline, target in known[name].baselines.items()
                 if baseline in times
             ],
         }

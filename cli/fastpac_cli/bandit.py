@@ -80,7 +80,10 @@ def bandit(
             fp.plot.race(algorithm, arms, seed=seed, max_samples=max_samples, ax=ax)
             ax.set_title(f"one run of {name}", loc="left", fontsize="medium")
 
-        means = {name: row["mean_samples"] for name, row in rows.items()}
+        means = {
+            name if row["certified_rate"] == 1 else f"{name} (not certified)": row["mean_samples"]
+            for name, row in rows.items()
+        }
         output.draw(plot, output.bars(means, "mean pulls", {"lower bound": lower_bound}), race)
 
 

@@ -88,7 +88,9 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
         for baseline in benchmark["baselines"]:
             ratio, target = baseline["ratio"], baseline["target"]
             goal = (
-                "" if target is None else f"{target:,g}x {'met' if ratio >= target else 'MISSED'}"
+                ""
+                if target is None
+                else f"{output.ratio(target)} {'met' if ratio >= target else 'MISSED'}"
             )
             time = output.duration(baseline["seconds"])
             rows.append(

@@ -64,7 +64,7 @@ def learn(
       fastpac learn forest --algorithm bandit-phased-q --bandit successive --gamma 0.9
       fastpac learn gym:FrozenLake-v1 --algorithm e3 --m-known 200 --gamma 0.95
     """
-    from fastpac import OnlineResult
+    from fastpac import MDP, OnlineResult
     from fastpac.experiments import catalog as learners
     from fastpac.experiments.judge import Judge, model_behind
     from fastpac.mdps import catalog as models
@@ -72,7 +72,9 @@ def learn(
     states.protect_model(model, out)
     given = options.without_none(given)
     learner = learners.build(algorithm, **given)
-    problem = learners.problem_for(learner, models.problem(model))
+    problem = models.problem(model)
+    if learners.needs_the_table(learner, problem):
+        problem = MDP.from_gymnasium(problem)
     result = learner.run(problem, seed=seed, max_samples=max_samples, reward_bounds=reward_bounds)
     assert result.certificate is not None
     columns = {

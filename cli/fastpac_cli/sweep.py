@@ -1,6 +1,7 @@
 """fastpac sweep"""
 
 import contextlib
+import logging
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from fastpac_cli.output import count, percent, say
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_SHOWN = 40
+_ROWS_SHOWN, _FAILURES_SHOWN = 40, 10
 _CONNECT_SECONDS = 10
 EXAMPLES = (
     "e3-chain, e3-lock, e3-loss, failure-rate, median-vs-naive, phased-q, pulls-arms, "
@@ -78,8 +79,14 @@ def sweep(
         table = job.run(workers, executor, progress=True)
 
     files = [os.path.join(folder, name) for name in (RESULTS, RUNS)[: 1 + job.per_run]]
-    drawn, notes = _draw(table, plots, folder, plot)
     failures = job.table.failures
+    drawn, notes = _draw(table, plots if len(failures) < len(table) else {}, folder, plot)
+    notes += [f"Failed: {failure}" for failure in failures[:_FAILURES_SHOWN]]
+    if failures and scheduler is not None:
+        notes.append(
+            "Cells also fail if the scheduler is lost, or if it or a worker cannot import fastpac "
+            "and the modules that the study names."
+        )
     report = {
         "seed": job.seed,
         "reused": job.reused,
@@ -91,7 +98,7 @@ def sweep(
         output.print_json(report | {"cells": cells})
     else:
         _print(table, job.table.varying, report)
-    for line in notes + [f"Failed: {failure}" for failure in failures[:_ROWS_SHOWN]]:
+    for line in notes:
         click.echo(output.printable(line), err=True)
     return output.FAILED if failures else 0
 
@@ -107,6 +114,9 @@ def _cluster(address: str | None) -> Iterator[Any]:
         raise click.UsageError(
             "--scheduler needs Dask: install fastpac with its dask extra"
         ) from None
+    logging.getLogger("distributed.client").setLevel(
+        logging.CRITICAL
+    )  # the cells report its faults
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:

@@ -1,8 +1,8 @@
 """Classes and functions that commands and study files name, and the settings that they take."""
 
-import functools
 import importlib
 import inspect
+import operator
 import os
 import re
 import sys
@@ -28,7 +28,11 @@ def imported(path: str, folder: str = ".") -> Any:
         sys.path.append(folder)
     importlib.invalidate_caches()
     try:
-        return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+        loaded = importlib.import_module(module)
+        beside, source = os.path.join(folder, f"{module}.py"), getattr(loaded, "__file__", None)
+        if os.path.isfile(beside) and not (source and os.path.samefile(beside, source)):
+            raise ImportError(f"the name {module} is taken by {source or 'Python'}; rename yours")
+        return operator.attrgetter(name)(loaded)
     except Exception as error:
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
 
@@ -56,7 +60,7 @@ class Settings:
     """The keywords of a maker. If `open_ended`, it takes any others too."""
 
     names: tuple[str, ...]
-    required: tuple[str, ...] = ()
+    defaults: dict[str, Any]
     open_ended: bool = False
 
     @classmethod
@@ -74,7 +78,7 @@ class Settings:
         ]
         return cls(
             tuple(each.name for each in named),
-            tuple(each.name for each in named if each.default is each.empty),
+            {each.name: each.default for each in named if each.default is not each.empty},
             any(each.kind == each.VAR_KEYWORD for each in parameters),
         )
 
@@ -83,7 +87,9 @@ class Settings:
             raise InputError(
                 f"{name} takes no {extra[0]}; it takes {', '.join(self.names) or 'nothing'}"
             )
-        if missing := [each for each in self.required if each not in given]:
+        if missing := [
+            each for each in self.names if each not in given and each not in self.defaults
+        ]:
             raise InputError(f"{name} needs {missing[0]}")
 
 

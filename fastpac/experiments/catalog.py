@@ -8,7 +8,6 @@ from fastpac.core.errors import InputError
 from fastpac.learning.learner import Learner
 from fastpac.learning.phased_q import BanditPhasedQ, PhasedQ
 from fastpac.mdps.gym import has_table
-from fastpac.mdps.mdp import MDP
 from fastpac.online.average import AverageE3
 from fastpac.online.certified import CertifiedLearner
 from fastpac.online.e3 import E3
@@ -40,9 +39,6 @@ def build(name: str, **settings: Any) -> Learner:
     return learner
 
 
-def problem_for(learner: Learner, problem: Any) -> Any:
+def needs_the_table(learner: Any, problem: Any) -> bool:
     """A learner that samples anywhere gets an environment's table instead of the environment."""
-    follows_a_trajectory = getattr(learner, "online", isinstance(learner, OnlineLearner))
-    return (
-        MDP.from_gymnasium(problem) if has_table(problem) and not follows_a_trajectory else problem
-    )
+    return has_table(problem) and not getattr(learner, "online", isinstance(learner, OnlineLearner))

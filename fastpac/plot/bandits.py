@@ -12,6 +12,7 @@ from fastpac.bandits.scale import Scale
 from fastpac.bandits.simulation import Simulation
 from fastpac.bandits.successive import SuccessiveElimination
 from fastpac.core import seeds
+from fastpac.core.records import explain
 from fastpac.plot import canvas
 
 if TYPE_CHECKING:
@@ -54,20 +55,23 @@ def race(
 
     shown = [arm for arm in _most_pulled(result) if result.samples_per_arm[arm]]
     columns = [traced.tolist().index(arm) for arm in shown]
-    for arm, column in zip(shown, columns, strict=True):
+    labels = canvas.names(
+        f"arm {arm}" if isinstance(arms.candidates, range) else arms.candidates[arm]
+        for arm in shown
+    )
+    for arm, column, label in zip(shown, columns, labels, strict=True):
         moments = np.flatnonzero(np.diff(counts[:, column], prepend=0))
         x, y = counts[moments, column], means[moments, column]
-        name = f"arm {arm}" if isinstance(arms.candidates, range) else arms.candidates[arm]
         width, marker, size = (2, "*", 12) if arm == result.arm else (1, "X", 7)
-        (line,) = ax.plot(x, y, linewidth=width, label=canvas.text(name, 30))
+        (line,) = ax.plot(x, y, linewidth=width, label=label)
         ax.plot(x[-1], y[-1], marker, color=line.get_color(), markersize=size, zorder=3)
     ax.set_xscale("log")
     if shown:
         if isinstance(algorithm, SuccessiveElimination) and setup.program.search is None:
             _draw_cutoff(ax, algorithm, setup.scale, counts, means)
         _zoom(ax, counts[:, columns], means[:, columns])
-    _mention_the_rest(ax, len(shown), arms.n_arms)
-    return canvas.finish(ax, "pulls of the arm", "mean score so far")
+    _add_remarks(ax, result, _MOST_LINES)
+    return canvas.finish(ax, "pulls of the arm", "mean score so far", crowded=len(shown) > 5)
 
 
 def _draw_cutoff(
@@ -106,11 +110,11 @@ def pulls(result: BanditResult, *, ax: "Axes | None" = None) -> "Axes":
     size = "small" if len(shown) <= 20 else "x-small"
     notes = ["" if np.isnan(mean) else f"mean {mean:.4g}" for mean in means]
     ax.bar_label(container, notes, padding=3, fontsize=size)
-    names = [canvas.text(result.candidates[arm], 30) for arm in shown]
+    names = canvas.names(result.candidates[arm] for arm in shown)
     ax.set_yticks(range(len(shown)), names, fontsize=size)
     ax.margins(x=0.25, y=0.02)
     ax.invert_yaxis()
-    _mention_the_rest(ax, len(shown), len(result.means))
+    _add_remarks(ax, result, _MOST_BARS)
     return canvas.finish(ax, "pulls", "arm" if isinstance(result.candidates, range) else "")
 
 
@@ -119,6 +123,10 @@ def _most_pulled(result: BanditResult, most: int = _MOST_LINES) -> NDArray[np.in
     return np.lexsort([-result.means, -result.samples_per_arm, ~is_winner])[:most]
 
 
-def _mention_the_rest(ax: "Axes", shown: int, n_arms: int) -> None:
-    if shown < n_arms:
-        ax.set_title(f"the {shown} most pulled of {n_arms:,} arms", loc="right", fontsize="small")
+def _add_remarks(ax: "Axes", result: BanditResult, most: int) -> None:
+    n_arms = len(result.means)
+    canvas.remark(
+        ax,
+        f"the {most} most pulled of {n_arms:,} arms" if n_arms > most else "",
+        "" if result.certified else f"not certified: {explain(result.stop_reason)}",
+    )

@@ -3,7 +3,7 @@
 import importlib.util
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastpac.core import checks
@@ -22,6 +22,8 @@ THEORY = "0.2"
 
 _SIZE = 6.0, 4.5
 _LONGEST_TEXT = 70
+_OURS = "fastpac"
+"""Marks a figure that we made, and so may resize."""
 
 
 def is_available() -> bool:
@@ -47,14 +49,31 @@ def axes(ax: "Axes | None") -> "Axes":
         return require("ax", ax, Axes, "matplotlib, as an Axes")
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=_SIZE, layout="constrained")[1]
+    figure, ax = pyplot.subplots(figsize=_SIZE, layout="constrained")
+    figure.set_gid(_OURS)
+    return ax
 
 
 def text(label: object, longest: int = _LONGEST_TEXT) -> str:
     """A user's words, which matplotlib must neither typeset as maths nor hide from a legend."""
     words = "".join(each if each.isprintable() else " " for each in str(label))
-    words = words if len(words) <= longest else f"{words[: longest - 1]}…"
+    words = (
+        words if len(words) <= longest else f"{words[: longest // 2]}…{words[1 - longest // 2 :]}"
+    )
     return (f" {words}" if words.startswith("_") else words).replace("$", r"\$")
+
+
+def names(labels: Iterable[object], longest: int = 32) -> list[str]:
+    """Short forms that still tell long labels apart, by leaving out what all begin with."""
+    whole = list(map(str, labels))
+    shared = len(os.path.commonprefix(whole)) if len(set(whole)) > 1 else 0  # noqa: RUF071
+    if shared > 3 and max(map(len, whole)) > longest:
+        whole = [f"…{label[shared:]}" for label in whole]
+    return [text(label, longest) for label in whole]
+
+
+def remark(ax: "Axes", *remarks: str) -> None:
+    ax.set_title("\n".join(filter(None, remarks)), loc="right", fontsize="small")
 
 
 def name_ticks(ax: "Axes", names: list[str]) -> None:
@@ -65,8 +84,8 @@ def name_ticks(ax: "Axes", names: list[str]) -> None:
 
 
 def finish(ax: "Axes", x: str, y: str, *, crowded: bool = False) -> "Axes":
-    """The legend of a `crowded` plot goes below it, if the figure will make room."""
-    from matplotlib import ticker
+    """The legend of a `crowded` plot goes below it, if the figure is ours to enlarge."""
+    from matplotlib import ticker, transforms
 
     ax.set(xlabel=x, ylabel=y, axisbelow=True)
     ax.grid(color="0.9")
@@ -78,10 +97,23 @@ def finish(ax: "Axes", x: str, y: str, *, crowded: bool = False) -> "Axes":
             axis.set_major_formatter("{x:,g}")
             axis.set_minor_formatter(ticker.NullFormatter())
     labels = ax.get_legend_handles_labels()[1]
-    if crowded and labels and ax.figure.get_constrained_layout():
-        columns = max(1, min(4, 80 // (8 + max(map(len, labels)))))
-        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2)}
-        ax.legend(fontsize="small", ncols=columns, frameon=False, **below)
+    figure: Any = ax.figure
+    if crowded and labels and figure.get_gid() == _OURS:
+        columns = max(1, min(5, 84 // (8 + max(map(len, labels)))))
+        # Anchored a fixed distance below the axis, whatever its height.
+        below = ax.transAxes + transforms.ScaledTranslation(0, -0.5, figure.dpi_scale_trans)
+        ax.legend(
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=below,
+            fontsize="small",
+            ncols=columns,
+            frameon=False,
+        )
+        height = _SIZE[1] - 0.3 + 0.19 * math.ceil(len(labels) / columns)
+        figure.set_figheight(
+            max(figure.get_figheight(), height * figure.axes[0].get_gridspec().nrows)
+        )
     elif labels:
         ax.legend(fontsize="small", ncols=1 + len(labels) // 7, framealpha=0.85)
     return ax
@@ -92,13 +124,16 @@ def bars(
 ) -> "Axes":
     """Named amounts on a logarithmic scale, with lines at the `marks`."""
     drawn = {name: float(length) for name, length in lengths.items() if 0 < length < 1e300}
-    container = ax.barh(range(len(drawn)), list(drawn.values()), log=True)
-    ax.bar_label(container, [f"{length:,.3g}" for length in drawn.values()], padding=3)
+    if not drawn:
+        remark(ax, "there is nothing above zero to show")
+    container = ax.barh(range(len(drawn)), list(drawn.values()), log=bool(drawn))
+    figures = [f"{each:,.0f}" if 100 <= each < 1e9 else f"{each:.3g}" for each in drawn.values()]
+    ax.bar_label(container, figures, padding=3)
     ax.set_yticks(range(len(drawn)), map(text, drawn), fontsize="small")
     for (name, mark), style in zip(marks.items(), ("--", ":"), strict=False):
         if 0 < mark < math.inf:
             ax.axvline(mark, color=THEORY, linestyle=style, label=name)
-    ax.margins(x=0.2)
+    ax.margins(x=0.25)
     ax.invert_yaxis()
     return finish(ax, measure, "")
 
@@ -118,6 +153,7 @@ def save(path: str | os.PathLike[str], panels: Sequence[Panel]) -> None:
 
     columns, rows = min(2, len(panels)), math.ceil(len(panels) / 2)
     figure = Figure(figsize=(_SIZE[0] * columns, _SIZE[1] * rows), layout="constrained")
+    figure.set_gid(_OURS)
     for number, panel in enumerate(panels, 1):
         panel(ax=figure.add_subplot(rows, columns, number))
     with replacing(path) as file:

@@ -1,7 +1,7 @@
 """Curves from the table of a sweep."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.plot import canvas
-from fastpac.sweeps.table import MEASURES, ORIGINS
+from fastpac.sweeps.outcome import VERSIONS
+from fastpac.sweeps.table import MEASURES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,8 @@ _WORDS = {
     "theorem_5_bound": "Theorem 5's bound",
 }
 _UNITS = {"n_arms": "arm", "n_states": "state", "n_actions": "action", "runs": "run"}
+_NOT_SETTINGS = ("exception", "cell")
+_DERIVED = ("n_arms", "n_states", "n_actions", "runs", *VERSIONS)
 _MARKERS, _DASHES = "os^Dv", ("--", ":", "-.")
 _LOGARITHMIC_FROM = 8
 
@@ -80,11 +83,14 @@ def sweep(
     if curves is None:
         curves = [name for name in _THEORY.get(y, ()) if name in table]
     table = _kept(table, where or {})
-    table = table[np.isfinite(_numbers(table, y, per))]
-    if table.empty:
+    measured = np.isfinite(_numbers(table, y))
+    if not measured.any():
         raise InputError(f"no cell has a value of {y} to draw")
+    if not np.isfinite(_numbers(table, y, per)[measured]).all():
+        raise InputError(f"some cells have no {per} to divide by; leave them out with where")
     places, categories = _places(table[x])
-    series = _series(table.assign(_place=places), x)
+    series = _series(table.assign(_place=places), x, joined=categories is None)
+    series = {name: rows for name, rows in series.items() if np.isfinite(_numbers(rows, y)).any()}
     if len(series) > MAX_LINES:
         raise InputError(
             f"that would be {len(series):,} lines; keep at most {MAX_LINES} with where"
@@ -94,15 +100,24 @@ def sweep(
     if categories is not None:
         canvas.name_ticks(ax, categories)
         ax.set_xlim(-0.5, len(categories) - 0.5)
-    elif _is_wide(places[places != 0]):
-        ax.set_xscale("log")
+    else:
+        # A lone cell at 0, as known gaps has for epsilon, becomes a level line.
+        along = [rows["_place"] for rows in series.values() if rows["_place"].any()]
+        _spread(ax.set_xscale, np.concatenate(along or [places]))
     for number, (label, rows) in enumerate(series.items()):
         style = {"color": f"C{number}", "marker": _MARKERS[(number + number // 10) % len(_MARKERS)]}
         shift = None if categories is None else 0.4 * (number - (len(series) - 1) / 2) / len(series)
         _draw_line(ax, rows, y, per, shift, label=label, **style)
     for name, dashes in zip(_listed(curves), itertools.cycle(_DASHES)):
         _draw_theory(ax, list(series.values()), name, per, dashes, joined=categories is None)
-    _scale_heights(ax, table, y, per, _listed(curves))
+    if y == "samples" and "certified_rate" in table and (table["certified_rate"] < 1).any():
+        ax.plot(
+            [], [], "o", color=canvas.THEORY, markerfacecolor="white", label="not all certified"
+        )
+    theory = np.ravel([_numbers(table, name, per) for name in _listed(curves)])
+    if foot := _spread(ax.set_yscale, _numbers(table, y, per), theory):
+        ax.autoscale_view()
+        ax.set_ylim(bottom=-foot / 5)
     measure = _words(y) if per is None else f"{_words(y)} per {_UNITS.get(per) or _words(per)}"
     return canvas.finish(ax, _words(x), measure, crowded=len(series) > 3)
 
@@ -148,19 +163,28 @@ def _places(column: "pd.Series") -> tuple[Floats, list[str] | None]:
     if column.dtype.kind in "iuf" or all(type(each) in (int, float) for each in column.dropna()):
         return column.to_numpy(float, na_value=np.nan), None
     codes, names = column.factorize()
-    return np.where(codes < 0, np.nan, codes), [canvas.text(name, 30) for name in names]
+    return np.where(codes < 0, np.nan, codes), canvas.names(names)
 
 
-def _series(table: "pd.DataFrame", x: str) -> dict[str, "pd.DataFrame"]:
-    """Split by just those columns that it takes to leave one row of a line at each place."""
+def _series(table: "pd.DataFrame", x: str, *, joined: bool) -> dict[str, "pd.DataFrame"]:
+    """Lines differ in every setting but those that move in step with x."""
     keys = [] if x == "algorithm" else ["algorithm"]
     if x != "problem" and table.groupby("problem")["_place"].nunique().max() > 1:
         keys.append("problem")
-    for name in table.columns:
-        repeats = table.duplicated([*keys, "_place"]).sum()
-        splits = name not in (*keys, *MEASURES, *ORIGINS, "_place") and repeats
-        if splits and table.duplicated([*keys, name, "_place"]).sum() < repeats:
+    for name in table.columns.drop(
+        [*keys, x, "_place", *MEASURES, *_NOT_SETTINGS], errors="ignore"
+    ):
+        lines = len(table[keys].drop_duplicates()) if keys else 1
+        values, places, both = (
+            len(table[keys + more].drop_duplicates())
+            for more in ([name], ["_place"], [name, "_place"])
+        )
+        shares_a_place = both > places
+        holds_for_a_stretch = joined and lines < values < both and name not in _DERIVED
+        if shares_a_place or holds_for_a_stretch:
             keys.append(name)
+    if table.duplicated([*keys, "_place"]).any():
+        raise InputError("the table has the same cell twice")
     varying = [name for name in keys if table[name].nunique(dropna=False) > 1] or keys[:1]
     groups = table.groupby(varying, sort=False, dropna=False) if varying else [((), table)]
     series = {}
@@ -174,9 +198,19 @@ def _series(table: "pd.DataFrame", x: str) -> dict[str, "pd.DataFrame"]:
     return series
 
 
-def _is_wide(values: Floats) -> bool:
+def _spread(set_scale: Callable[..., None], values: Floats, theory: Floats | None = None) -> float:
+    """Make an axis logarithmic if it spans enough. Returns the room then kept for zeros, if any."""
     values = values[np.isfinite(values)]
-    return len(values) > 0 and 0 < _LOGARITHMIC_FROM * values.min() <= values.max()
+    others = np.concatenate([values, [] if theory is None else theory[np.isfinite(theory)]])
+    others = others[others != 0]
+    if not (len(others) and 0 < _LOGARITHMIC_FROM * others.min() <= others.max()):
+        return 0
+    if values.all():
+        set_scale("log")
+        return 0
+    foot = 10 ** np.floor(np.log10(others.min()))
+    set_scale("symlog", linthresh=foot, linscale=0.5)
+    return foot
 
 
 def _placed(ax: "Axes", rows: "pd.DataFrame") -> NDArray[np.bool_]:
@@ -198,7 +232,7 @@ def _draw_line(
     names = (y, f"{y}_low", f"{y}_high") if f"{y}_low" in rows else (y, y, y)
     heights = np.array([_numbers(rows, name, per) for name in names])
     placed, colour, label = _placed(ax, rows), style["color"], canvas.text(label)
-    for mean, low, high in heights.T[~placed]:
+    for mean, low, high in heights.T[~placed & np.isfinite(heights[0])]:
         ax.axhline(mean, color=colour, label=None if placed.any() else label)
         ax.axhspan(low, high, color=colour, alpha=0.15, linewidth=0)
     if not placed.any():
@@ -209,6 +243,12 @@ def _draw_line(
     )
     joined = shift is None and len(places) > 1
     ax.plot(places, means, linestyle="-" if joined else "", markersize=4, label=label, **style)
+    if y == "samples" and "certified_rate" in rows:
+        # A count that a budget has cut short must not pass for the price of a proof.
+        short = _numbers(rows, "certified_rate")[placed] < 1
+        ax.scatter(
+            places[short], means[short], s=30, facecolors="white", edgecolors=colour, zorder=3
+        )
     if joined:
         ax.fill_between(places, lows, highs, color=colour, alpha=0.15, linewidth=0)
     else:
@@ -248,20 +288,3 @@ def _draw_theory(
                 )
     if owners:
         ax.plot([], [], dashes, color=canvas.THEORY, linewidth=1.2, label=_words(name))
-
-
-def _scale_heights(
-    ax: "Axes", table: "pd.DataFrame", y: str, per: str | None, curves: list[str]
-) -> None:
-    """Logarithmic where the values span enough; zeros then get a place of their own at the foot."""
-    measured = _numbers(table, y, per)
-    heights = np.concatenate([measured, *(_numbers(table, name, per) for name in curves)])
-    if not _is_wide(heights[heights != 0]):
-        return
-    if measured.min() > 0:
-        ax.set_yscale("log")
-    else:
-        foot = 10 ** np.floor(np.log10(heights[heights > 0].min()))
-        ax.set_yscale("symlog", linthresh=foot, linscale=0.5)
-        ax.autoscale_view()
-        ax.set_ylim(bottom=-foot / 5)

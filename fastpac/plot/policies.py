@@ -46,7 +46,10 @@ def grid_policy(
     ):
         raise InputError(f"shape must be rows and columns that make {mdp.n_states:,} states")
     ax, (rows, columns) = canvas.axes(ax), map(int, shape)
-    image = ax.imshow(heights.reshape(rows, columns), cmap="viridis")
+    is_strip = max(rows, columns) > 6 * min(rows, columns)
+    image = ax.imshow(
+        heights.reshape(rows, columns), cmap="viridis", aspect="auto" if is_strip else "equal"
+    )
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label=name)
 
     origins, actions, successors, chances = _moves(mdp)
@@ -104,7 +107,7 @@ def values(mdp: MDP, result: Result, *, ax: "Axes | None" = None) -> "Axes":
         dots = ax.scatter(states, heights[states], c=policy[states], s=12, zorder=2)
         ax.figure.colorbar(dots, ax=ax, label="action")
     if few:
-        canvas.name_ticks(ax, [canvas.text(label, 20) for label in mdp.states])
+        canvas.name_ticks(ax, canvas.names(mdp.states, 20))
     return canvas.finish(ax, "state", name)
 
 

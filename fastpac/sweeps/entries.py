@@ -45,8 +45,10 @@ def algorithm_entries(given: Any, swept: list[str], folder: str) -> list[Entry]:
             return _name_of(source), found, Settings.of(found), {}
         shown = {name: value for name, value in departures(found).items() if name not in swept}
         name = source if isinstance(source, str) else _described(type(found).__name__, shown)
-        fields = tuple(field.name for field in dataclasses.fields(found) if field.init)
-        return name, partial(_changed, found), Settings(fields), {}
+        own = {
+            each.name: getattr(found, each.name) for each in dataclasses.fields(found) if each.init
+        }
+        return name, partial(_changed, found), Settings(tuple(own), own), {}
 
     return _entries("algorithms", given, resolve)
 

@@ -4,6 +4,7 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from fastpac.core import checks
 from fastpac.core.errors import InputError, naming
 from fastpac.plot import canvas, curves
 from fastpac.sweeps.study_file import Design
@@ -20,14 +21,25 @@ def plan(design: Design, table: Table) -> dict[str, dict[str, Any]]:
     plots: dict[str, dict[str, Any]] = {}
     for number, given in enumerate(asked, 1):
         with naming(design.origin), naming(f"plots, entry {number}"):
-            arguments = {"y": "samples"} | given
+            arguments: dict[str, Any] = {"y": "samples"} | given
             name = arguments.pop("name", None)
-            curves.check_columns(table.columns, **arguments)
+            curves.check_columns(table.expected_columns, **arguments)
+            for column, wanted in arguments.get("where", {}).items():
+                _check_filter(column, wanted, table.values_of(column))
             if name in plots:
                 raise InputError(f"the name {name} is already taken")
         name = name or re.sub(r"\W", "-", f"{arguments['y']} by {arguments['x']}")
         plots[f"{name}-{number}" if name in plots else name] = arguments
     return plots
+
+
+def _check_filter(column: str, wanted: Any, present: set[Any]) -> None:
+    for value in wanted if isinstance(wanted, list) else [wanted]:
+        if present and value not in list(present):
+            listed = checks.brief(sorted(present, key=str))
+            raise InputError(
+                f"where: no cell has {column}={checks.brief(value)}; there are {listed}"
+            )
 
 
 def panel(table: "pd.DataFrame", arguments: dict[str, Any]) -> canvas.Panel:

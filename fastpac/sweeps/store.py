@@ -51,7 +51,8 @@ class Store:
     def open(self, cells: list[Cell]) -> list[str]:
         """Returns the name under which each cell is kept."""
         problems = {id(cell.problem): cell.problem for cell in cells}
-        digests = {key: fingerprint(problem) for key, problem in problems.items()}
+        code: dict[Any, str] = {}
+        digests = {key: fingerprint(problem, code) for key, problem in problems.items()}
         try:
             (self.folder / "cells").mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -60,7 +61,8 @@ class Store:
             file.write(json.dumps({"fastpac_format": FORMAT_VERSION, "seed": self.seed}).encode())
         return [
             fingerprint(
-                (cell.algorithm, digests[id(cell.problem)], cell.runs, cell.seed, cell.options)
+                (cell.algorithm, digests[id(cell.problem)], cell.runs, cell.seed, cell.options),
+                code,
             )
             for cell in cells
         ]

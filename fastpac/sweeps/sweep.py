@@ -14,6 +14,7 @@ from fastpac.core.errors import InputError, InputTypeError, naming
 from fastpac.core.progress import Progress
 from fastpac.core.workers import as_they_finish, checkpoint, count_workers, share_out
 from fastpac.sweeps.cells import expand
+from fastpac.sweeps.grids import read_grids
 from fastpac.sweeps.outcome import Outcome, run_cell
 from fastpac.sweeps.store import RESULTS, RUNS, Store
 from fastpac.sweeps.study_file import Design, read_study
@@ -93,8 +94,12 @@ class Sweep:
     def __init__(
         self, design: Design, out: str | os.PathLike[str] | None, *, per_run: bool, **changes: Any
     ) -> None:
-        design = replace(design, **{key: new for key, new in changes.items() if new is not None})
+        changes = {key: new for key, new in changes.items() if new is not None}
+        design = replace(design, **changes)
         with naming(design.origin):
+            grids = read_grids(design.parameters)
+            if twice := [key for key in changes if any(key in grid for grid in grids)]:
+                raise InputError(f"{twice[0]} is given, but is among the parameters too")
             seed = None if design.seed is None else seeds.resolve(design.seed)
         self.store = None if out is None else Store(out, seed)
         self.seed = seeds.resolve(seed) if self.store is None else self.store.seed
@@ -104,7 +109,7 @@ class Sweep:
             self.cells = expand(
                 design.algorithms,
                 design.problems,
-                design.parameters,
+                grids,
                 self.seed,
                 design.folder,
                 runs=checks.whole("runs", design.runs),
@@ -163,7 +168,7 @@ class Sweep:
                 index = missing[place]
                 try:
                     outcome = run_cell(self.cells[index], threads // at_once, bar)
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     self.table.fail(index, error)
                 else:
                     self._keep(index, outcome)
@@ -180,7 +185,7 @@ class Sweep:
                 index = pending.pop(future)
                 try:
                     outcome = future.result()
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     self.table.fail(index, error)
                 else:
                     self._keep(index, outcome)

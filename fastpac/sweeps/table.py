@@ -2,6 +2,10 @@
 
 import contextlib
 import math
+import os
+import re
+import traceback
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +19,7 @@ from fastpac.core.records import plain
 from fastpac.experiments.study import exact_interval
 from fastpac.learning.learner import Learner
 from fastpac.mdps.mdp import MDP
+from fastpac.online.learner import OnlineLearner
 from fastpac.planning.solve import solve_average
 from fastpac.sweeps.cells import Cell
 from fastpac.sweeps.outcome import VERSIONS, Outcome
@@ -44,6 +49,11 @@ MEASURES = (
 )
 ORIGINS = ("exception", "seed", *VERSIONS, "cell")
 _BY_RUN = ("run", "arm", "value", "total_reward", "certified", "failed")
+_MEASURED_ON = {
+    **dict.fromkeys(("lower_bound", "theorem_5_bound"), frozenset({"arms"})),
+    **dict.fromkeys(("reward", "regret"), frozenset({"trajectory"})),
+    "error": frozenset({"trajectory", "simulator"}),
+}
 _BAND = (0.05, 0.95)
 
 
@@ -54,25 +64,49 @@ class Table:
         self._cells, self._per_run = cells, per_run
         self._rows: dict[int, Row] = {}
         self._runs: dict[int, dict[str, NDArray[Any]]] = {}
-        self._known: dict[object, Any] = {}
+        self._gains: dict[int, float | None] = {}
+        self._lower_bounds: dict[tuple[int, float, float], Row] = {}
         self._parameters = list(dict.fromkeys(name for cell in cells for name in cell.parameters))
         for name in self._parameters:
             if name in ("algorithm", "problem", *MEASURES, *ORIGINS, *_BY_RUN):
                 raise InputError(f"parameters.{name}: the table has a column of its own so named")
+        self._words: dict[int, str] = {}
+        self._uses = Counter[str]()
+        self._about = [
+            _describe(cell)
+            | {name: self._as_value(value) for name, value in cell.parameters.items()}
+            for cell in cells
+        ]
 
-    @property
-    def columns(self) -> list[str]:
-        names = ("algorithm", "problem", *self._parameters, *SETTINGS, "runs", *MEASURES, *ORIGINS)
-        return list(dict.fromkeys(names))
+    def _as_value(self, parameter: Any) -> Any:
+        if parameter is None or isinstance(parameter, str | int | float):
+            return parameter
+        if id(parameter) not in self._words:
+            word = getattr(parameter, "__name__", None) or str(plain(parameter))
+            self._uses[word] += callable(parameter)  # lambdas share a name
+            self._words[id(parameter)] = (
+                word if self._uses[word] < 2 else f"{word} ({self._uses[word]})"
+            )
+        return self._words[id(parameter)]
+
+    def values_of(self, column: str) -> set[Any]:
+        """Those that are known before any cell runs."""
+        return {about.get(column) for about in self._about} - {None}
 
     @property
     def varying(self) -> list[str]:
-        """The parameters that have more than one value."""
-        return [
-            name
-            for name in self._parameters
-            if len({_as_value(c.parameters[name]) for c in self._cells if name in c.parameters}) > 1
-        ]
+        return [name for name in self._parameters if len(self.values_of(name)) > 1]
+
+    @property
+    def expected_columns(self) -> list[str]:
+        kinds = {_kind_of(cell.algorithm) for cell in self._cells}
+        absent = [name for name in SETTINGS if name != "epsilon" and not self.values_of(name)]
+        absent += [name for name, makers in _MEASURED_ON.items() if not kinds & makers]
+        return [name for name in self._columns() if re.sub("_(low|high)$", "", name) not in absent]
+
+    def _columns(self) -> list[str]:
+        names = ("algorithm", "problem", *self._parameters, *SETTINGS, "runs", *MEASURES, *ORIGINS)
+        return list(dict.fromkeys(names))
 
     def add(self, index: int, outcome: Outcome, name: str | None) -> None:
         cell, by_run = self._cells[index], dict(outcome.by_run)
@@ -81,7 +115,7 @@ class Table:
             if (gain := self._gain(cell.problem)) is not None:
                 by_run["regret"] = gain * by_run["samples"] - by_run["total_reward"]
         self._rows[index] = {
-            **_describe(cell),
+            **self._about[index],
             "epsilon": outcome.epsilon,
             **_measure(by_run),
             **self._bounds(cell),
@@ -93,8 +127,10 @@ class Table:
             self._runs[index] = by_run
 
     def fail(self, index: int, error: BaseException) -> None:
-        failure = {"exception": f"{type(error).__name__}: {error}"}
-        self._rows[index] = _describe(self._cells[index]) | failure
+        message = " ".join(f"{type(error).__name__}: {error}".split())
+        if frames := traceback.extract_tb(error.__traceback__):
+            message += f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})"
+        self._rows[index] = self._about[index] | {"exception": message}
 
     @property
     def failures(self) -> list[str]:
@@ -109,7 +145,7 @@ class Table:
         import pandas as pd
 
         rows = [row for _, row in sorted(self._rows.copy().items())]
-        columns = {name: [row.get(name) for row in rows] for name in self.columns}
+        columns = {name: [row.get(name) for row in rows] for name in self._columns()}
         return pd.DataFrame(
             {
                 name: _column(values)
@@ -134,13 +170,13 @@ class Table:
 
     def _gain(self, problem: Any) -> float | None:
         """The best long-run reward a step, on an MDP without an end."""
-        if (key := id(problem)) not in self._known:
+        if (key := id(problem)) not in self._gains:
             endless = isinstance(problem, MDP) and problem._dynamics.leaks is None
             gain = None
             with contextlib.suppress(FastpacError):
                 gain = float(problem.start @ solve_average(problem).gain) if endless else None
-            self._known[key] = gain
-        return self._known[key]
+            self._gains[key] = gain
+        return self._gains[key]
 
     def _bounds(self, cell: Cell) -> Row:
         algorithm, problem = cell.algorithm, cell.problem
@@ -152,9 +188,9 @@ class Table:
         # The lower bounds are for algorithms that are not told the gaps.
         if isinstance(algorithm, Learner | KnownGapsElimination):
             return bounds
-        if (key := (id(problem), algorithm.epsilon, algorithm.delta)) not in self._known:
-            self._known[key] = _lower_bounds(problem, epsilon=key[1], delta=key[2])
-        return bounds | self._known[key]
+        if (key := (id(problem), algorithm.epsilon, algorithm.delta)) not in self._lower_bounds:
+            self._lower_bounds[key] = _lower_bounds(problem, epsilon=key[1], delta=key[2])
+        return bounds | self._lower_bounds[key]
 
 
 def _lower_bounds(arms: Arms, **accuracy: Any) -> Row:
@@ -181,13 +217,13 @@ def _describe(cell: Cell) -> Row:
         row["horizon"] = round(1 / (1 - algorithm.gamma), 6) if algorithm.gamma < 1 else None
     else:
         row["n_arms"] = problem.n_arms
-    return row | {name: _as_value(value) for name, value in cell.parameters.items()}
+    return row
 
 
-def _as_value(parameter: Any) -> Any:
-    if parameter is None or isinstance(parameter, str | int | float):
-        return parameter
-    return getattr(parameter, "__name__", None) or str(plain(parameter))
+def _kind_of(algorithm: Any) -> str:
+    if isinstance(algorithm, OnlineLearner):
+        return "trajectory"
+    return "simulator" if isinstance(algorithm, Learner) else "arms"
 
 
 def _measure(by_run: dict[str, NDArray[Any]]) -> Row:

@@ -85,6 +85,8 @@ def test_as_an_editor_on_windows_saves_it(cli_json, study):
         (SMALL + SWEPT + "[[plots]]\nx = 3", "x must be text"),
         (SMALL + SWEPT + "[[plots]]\nx = 'delta'\nname = '../up'", "file's name"),
         (SMALL + SWEPT + "[[plots]]\nx = 'delta'\ncolour = 'red'", "unknown key 'colour'"),
+        (SMALL + SWEPT + "[[plots]]\nx = 'delta'\ny = 'regret'", "y: no column 'regret'"),
+        (SMALL + SWEPT + "[[plots]]\nx = 'delta'\nwhere.algorithm = 'niave'", "no cell has"),
         ("algorithms = [", "not valid TOML"),
     ],
 )
@@ -111,3 +113,14 @@ def test_without_the_extras(cli, cli_error, study, monkeypatch):
     assert (status, "plot extra" in err, Path("study/results.csv").exists()) == (0, True, True)
     assert "plot extra" in cli_error("sweep", study, "--plot", "all.png")
     assert "dask extra" in cli_error("sweep", study, "--scheduler", "tcp://127.0.0.1:0")
+
+
+def test_a_module_is_never_mistaken_for_another_of_its_name(cli_error, study):
+    study.with_name("json.py").write_text("")
+    study.write_text(SMALL.replace("naive", "json:Mine"))
+    assert "rename yours" in cli_error("sweep", study)
+
+
+def test_a_flag_is_not_silently_overruled(cli_error, study):
+    study.write_text(SMALL + SWEPT + "runs = 3")
+    assert "among the parameters too" in cli_error("sweep", study, "--runs", 50)

@@ -145,7 +145,7 @@ def test_a_line_for_each_combination_with_its_band_and_bounds(ax, table):
     rows = table[(table["algorithm"] == "successive") & (table["delta"] == 0.1)]
     assert lines(ax)["successive, delta=0.1"][:, 1].tolist() == (rows["samples"] / 3).tolist()
     assert np.ptp(lines(ax)["known-gaps, delta=0.1"][:, 1]) == 0
-    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {
+    assert set(ax.collections[1].get_paths()[0].vertices[:, 1]) == {
         *rows["samples_low"] / 3,
         *rows["samples_high"] / 3,
     }
@@ -201,3 +201,35 @@ def test_a_bad_file_is_refused_before_the_work(cli_error, tmp_path):
     endless = ["bandit", "--means", "0.5,0.5", "--runs", "1e7"]
     assert "must end in" in cli_error(*endless, "--plot", tmp_path / "plot.csv")
     assert "no folder" in cli_error(*endless, "--plot", tmp_path / "absent" / "plot.png")
+
+
+def test_different_settings_are_never_one_line(ax):
+    grids = [{"epsilon": [0.01, 0.3], "delta": 0.1}, {"epsilon": [0, 0.2], "delta": 0.001}]
+    tables = [fp.sweep("successive", ARMS, grids, runs=1, seed=seed) for seed in (1, 2)]
+    drawn = lines(fp.plot.sweep(pd.concat(tables), "epsilon", curves=[], ax=ax))
+    assert {label: points[:, 0].tolist() for label, points in drawn.items()} == {
+        f"delta={grid['delta']}, seed={seed}": grid["epsilon"] for grid in grids for seed in (1, 2)
+    }
+    with pytest.raises(ValueError, match="twice"):
+        fp.plot.sweep(pd.concat([tables[0]] * 2), "epsilon", ax=ax)
+
+
+def test_a_spent_budget_is_marked_and_long_names_stay_distinct(ax):
+    table = fp.sweep("naive", ARMS, {"epsilon": [0.01, 0.5]}, max_samples=3000, runs=1)
+    assert fp.plot.sweep(table, "epsilon", ax=ax).collections[0].get_offsets().tolist() == [
+        [0.01, 3000]
+    ]
+    arms = fp.TableArms({f"{'a' * 50}{number}{'z' * 50}": [0, 1] for number in range(3)})
+    result = fp.Naive(epsilon=0.1).run(arms, max_samples=9)
+    bars = fp.plot.pulls(result, ax=ax.figure.add_subplot(2, 2, 1))
+    assert len({label.get_text() for label in bars.get_yticklabels()}) == 3
+    assert "budget ran out" in bars.get_title("right")
+
+
+def test_the_most_lines_still_have_room_for_their_legend(tmp_path):
+    table = fp.sweep(
+        "naive", ARMS, {"epsilon": [0.1, 0.5], "delta": np.linspace(0.01, 0.4, 40)}, runs=1
+    )
+    drawn = fp.plot.sweep(table, "epsilon")
+    drawn.figure.savefig(tmp_path / "plot.png")
+    assert drawn.get_legend().get_window_extent().y0 >= 0

@@ -47,3 +47,17 @@ def test_the_chains_have_the_mixing_times_stated():
     for grid in study_file.read_study(study_file.example("e3-chain")).parameters:
         chain = fp.models.two_state_chain(grid["escape"])
         assert fp.mixing_time(chain, [0, 0], epsilon=0.2) == grid["mixing_time"]
+
+
+def test_corollary_1_and_remark_4():
+    def per_action(bandit, actions):
+        learner = fp.BanditPhasedQ(gamma=0.5, epsilon=0.1, bandit=bandit)
+        return fp.theory.sample_bound(learner, (5, actions)).samples / actions
+
+    for bandit, least, most in [(fp.MedianElimination, 1, 1.05), (fp.Naive, 1.1, 2)]:
+        assert least < per_action(bandit, 2**23) / per_action(bandit, 2**19) < most
+    grid = {"epsilon": 0.1, "gamma": 0.5, "n_actions": 32}
+    samples = fp.sweep(study_file.example("phased-q"), None, grid, runs=1).set_index("algorithm")[
+        "samples"
+    ]
+    assert samples.idxmin() == "with Successive Elimination"

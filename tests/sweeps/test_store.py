@@ -1,7 +1,11 @@
 """A sweep's folder: what is kept, found again and written."""
 
+import functools
 import json
+import sys
 import threading
+import types
+from dataclasses import dataclass
 
 import gymnasium
 import numba
@@ -15,10 +19,10 @@ from tests.sweeps.users import Fixed
 
 ARMS = fp.BernoulliArms([0.5, 0.25])
 FORMAT_1_NAMES = [
-    "9138b19b9fa07cfa352a939fca7b24e7",
-    "3c16028c29ed154d8df3aeb6cd221bba",
-    "70c531b57fee742d710d27ed0f3bd9b1",
-    "9e9e5e3b43e936b295f987cde8e2ef5a",
+    "8e1d631323a0926a4378a4fabff123fb",
+    "14c42e2fe314c2219e2c5fbca50d4df5",
+    "788bc7b0374ebd83409912093a11dbf6",
+    "044f3e99558da072f1c8a36d9f522b48",
 ]
 
 
@@ -173,3 +177,54 @@ def test_problems_are_told_apart_by_what_they_hold():
     digests = list(map(fingerprint, problems()))
     assert digests == list(map(fingerprint, problems()))
     assert len(set(digests)) == len(digests)
+
+
+@pytest.mark.parametrize(
+    ("source", "before", "after"),
+    [
+        ("@dataclass(frozen=True, slots=True)\nclass A:\n  x: int\nit = A(X)", 1, 2),
+        ("@functools.cache\ndef f():\n  return X\nit = lambda: f()", 1, 2),
+        ("class A:\n  def __getitem__(self, i):\n    return X\nit = A()", 1, 2),
+        ("class A(dict):\n  def f(self):\n    return X\nit = A()", 1, 2),
+        ("class A:\n  @property\n  def f(self):\n    return X\nit = A()", 1, 2),
+        ("def it():\n  return it.p\nit.p = X", 1, 2),
+        ("it = lambda X: 0", "a, b", "b, a"),
+        ("it = np.ma.array([1, 2], mask=[0, X])", 0, 1),
+        ("it = np.array(['X'], 'T')", 1, 2),
+        ("it = {1: X}.values()", 1, 2),
+        ("class A: pass\nit, b = A(), A()\nit.near, b.near, b.x = {b}, {it}, X", 1, 2),
+    ],
+)
+def test_ordinary_python_is_read_whole(source, before, after):
+    def digest(value):
+        namespace = {"__name__": __name__, "np": np, "functools": functools, "dataclass": dataclass}
+        exec(source.replace("X", str(value)), namespace)
+        return fingerprint(namespace["it"])
+
+    assert digest(before) == digest(before) != digest(after)
+
+
+def test_what_cannot_be_read_is_never_taken_for_the_same():
+    stream = (number for number in range(3))
+    assert fingerprint(stream) != fingerprint(stream)
+
+
+def test_a_global_that_numba_has_frozen_counts_as_it_was():
+    namespace = {"__name__": "notebook", "CHANCE": 0.1}
+    pull = numba.njit(eval("lambda arm, rng: CHANCE", namespace))
+    before = fingerprint(pull)
+    namespace["CHANCE"] = 0.9
+    assert before == fingerprint(pull) != fingerprint(numba.njit(pull.py_func))
+
+
+@pytest.mark.parametrize(
+    "source", ["import near\ndef it(): return near.K", "def it(): from near import K"]
+)
+def test_a_users_other_modules_count(source, monkeypatch):
+    monkeypatch.setitem(sys.modules, "near", near := types.ModuleType("near"))
+    namespace, near.K = {"__name__": __name__}, 1
+    exec(source, namespace)
+    before = fingerprint(namespace["it"])
+    assert fingerprint(namespace["it"]) == before
+    near.K = 2
+    assert fingerprint(namespace["it"]) != before

@@ -102,7 +102,7 @@ def test_regret_on_the_lock_is_the_steps_before_it_opens():
 
 def test_environments_are_stepped_or_read_as_each_learner_needs():
     learners = ["certified", {"name": "r-max", "max_samples": 200}]
-    grid = {"gamma": 0.5, "epsilon": 0.5, "is_slippery": [True, False]}
+    grid = {"gamma": 0.5, "epsilon": 0.5, "m_known": 20, "is_slippery": [True, False]}
     table = fp.sweep(learners, "gym:FrozenLake-v1", grid, runs=1, seed=0, workers=4)
     env = gymnasium.make("FrozenLake-v1", is_slippery=False)
     direct = fp.RMax(gamma=0.5, epsilon=0.5).run(env, seed=0, max_samples=200)
@@ -117,7 +117,8 @@ def test_a_failing_cell_loses_no_other(monkeypatch, options):
     with pytest.warns(RuntimeWarning, match="1 of 3 cells failed.*pulls=2.*on fire"):
         table = fp.sweep(Fixed, ARMS, {"pulls": [1, 2, 3]}, runs=2, **options)
     assert table["samples"].fillna(0).tolist() == [3, 0, 9]
-    assert table["exception"].fillna("").tolist() == ["", "OSError: the disk is on fire", ""]
+    assert table["exception"].isna().tolist() == [True, False, True]
+    assert table["exception"][1].startswith("OSError: the disk is on fire (users.py, line ")
 
 
 @pytest.mark.parametrize(
@@ -155,3 +156,16 @@ def test_a_mistake_is_named_before_anything_runs(
     with pytest.raises(fp.FastpacError, match=cause):
         fp.sweep([Fixed, algorithm], [ARMS, problem], parameters, out=tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_columns_hold_what_each_side_really_had():
+    def problem(delta, gap=0.25):
+        return pair(gap)
+
+    grids = [{"delta": [0.2, 0.4]}, {"delta": 0.2, "gap": [0.25, 0.5]}]
+    table = fp.sweep({"name": "successive", "delta": 0.05}, problem, grids, runs=1)
+    assert table[["delta", "problem_delta", "gap"]].to_numpy().tolist() == [
+        [0.05, 0.2, 0.25],
+        [0.05, 0.4, 0.25],
+        [0.05, 0.2, 0.5],
+    ]

@@ -115,3 +115,10 @@ def test_the_reduction_flips_a_real_coin():
     assert (verdict.high, verdict.flips) == (False, len(flips))
     with pytest.raises(ValueError, match="below twice"):
         theory.coin_bias(fp.Naive(epsilon=0.4), coin, epsilon=0.2, n_arms=20)
+
+
+def test_remark_3():
+    """One arm that sometimes pays among arms that never do: n ln(1/delta) / mean pulls."""
+    arms = fp.BernoulliArms([0.001] + [0] * 99)
+    expected = 99 * kl(1e-9, 1 - 1e-9) / 0.001
+    assert theory.instance_lower_bound(arms, delta=1e-9) == pytest.approx(expected, rel=1e-3)

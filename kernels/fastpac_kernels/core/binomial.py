@@ -5,18 +5,21 @@ import math
 import numpy as np
 
 from fastpac_kernels.core.arrays import Word, Words
+from fastpac_kernels.core.binomial_mass import (
+    HATS,
+    HEIGHT,
+    LEAST_SPREADS,
+    START,
+    STRIPS,
+    SURE,
+    WIDTH,
+    is_under,
+)
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.streams import next_word, uniform
 
 MAX_TRIALS = 2**53
 """The largest block: its counts are exact as doubles, and the draws are tested up to it."""
-
-_STIRLING_ERRORS = np.array(
-    [
-        math.lgamma(k + 1) - (k + 0.5) * math.log(k + 1) + k + 1 - 0.5 * math.log(2 * math.pi)
-        for k in range(32)
-    ]
-)
 
 
 @inlined
@@ -59,36 +62,9 @@ def _by_inversion(stream: Words, trials: int, p: float) -> int:
 
 
 @inlined
-def _stirling_error(k: float) -> float:
-    if k < 32.0:
-        return _STIRLING_ERRORS[int(k)]
-    inverse = 1.0 / (k + 1.0)
-    square = inverse * inverse
-    return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))
-
-
-@kernel
-def log_mass_ratio(n: float, p: float, mode: float, k: float) -> float:
-    """ln(P(k) / P(mode)). The textbook form subtracts terms of size n; these have size k - mode."""
-    shift, low, high = k - mode, mode + 1.0, n - mode + 1.0
-    return (
-        shift * math.log(p * high / ((1.0 - p) * low))
-        - (k + 0.5) * math.log1p(shift / low)
-        - (n - k + 0.5) * math.log1p(-shift / high)
-        + (_stirling_error(mode) + _stirling_error(n - mode))
-        - (_stirling_error(k) + _stirling_error(n - k))
-    )
-
-
-@inlined
-def squeeze(distance: float, variance: float) -> tuple[float, float]:
-    """Bounds on `log_mass_ratio` at `distance` from the mode, without logarithms."""
-    if distance >= 0.5 * variance - 1.0:
-        return -math.inf, math.inf
-    inverse = 1.0 / variance
-    centre = -0.5 * distance * distance * inverse
-    slack = distance * inverse * (((distance * (1 / 3) + 0.625) * distance + 1 / 6) * inverse + 0.5)
-    return centre - slack, centre + slack
+def _mode(n: float, p: float) -> float:
+    whole = np.floor(n * p)
+    return whole + np.floor(n * p - whole + p)
 
 
 @inlined
@@ -114,24 +90,59 @@ def _by_rejection(stream: Words, trials: int, p: float) -> int:
             continue
         square = edge * edge
         height = math.log(v * (2.83 * b + 5.1) * spread * square / ((a + b * square) * b))
-        mode = whole + np.floor(mean - whole + p)
-        lower, upper = squeeze(abs(k - mode), variance)
-        if height <= lower or (height <= upper and height <= log_mass_ratio(n, p, mode, k)):
+        if is_under(height, n, p, _mode(n, p), k):
+            return int(k)
+
+
+@inlined
+def _by_strips(stream: Words, trials: int, p: float) -> int:
+    """Rejection from a tabulated hat so close that nearly every draw needs only a square root."""
+    n = float(trials)
+    variance = n * p * (1.0 - p)
+    spread, mode = math.sqrt(variance), _mode(n, p)
+    level = (
+        (variance >= LEAST_SPREADS[1] ** 2)
+        + (variance >= LEAST_SPREADS[2] ** 2)
+        + (variance >= LEAST_SPREADS[3] ** 2)
+    )
+    while True:
+        word, v = next_word(stream), uniform(stream)
+        index = word & np.uint64(STRIPS - 1)
+        strip = HATS[np.uint64(level), index]
+        sign = 1.0 - 2.0 * np.int64((word >> np.uint64(10)) & np.uint64(1))
+        along = float(np.int64(word >> np.uint64(11))) * 2.0**-53
+        if v < strip[SURE]:
+            return int(mode + sign * np.rint(spread * (strip[START] + along * strip[WIDTH])))
+        height = math.log(v * strip[HEIGHT])
+        if index == STRIPS - 1:
+            along = -math.log1p(-along)
+            height -= along
+        k = mode + sign * np.rint(spread * (strip[START] + along * strip[WIDTH]))
+        if 0.0 <= k <= n and is_under(height, n, p, mode, k):
             return int(k)
 
 
 @kernel
+def _narrow_binomial(stream: Words, trials: int, p: float) -> int:
+    if trials <= 8:
+        count = 0
+        for _ in range(trials):
+            count += int(next_word(stream) < np.uint64(p * 2.0**64))
+        return count
+    if trials <= 64:
+        return _by_bit_lanes(stream, trials, p)
+    if not trials * p >= 10.0:
+        return _by_inversion(stream, trials, p)
+    return _by_rejection(stream, trials, p)
+
+
+@inlined
 def binomial(stream: Words, trials: int, p: float) -> int:
     """Successes in 0 <= trials <= MAX_TRIALS tries of chance 0 <= p <= 1."""
     rare = min(p, 1.0 - p)
-    count = 0
-    if trials <= 8:
-        for _ in range(trials):
-            count += int(next_word(stream) < np.uint64(rare * 2.0**64))
-    elif trials <= 64:
-        count = _by_bit_lanes(stream, trials, rare)
-    elif not trials * rare >= 10.0:
-        count = _by_inversion(stream, trials, rare)
+    if trials * rare * (1.0 - rare) >= LEAST_SPREADS[0] ** 2:
+        count = _by_strips(stream, trials, rare)
     else:
-        count = _by_rejection(stream, trials, rare)
-    return trials - count if p > 0.5 else count
+        count = _narrow_binomial(stream, trials, rare)
+    # Arithmetic rather than a branch, which could not be predicted.
+    return count + (trials - 2 * count) * (p > 0.5)

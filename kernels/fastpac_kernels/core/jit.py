@@ -9,6 +9,8 @@ import functools
 import hashlib
 import inspect
 import logging
+import queue
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
@@ -61,6 +63,22 @@ def _is_ours(function: Callable[..., Any]) -> bool:
     return "<locals>" not in function.__qualname__
 
 
+def _aside(call: Callable[[], object]) -> None:
+    """On a thread of its own: the compiler's callbacks would swallow a Ctrl-C."""
+    ended = queue.SimpleQueue[BaseException | None]()
+
+    def serve() -> None:
+        try:
+            call()
+        except BaseException as error:
+            ended.put(error)
+        ended.put(None)
+
+    threading.Thread(target=serve, name="fastpac compiler", daemon=True).start()
+    if (error := ended.get()) is not None:
+        raise error
+
+
 def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]) -> Any:
     parameters = inspect.signature(function).parameters.values()
     signature = tuple(numba_type(parameter.annotation) for parameter in parameters)
@@ -75,7 +93,7 @@ def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]
         except RuntimeError:
             compile_log.info("no writable cache directory; set NUMBA_CACHE_DIR")
     with event.install_listener("numba:compile", _Announcer()):
-        dispatcher.compile(signature)
+        _aside(lambda: dispatcher.compile(signature))
     dispatcher.disable_compile()
     return dispatcher
 

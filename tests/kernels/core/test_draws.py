@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fastpac_kernels.core.binomial import MAX_TRIALS, binomial, log_mass_ratio, squeeze
+from fastpac_kernels.core.binomial import MAX_TRIALS, binomial
+from fastpac_kernels.core.binomial_mass import HATS, LEAST_SPREADS, log_mass_ratio, squeeze
 from fastpac_kernels.core.categorical import build_categories, draw_sum
 from fastpac_kernels.core.normal import normal
 from fastpac_kernels.core.streams import next_word, uniform
@@ -105,6 +106,34 @@ def test_the_acceptance_test_against_fifty_digits(n, share):
             assert log_mass_ratio(n, p, mode, mode + shift) == pytest.approx(exact, abs=rounding)
             lower, upper = squeeze(abs(shift), variance)
             assert lower - rounding <= exact <= upper + rounding
+
+
+@pytest.mark.parametrize("p", [1e-9, 0.01, 0.3, 0.5])
+@pytest.mark.parametrize("level", range(len(HATS)))
+def test_each_hat_lies_over_the_mass_and_its_sure_part_under(level, p):
+    starts, widths, sure, heights = HATS[level].T
+    assert np.allclose(widths * heights, widths[0] * heights[0], rtol=1e-14)
+    assert np.array_equal(starts[1:], (starts + widths)[:-1])
+    places = starts + widths * np.linspace(0, 1, 9)[:, None]
+    places[:, -1] = starts[-1] + widths[-1] * np.arange(9)
+    hat = np.tile(heights, (9, 1))
+    hat[:, -1] *= np.exp(-np.arange(9))
+    for growth in (1, 1.001, 1.002, 1.003, 1.1, 3, 100):
+        n = np.ceil(growth * LEAST_SPREADS[level] ** 2 / (p * (1 - p)))
+        law, mode = stats.binom(n, p), np.floor((n + 1) * p)
+        for sign in (-1, 1):
+            mass = law.pmf(mode + sign * np.rint(law.std() * places)) / law.pmf(mode)
+            assert (mass <= hat).all()
+            assert (mass >= sure * hat).all()
+
+
+@pytest.mark.parametrize(("trials", "p"), [(1024, 0.5), (25_900, 0.01), (10**4, 0.7), (10**5, 0.3)])
+def test_every_value_of_a_wide_binomial_has_its_chance(trials, p):
+    draws, law = binomials(seeded(2), trials, p, 10**7), stats.binom(trials, p)
+    low, high = law.ppf([2e-6, 1 - 2e-6]).astype(int)
+    expected = np.diff([0, *law.cdf(np.arange(low, high)), 1]) * len(draws)
+    counts = np.bincount(draws.clip(low, high) - low, minlength=len(expected))
+    assert stats.chisquare(counts, expected).pvalue > LEVEL
 
 
 def test_normal_has_its_distribution_and_tails():

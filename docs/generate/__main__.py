@@ -1,0 +1,28 @@
+"""Make the manual's figures and tables again: all of them, or the parts named.
+
+python docs/generate [api] [gallery] [studies] [evaluations] [performance]
+"""
+
+import sys
+import time
+
+import api
+import evaluations
+import gallery
+import performance
+import studies
+
+PARTS = {
+    "api": api.generate,
+    "gallery": gallery.generate,
+    "studies": studies.generate,
+    "evaluations": evaluations.generate,
+    "performance": performance.generate,
+}
+
+if unknown := [name for name in sys.argv[1:] if name not in PARTS]:
+    sys.exit(f"There is no part {unknown[0]!r}; there are {', '.join(PARTS)}.")
+for name in sys.argv[1:] or PARTS:
+    started = time.perf_counter()
+    PARTS[name]()
+    print(f"{name}: {time.perf_counter() - started:.0f} s", flush=True)

@@ -1,0 +1,82 @@
+"""The index of public names, from their signatures and docstrings."""
+
+import functools
+import inspect
+import re
+from typing import Any
+
+from pages import fill, table
+
+import fastpac as fp
+
+SECTIONS = {
+    "Selection": "select_best Selection EvaluationError",
+    "Arms": "BernoulliArms GaussianArms CategoricalArms TableArms read_scores CallableArms",
+    "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "
+    "PairedBetting KLLUCB TrackAndStop BanditAlgorithm BanditResult Race Pull",
+    "Experiments": "replicate Study sweep",
+    "Models": "MDP read_mdp Simulator models",
+    "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
+    "mixing_time state_mixing_time stationary_distribution best_mixing_policy",
+    "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE Agent "
+    "LearningResult OnlineResult Certificate",
+    "Theory": "theory",
+    "Plots": "plot",
+    "Errors": "FastpacError ConvergenceWarning",
+}
+NOT_BUILT_BY_USERS = ("Race", "Pull", "Agent")
+METHODS = {
+    "BanditAlgorithm": "run start search",
+    "Race": "ask tell fail close",
+    "Study": "to_frame",
+    "MDP": "from_action_matrices from_gymnasium to_frame to_csv",
+    "CertifiedLearner": "run start",
+    "Agent": "act observe",
+}
+
+
+def generate() -> None:
+    fill("api.md", "api", text())
+
+
+def text() -> str:
+    listed = " ".join(SECTIONS.values()).split()
+    if missing := set(fp.__all__) - {*listed, "__version__"}:
+        raise LookupError(f"give {min(missing)} a section")
+    return "\n\n".join(
+        f"## {title}\n\n" + table(["Name", "What it is"], map(_row, _expanded(names.split())))
+        for title, names in SECTIONS.items()
+    )
+
+
+def _expanded(names: list[str]) -> list[str]:
+    paths = []
+    for name in names:
+        if inspect.ismodule(member := getattr(fp, name)):
+            paths += [f"{name}.{inner}" for inner in member.__all__]
+        else:
+            paths += [name, *(f"{name}.{method}" for method in METHODS.get(name, "").split())]
+    return paths
+
+
+def _row(path: str) -> list[str]:
+    member = functools.reduce(getattr, path.split("."), fp)
+    summary = " ".join((inspect.getdoc(member) or "").split("\n\n")[0].split())
+    is_returned = inspect.isclass(member) and (
+        hasattr(member, "to_dict") or issubclass(member, Exception) or path in NOT_BUILT_BY_USERS
+    )
+    call = path if is_returned else f"{path}({_arguments(member)})"
+    return [f"`{call}`", re.sub(r"([|*])", r"\\\1", summary)]
+
+
+def _arguments(member: Any) -> str:
+    words: list[str] = []
+    for each in inspect.signature(member).parameters.values():
+        if each.kind == each.KEYWORD_ONLY and "*" not in words:
+            words.append("*")
+        word = f"**{each.name}" if each.kind == each.VAR_KEYWORD else each.name
+        if each.default is not each.empty:
+            word += f"={getattr(each.default, '__name__', repr(each.default))}"
+        if word != "self":
+            words.append(word)
+    return ", ".join(words)

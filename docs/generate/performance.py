@@ -1,0 +1,170 @@
+"""The performance page: the output of `fastpac bench`, and single runs at scale."""
+
+import importlib.metadata
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from pages import FASTPAC, fill, report_of, table
+
+from fastpac_cli import output
+
+PAGE = "performance.md"
+
+_MANY = "fp.BernoulliArms(np.append(rng.uniform(0.1, 0.6, n - 1), 0.9))"
+_AT_SCALE = {
+    "Naive, ε = .1": (_MANY, "fp.Naive(epsilon=0.1).run(it)"),
+    "Median Elimination, ε = .1": (_MANY, "fp.MedianElimination(epsilon=0.1).run(it)"),
+    "Known gaps, all given as .3": (
+        _MANY,
+        "fp.KnownGapsElimination(gaps=np.full(n - 1, 0.3)).run(it)",
+    ),
+    "Successive Elimination, ε = .1, doubling": (
+        _MANY,
+        "fp.SuccessiveElimination(epsilon=0.1, doubling=True).run(it)",
+    ),
+    "Successive Elimination, ε = .2": (_MANY, "fp.SuccessiveElimination(epsilon=0.2).run(it)"),
+}
+_OTHERS = {
+    "`solve` on `random_sparse(10**6, 4, 10)`, gamma .99": (
+        10**6,
+        "fp.models.random_sparse(n, 4, 10)",
+        "fp.solve(it, 0.99)",
+    ),
+    "`select_best` among 10,000 candidates, for 50,000 instant scores": (
+        10**4,
+        "rng.uniform(0.1, 0.9, n)",
+        "fp.select_best(n, lambda arm: rng.random() < it[arm], max_samples=5 * n)",
+    ),
+}
+_SCRIPT = """
+import time, numpy as np, fastpac as fp
+rng = np.random.default_rng(0)
+for n in (100, {size}):
+    it = {build}
+    started = time.perf_counter()
+    {call}
+print(time.perf_counter() - started)
+"""
+_FIRST_COMMAND = "bandit --means 0.5,0.45,0.43,0.4 --epsilon 0.01 --runs 1000"
+_PROVED_E3 = "learn river_swim --algorithm e3 --gamma 0.9 --epsilon 1000 --seed 0"
+
+
+def generate() -> None:
+    benchmarks = report_of("bench")["benchmarks"]
+    fill(PAGE, "machine", _machine())
+    fill(PAGE, "benchmarks", benchmark_table(benchmarks))
+    fill("../README.md", "speed", headlines(benchmarks))
+    fill(PAGE, "scale", _scale())
+    fill(PAGE, "commands", _commands())
+
+
+def benchmark_table(benchmarks: list[dict[str, Any]]) -> str:
+    rows = []
+    for benchmark in benchmarks:
+        about = [f"`{benchmark['name']}`", benchmark["work"], _time(benchmark["seconds"])]
+        if size := benchmark["bytes_read"]:
+            about[2] += f", {size / benchmark['seconds'] / 1e9:.0f} GB/s"
+        absent = [[name, "not installed", ""] for name in benchmark["not_installed"]]
+        for cells in [*map(_comparison, benchmark["baselines"]), *absent] or [["", "", ""]]:
+            rows.append([*about, *cells])
+            about = ["", "", ""]
+    return table(["Benchmark", "Work", "Time", "Baseline", "Speed-up", "Target"], rows)
+
+
+def _comparison(baseline: dict[str, Any]) -> list[str]:
+    ratio, target = baseline["ratio"], baseline["target"]
+    verdict = "" if target is None else _times(target) + ("" if ratio >= target else ", **missed**")
+    return [baseline["name"], _times(ratio), verdict]
+
+
+def headlines(benchmarks: list[dict[str, Any]]) -> str:
+    ratios = {row["name"]: row["baselines"][0]["ratio"] for row in benchmarks if row["baselines"]}
+    planning = [
+        baseline["ratio"]
+        for row in benchmarks
+        for baseline in row["baselines"]
+        if baseline["name"].startswith("QuantEcon")
+    ]
+    lines = [
+        f"- Successive Elimination runs {_times(ratios['successive-mu1'])} as fast as a NumPy loop, "
+        f"and {_times(ratios['successive-close-arms'])} as fast as a compiled one on close arms."
+    ]
+    if planning:
+        span = f"{_times(min(planning))} to {_times(max(planning))}"
+        lines.append(f"- The planner is {span} as fast as QuantEcon at its best.")
+    for row in benchmarks:
+        if row["name"] == "e3-step-on-mdp":
+            rate = f"{1e-6 / row['seconds']:.0f} million"
+            lines.append(f"- E³ makes {rate} steps a second.")
+    return "\n".join(lines)
+
+
+def _times(ratio: float) -> str:
+    return f"{float(f'{ratio:.2g}'):,g}\N{MULTIPLICATION SIGN}"
+
+
+def _time(seconds: float) -> str:
+    return output.duration(seconds).replace("us", "µs")
+
+
+def _machine() -> str:
+    about = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
+    versions = [f"Python {platform.python_version()}"]
+    for package in ("Numba", "NumPy", "QuantEcon", "mdpsolver", "best-arm", "Gymnasium"):
+        versions += [
+            f"{package} {each.version}" for each in importlib.metadata.distributions(name=package)
+        ]
+    processor = named[1] if named else platform.processor()
+    return f"{os.cpu_count()} cores of an {processor}; {', '.join(versions)}."
+
+
+def _run(command: list[str], **environment: str) -> tuple[str, float, str]:
+    """Its output, its wall-clock seconds and its peak memory."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as printed:
+        process = subprocess.Popen(command, stdout=printed, env=os.environ | environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        printed.seek(0)
+        megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        return printed.read(), time.perf_counter() - started, f"{megabytes:,.0f} MB"
+
+
+def _once(size: int, build: str, call: str) -> list[str]:
+    script = _SCRIPT.format(size=size, build=build, call=call)
+    printed, _, memory = _run([sys.executable, "-P", "-c", script])
+    return [_time(float(printed)), memory]
+
+
+def _scale() -> str:
+    bandits = [
+        [name, _once(10**6, *job)[0], *_once(10**7, *job)] for name, job in _AT_SCALE.items()
+    ]
+    others = [[name, *_once(*job)] for name, job in _OTHERS.items()]
+    first = table(["One `run`", "10⁶ arms", "10⁷ arms", "Peak memory at 10⁷"], bandits)
+    return f"{first}\n\n{table(['One call', 'Time', 'Peak memory'], others)}"
+
+
+def _commands() -> str:
+    rows = [["`fastpac --help`", "", _time(_run([*FASTPAC, "--help"])[1])]]
+    for command in (_FIRST_COMMAND, "bench --quick"):
+        with tempfile.TemporaryDirectory() as cache:
+            seconds = [
+                _run([*FASTPAC, *command.split()], NUMBA_CACHE_DIR=cache)[1] for _ in range(2)
+            ]
+        rows.append([f"`fastpac {command}`", *map(_time, seconds)])
+    started = time.perf_counter()
+    steps = report_of(*_PROVED_E3.split())["samples"]
+    work = f"`fastpac {_PROVED_E3}`: {steps / 1e9:.1f} billion steps at the proved `m_known`"
+    rows.append([work, "", _time(time.perf_counter() - started)])
+    return table(["Command", "First run, which compiles", "Later runs"], rows)
