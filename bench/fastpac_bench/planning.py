@@ -14,6 +14,7 @@ from fastpac_bench.comparison import OURS, Comparison, Contest
 
 _TOLERANCE = 1e-6
 _QUANTECON, _MDPSOLVER = "QuantEcon at its best", "mdpsolver"
+_MOST_POLICIES = 50
 _SWEEP_COUNTS = (2, 5, 10, 20, 50, 100, 200, 500)
 
 
@@ -38,7 +39,10 @@ def _quantecon(mdp: fp.MDP, gamma: float, quick: bool) -> Callable[[], Any]:
         solve = functools.partial(problem.solve, epsilon=_TOLERANCE, max_iter=10**6)
         solve("mpi", max_iter=1)  # compiles
         if mdp.n_states <= 1000:  # on the larger models an exact solve of each policy is far slower
-            timed.append((_seconds(call := functools.partial(solve, "pi")), call))
+            # Where actions tie, its policy iteration can go round for ever.
+            call = functools.partial(solve, "pi", max_iter=_MOST_POLICIES)
+            if call().num_iter < _MOST_POLICIES:
+                timed.append((_seconds(call), call))
         least = np.inf
         for sweeps in _SWEEP_COUNTS:
             timed.append((_seconds(call := functools.partial(solve, "mpi", k=sweeps)), call))

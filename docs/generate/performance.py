@@ -93,7 +93,7 @@ def headlines(benchmarks: list[dict[str, Any]]) -> str:
         if baseline["name"].startswith("QuantEcon")
     ]
     lines = [
-        f"- Successive Elimination runs {_times(ratios['successive-mu1'])} as fast as a NumPy loop, "
+        f"- Successive Elimination is {_times(ratios['successive-mu1'])} as fast as a NumPy loop, "
         f"and {_times(ratios['successive-close-arms'])} as fast as a compiled one on close arms."
     ]
     if planning:

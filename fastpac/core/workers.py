@@ -16,6 +16,8 @@ Outcome = TypeVar("Outcome")
 MAX_WORKERS = 1024
 
 _CALL_SECONDS = 0.02
+_CHUNK_SECONDS = 0.002
+"""A shorter chunk would be mostly overhead."""
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 0.4
 _thread = threading.local()
@@ -60,36 +62,48 @@ class Pacer:
             self._fuel = max(1, min(self._growth * self._fuel, spent * _CALL_SECONDS / seconds))
 
 
-def share_out(
-    work: Callable[[Iterator[range]], object], total: int, workers: int, *, singly: bool = False
-) -> None:
-    """Call `work` once on each thread; between them, the ranges they get cover range(total).
+class Chunks:
+    """Hands out range(total) in pieces, to every thread that iterates over it."""
 
-    Jobs of very different sizes should be handed out `singly`.
-    """
-    workers = min(workers, total)
-    if workers <= 1:
-        work(iter([range(total)]))
-        return
+    def __init__(self, total: int, workers: int) -> None:
+        self._total, self._share = total, 1 if workers == 1 else 3 * workers
+        self._next, self._lock = 0, threading.Lock()
 
-    lock, stop = threading.Lock(), threading.Event()
-    handed_out = 0
+    @property
+    def all_taken(self) -> bool:
+        return self._next == self._total
 
-    def chunks() -> Iterator[range]:
-        nonlocal handed_out
+    def withdraw(self) -> None:
+        with self._lock:
+            self._next = self._total
+
+    def __iter__(self) -> Iterator[range]:
+        least = 1
         while True:
-            with lock:
+            with self._lock:
                 # Chunks shrink towards the end, so that all threads finish together.
-                start = handed_out
-                size = 1 if singly else 1 + (total - start) // (3 * workers)
-                end = handed_out = min(total, start + size)
+                start = self._next
+                size = max(least, (self._total - start) // self._share)
+                end = self._next = min(self._total, start + size)
             if start == end:
                 return
+            started = time.perf_counter()
             yield range(start, end)
+            seconds = max(time.perf_counter() - started, 1e-9)
+            least = 1 + int((end - start) * _CHUNK_SECONDS / seconds)
+
+
+def share_out(work: Callable[[Iterator[range]], object], total: int, workers: int) -> None:
+    """Call `work` once on each thread; between them, the ranges they get cover range(total)."""
+    workers = min(workers, total)
+    chunks, stop = Chunks(total, workers), threading.Event()
+    if workers == 1:
+        work(iter(chunks))
+        return
 
     def serve() -> None:
         _thread.stop = stop
-        work(chunks())
+        work(iter(chunks))
 
     futures: list[Future[None]] = []
     try:

@@ -77,6 +77,7 @@ def gather(layout: Layout, seen: Observed, delta: float) -> kernels.Evidence:
         (layout.pairs, seen.visits, *by_pair, seen.rows, *by_entry, *orders)
     )
     for first, last in _stretches(n_pairs, 10 * (n_entries + n_pairs)):
+        workers.checkpoint()
         kernels.set_intervals(evidence, seen.unit_rewards, -math.log(delta), first, last)
     if layout.unbounded_payoffs:  # the intervals above need bounded ones
         lows[:], highs[:] = 0, 1
@@ -87,7 +88,6 @@ def gather(layout: Layout, seen: Observed, delta: float) -> kernels.Evidence:
 
 
 def _stretches(size: int, work: int) -> list[tuple[int, int]]:
-    workers.checkpoint()
     step = max(1, size // (1 + work // _ENTRIES_PER_CALL))
     return [(first, min(size, first + step)) for first in range(0, size, step)]
 
@@ -128,16 +128,11 @@ class Prover:
         rounding = rounding_of(evidence, self._width)
         work = len(evidence.shares) + self._layout.n_pairs
         # The bounds are true after any number of sweeps, so a limit costs only their tightness.
-        for sweep in range(max(1000, _MOST_WORK // (work + 30_000))):
-            extremes, moved = (bounds.lower.min(), bounds.upper.max()), 0.0
-            for stretch in _stretches(self._layout.n_states, work):
-                job = evidence, bounds, self._usable, gamma, rounding, sweep % 2 == 1
-                moved = max(moved, kernels.tighten(*job, *stretch, *extremes))
-            gaps = self.gaps
-            if gamma * moved <= max(
-                rounding, (1 - gamma) * precision * gaps[self._layout.sizes > 0].min()
-            ):
-                break
+        limits = precision, max(1000, _MOST_WORK // (work + 30_000))
+        bookmark, fuel = np.zeros(5), 1 + self._layout.n_states * _ENTRIES_PER_CALL // work
+        job = evidence, bounds, self._usable, gamma, rounding, *limits, bookmark, fuel
+        while not kernels.settle(*job):
+            workers.checkpoint()
         return evidence
 
     def mean_gap(self, evidence: kernels.Evidence, pair: int) -> float:
@@ -179,24 +174,18 @@ def certify_gain(
     policy's at least the least of (lower backup of h) - h. Iterating from `bias` finds a good h.
     """
     evidence, (lower, upper) = gather(layout, seen, delta), layout.reward_bounds
-    vectors, backups = np.tile(bias, (2, 1)), np.empty(layout.n_pairs)
-    for _ in range(min(2000, 1 + _MOST_WORK // (10 * len(evidence.shares) + layout.n_pairs))):
+    work = 10 * len(evidence.shares) + layout.n_pairs
+    errors = rounding_of(evidence, 1.0), max(abs(lower), abs(upper))
+    below, above, rises = np.tile(bias, (3, 1))
+    sweeps = min(2000, 1 + _MOST_WORK // work)
+    for first, last in _stretches(sweeps, sweeps * work):
         workers.checkpoint()
-        before = vectors.copy()
-        for vector, sign in zip(vectors, (-1.0, 1.0), strict=True):
-            kernels.extreme_backups(evidence, vector, sign, backups)
-            taken = backups[choice] if sign < 0 else np.maximum.reduceat(backups, layout.pairs[:-1])
-            rounding = rounding_of(
-                evidence, abs(vector).max() + max(map(abs, layout.reward_bounds))
-            )
-            if sign < 0:
-                lower = max(lower, float((taken - vector).min()) - rounding)
-            else:
-                upper = min(upper, float((taken - vector).max()) + rounding)
-            vector += (taken - vector) / 2
-            vector -= vector[0]
-        if abs(vectors - before).max() <= 1e-6 * (upper - lower):
-            break
+        lower = max(
+            lower, kernels.bound_gain(evidence, choice, -1.0, *errors, below, rises, last - first)
+        )
+        upper = min(
+            upper, kernels.bound_gain(evidence, choice, 1.0, *errors, above, rises, last - first)
+        )
     lows, highs = np.full(layout.n_states, lower), np.full(layout.n_states, upper)
     return Certificate(
         lower=lows, upper=highs, epsilon=highs - lows, delta=delta, at_start=upper - lower

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastpac.bandits import catalog as bandits
@@ -43,6 +43,7 @@ class Cell:
     runs: int
     seed: int
     options: dict[str, Any]
+    holds_the_gil: bool = False
 
     def prepare(self) -> Batch:
         # Cells may run at once, and an environment has a state.
@@ -106,8 +107,7 @@ class _Builder:
                 seed=self._seed,
                 options={name: value for name, value in options.items() if value is not None},
             )
-            cell.prepare()
-        return cell
+            return replace(cell, holds_the_gil=cell.prepare().holds_the_gil)
 
     def _problem(self, entry: Entry, settings: Point) -> Any:
         if (key := (entry.key, mark(settings))) not in self._problems:

@@ -9,8 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core.progress import Progress
+from fastpac.experiments.study import Study
 from fastpac.sweeps.cells import Cell
 from fastpac.version import __version__
+
+CELL_FAULTS = (Exception, SystemExit)
+"""What ends one cell, and not the sweep."""
 
 VERSIONS = {
     "fastpac": __version__,
@@ -28,7 +32,10 @@ class Outcome:
     versions: dict[str, str]
     """Of the machine that made the runs."""
 
+    @classmethod
+    def of(cls, study: Study) -> "Outcome":
+        return cls(study._by_run(), study.epsilon, study.seconds, VERSIONS)
 
-def run_cell(cell: Cell, threads: int, bar: Progress | None = None) -> Outcome:
-    study = cell.prepare().run(threads, bar or Progress.silent())
-    return Outcome(study._by_run(), study.epsilon, study.seconds, VERSIONS)
+
+def run_cell(cell: Cell, threads: int) -> Outcome:
+    return Outcome.of(cell.prepare().run(threads, Progress.silent()))

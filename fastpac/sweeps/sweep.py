@@ -1,9 +1,7 @@
 """Running the cells of a study that are still missing."""
 
-import itertools
 import os
 import warnings
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -12,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError, InputTypeError, naming
 from fastpac.core.progress import Progress
-from fastpac.core.workers import as_they_finish, checkpoint, count_workers, share_out
+from fastpac.core.workers import as_they_finish, count_workers
 from fastpac.sweeps.cells import expand
 from fastpac.sweeps.grids import read_grids
-from fastpac.sweeps.outcome import Outcome, run_cell
+from fastpac.sweeps.outcome import CELL_FAULTS, Outcome, run_cell
 from fastpac.sweeps.store import RESULTS, RUNS, Store
 from fastpac.sweeps.study_file import Design, read_study
 from fastpac.sweeps.table import Table
+from fastpac.sweeps.threads import Ending, run_on_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -122,13 +121,13 @@ class Sweep:
     def run(self, workers: int | None, executor: Any, *, progress: bool) -> "pd.DataFrame":
         if executor is not None and not hasattr(executor, "submit"):
             raise InputTypeError(f"executor must be an Executor, not {checks.brief(executor)}")
-        threads = count_workers(workers if executor is None else workers or 1)
+        threads = count_workers(1 if workers is None else workers)
         missing = self._load()
         try:
             total = sum(self.cells[index].runs for index in missing)
             with Progress("runs", total, enabled=progress) as bar:
                 if executor is None:
-                    self._run_here(missing, threads, bar)
+                    self._run_here(missing, workers, bar)
                 else:
                     self._run_on(executor, missing, threads, bar)
         finally:
@@ -152,28 +151,20 @@ class Sweep:
         self.reused = len(self.cells) - len(missing)
         return missing
 
-    def _keep(self, index: int, outcome: Outcome) -> None:
-        if self.store is not None:
-            self.store.save(self._names[index], outcome)
-        self.table.add(index, outcome, self._names[index] if self._names else None)
+    def _finish(self, index: int, ending: Ending) -> None:
+        if not isinstance(ending, Outcome):
+            self.table.fail(index, ending)
+        elif self.store is None:
+            self.table.add(index, ending, None)
+        else:
+            self.store.save(self._names[index], ending)
+            self.table.add(index, ending, self._names[index])
 
-    def _run_here(self, missing: list[int], threads: int, bar: Progress) -> None:
-        # Threads go to one cell's runs first, so that a long cell never runs on one thread alone.
-        least_runs = min((self.cells[index].runs for index in missing), default=1)
-        at_once = max(1, min(threads // least_runs, len(missing)))
-
-        def work(chunks: Iterator[range]) -> None:
-            for place in itertools.chain.from_iterable(chunks):
-                checkpoint()
-                index = missing[place]
-                try:
-                    outcome = run_cell(self.cells[index], threads // at_once, bar)
-                except (Exception, SystemExit) as error:
-                    self.table.fail(index, error)
-                else:
-                    self._keep(index, outcome)
-
-        share_out(work, len(missing), at_once, singly=True)
+    def _run_here(self, missing: list[int], workers: int | None, bar: Progress) -> None:
+        # As in replicate, plain Python gets threads only if they are asked for.
+        for in_python, threads in ((False, workers), (True, workers or 1)):
+            cells = {i: self.cells[i] for i in missing if self.cells[i].holds_the_gil == in_python}
+            run_on_threads(cells, count_workers(threads), bar, self._finish)
 
     def _run_on(self, executor: Executor, missing: list[int], threads: int, bar: Progress) -> None:
         pending = {}
@@ -184,11 +175,10 @@ class Sweep:
             for future in as_they_finish(list(pending)):
                 index = pending.pop(future)
                 try:
-                    outcome = future.result()
-                except (Exception, SystemExit) as error:
-                    self.table.fail(index, error)
-                else:
-                    self._keep(index, outcome)
+                    ending: Ending = future.result()
+                except CELL_FAULTS as fault:
+                    ending = fault
+                self._finish(index, ending)
                 bar.advance(self.cells[index].runs)
         finally:
             for future in pending:

@@ -1,6 +1,7 @@
 """What a sweep computes, and what it refuses."""
 
 import functools
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
@@ -169,3 +170,10 @@ def test_columns_hold_what_each_side_really_had():
         [0.05, 0.4, 0.25],
         [0.05, 0.2, 0.5],
     ]
+
+
+def test_idle_threads_join_the_last_cell():
+    """Each pull waits for another thread's, so one thread alone would fail the cell."""
+    meeting = threading.Barrier(2)
+    arms = fp.CallableArms(lambda arm, rng: meeting.wait(timeout=30), 1)
+    assert fp.sweep(Fixed(pulls=1), arms, runs=2, workers=2)["samples"].tolist() == [1]

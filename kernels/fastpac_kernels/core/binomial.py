@@ -21,6 +21,8 @@ from fastpac_kernels.core.streams import next_word, uniform
 MAX_TRIALS = 2**53
 """The largest block: its counts are exact as doubles, and the draws are tested up to it."""
 
+_REJECTED = -1
+
 
 @inlined
 def _count_ones(word: Word) -> int:
@@ -63,67 +65,61 @@ def _by_inversion(stream: Words, trials: int, p: float) -> int:
 
 @inlined
 def _mode(n: float, p: float) -> float:
+    """Near 2^53 a double has no room for a fraction, so the whole part is added last."""
     whole = np.floor(n * p)
     return whole + np.floor(n * p - whole + p)
 
 
 @inlined
 def _by_rejection(stream: Words, trials: int, p: float) -> int:
-    """Hormann's transformed rejection (BTRS, 1993), for a mean of 10 or more."""
+    """One try of Hormann's transformed rejection (BTRS, 1993), for a mean of 10 or more."""
     n = float(trials)
     mean = n * p
-    variance = mean * (1.0 - p)
-    spread = math.sqrt(variance)
+    spread = math.sqrt(mean * (1.0 - p))
     b = 1.15 + 2.53 * spread
     a = -0.0873 + 0.0248 * b + 0.01 * p
-    # Near 2^53 a double has no room for a fraction, so the whole part is added last.
-    whole = np.floor(mean)
-    fraction = mean - whole + 0.5
-    while True:
-        u = uniform(stream) - 0.5
-        v = uniform(stream)
-        edge = 0.5 - abs(u)
-        k = whole + np.floor((2.0 * a / edge + b) * u + fraction)
-        if (edge >= 0.07) & (v * b <= 0.92 * b - 4.2):
-            return int(k)
-        if not 0.0 <= k <= n:
-            continue
-        square = edge * edge
-        height = math.log(v * (2.83 * b + 5.1) * spread * square / ((a + b * square) * b))
-        if is_under(height, n, p, _mode(n, p), k):
-            return int(k)
+    u = uniform(stream) - 0.5
+    v = uniform(stream)
+    edge = 0.5 - abs(u)
+    k = np.floor((2.0 * a / edge + b) * u + mean + 0.5)
+    if (edge >= 0.07) & (v * b <= 0.92 * b - 4.2):
+        return int(k)
+    square = edge * edge
+    height = v * (2.83 * b + 5.1) * spread * square / ((a + b * square) * b)
+    return int(k) if is_under(height, n, p, _mode(n, p), k) else _REJECTED
 
 
 @inlined
 def _by_strips(stream: Words, trials: int, p: float) -> int:
-    """Rejection from a tabulated hat so close that nearly every draw needs only a square root."""
+    """One try under a tabulated hat, so close that nearly all need only a square root."""
     n = float(trials)
     variance = n * p * (1.0 - p)
-    spread, mode = math.sqrt(variance), _mode(n, p)
     level = (
         (variance >= LEAST_SPREADS[1] ** 2)
         + (variance >= LEAST_SPREADS[2] ** 2)
         + (variance >= LEAST_SPREADS[3] ** 2)
     )
-    while True:
-        word, v = next_word(stream), uniform(stream)
-        index = word & np.uint64(STRIPS - 1)
-        strip = HATS[np.uint64(level), index]
-        sign = 1.0 - 2.0 * np.int64((word >> np.uint64(10)) & np.uint64(1))
-        along = float(np.int64(word >> np.uint64(11))) * 2.0**-53
-        if v < strip[SURE]:
-            return int(mode + sign * np.rint(spread * (strip[START] + along * strip[WIDTH])))
-        height = math.log(v * strip[HEIGHT])
-        if index == STRIPS - 1:
-            along = -math.log1p(-along)
-            height -= along
-        k = mode + sign * np.rint(spread * (strip[START] + along * strip[WIDTH]))
-        if 0.0 <= k <= n and is_under(height, n, p, mode, k):
-            return int(k)
+    word, v = next_word(stream), uniform(stream)
+    index = word & np.uint64(STRIPS - 1)
+    strip, mode = HATS[np.uint64(level), index], _mode(n, p)
+    spread = (1.0 - 2.0 * np.int64((word >> np.uint64(10)) & np.uint64(1))) * math.sqrt(variance)
+    along = float(np.int64(word >> np.uint64(11))) * 2.0**-53
+    if v < strip[SURE]:
+        return int(mode + np.rint(spread * (strip[START] + along * strip[WIDTH])))
+    if index == STRIPS - 1:
+        v *= 1.0 - along
+        along = -math.log1p(-along)
+    k = mode + np.rint(spread * (strip[START] + along * strip[WIDTH]))
+    return int(k) if is_under(v * strip[HEIGHT], n, p, mode, k) else _REJECTED
+
+
+@inlined
+def _is_wide(trials: int, p: float) -> bool:
+    return trials * p * (1.0 - p) >= LEAST_SPREADS[0] ** 2
 
 
 @kernel
-def _narrow_binomial(stream: Words, trials: int, p: float) -> int:
+def _try(stream: Words, trials: int, p: float) -> int:
     if trials <= 8:
         count = 0
         for _ in range(trials):
@@ -133,16 +129,19 @@ def _narrow_binomial(stream: Words, trials: int, p: float) -> int:
         return _by_bit_lanes(stream, trials, p)
     if not trials * p >= 10.0:
         return _by_inversion(stream, trials, p)
-    return _by_rejection(stream, trials, p)
+    return (
+        _by_strips(stream, trials, p) if _is_wide(trials, p) else _by_rejection(stream, trials, p)
+    )
 
 
 @inlined
 def binomial(stream: Words, trials: int, p: float) -> int:
     """Successes in 0 <= trials <= MAX_TRIALS tries of chance 0 <= p <= 1."""
     rare = min(p, 1.0 - p)
-    if trials * rare * (1.0 - rare) >= LEAST_SPREADS[0] ** 2:
-        count = _by_strips(stream, trials, rare)
-    else:
-        count = _narrow_binomial(stream, trials, rare)
+    # The first try stands apart. From a loop, the compiler would hoist the logarithms that only
+    # a doubtful try needs, and so triple the cost of every draw.
+    count = _by_strips(stream, trials, rare) if _is_wide(trials, rare) else _REJECTED
+    while count == _REJECTED:
+        count = _try(stream, trials, rare)
     # Arithmetic rather than a branch, which could not be predicted.
     return count + (trials - 2 * count) * (p > 0.5)

@@ -51,7 +51,10 @@ def squeeze(distance: float, variance: float) -> tuple[float, float]:
 
 @kernel
 def is_under(height: float, n: float, p: float, mode: float, k: float) -> bool:
-    """Whether height <= ln(P(k) / P(mode)), for 0 <= k <= n."""
+    """Whether height <= P(k) / P(mode), at a k that is possible."""
+    if not 0.0 <= k <= n:
+        return False
+    height = math.log(height)
     lower, upper = squeeze(abs(k - mode), n * p * (1.0 - p))
     return height <= lower or (height <= upper and height <= log_mass_ratio(n, p, mode, k))
 

@@ -104,7 +104,7 @@ def extreme_mean(
 
 
 @kernel
-def tighten(
+def _tighten(
     evidence: Evidence,
     bounds: Bounds,
     usable: Flags,
@@ -142,15 +142,86 @@ def tighten(
 
 
 @kernel
-def extreme_backups(evidence: Evidence, values: Floats, sign: float, out: Floats) -> None:
-    """Undiscounted upper (sign 1) or lower (-1) backups, where nothing terminates."""
+def settle(
+    evidence: Evidence,
+    bounds: Bounds,
+    usable: Flags,
+    gamma: float,
+    rounding: float,
+    precision: float,
+    most_sweeps: int,
+    bookmark: Floats,
+    fuel: int,
+) -> bool:
+    """Sweep over `fuel` more states. True once the bounds are within `precision` of their limits.
+
+    The `bookmark` starts as five zeros, and lets the next call go on in mid-sweep.
+    """
+    n_states, sweep, first = len(bounds.choice), int(bookmark[0]), int(bookmark[1])
+    moved, lowest, highest = bookmark[2], bookmark[3], bookmark[4]
+    while fuel > 0:
+        if first == 0:
+            moved, lowest, highest = 0.0, math.inf, -math.inf
+            for state in range(n_states + 1):
+                lowest, highest = (
+                    min(lowest, bounds.lower[state]),
+                    max(highest, bounds.upper[state]),
+                )
+        last, backward = min(n_states, first + fuel), sweep % 2 == 1
+        step = _tighten(
+            evidence, bounds, usable, gamma, rounding, backward, first, last, lowest, highest
+        )
+        moved, fuel, first = max(moved, step), fuel - (last - first), last % n_states
+        if first == 0:
+            sweep, narrowest = sweep + 1, math.inf
+            for state in range(n_states):
+                if evidence.pairs[state] < evidence.pairs[state + 1]:
+                    narrowest = min(narrowest, bounds.upper[state] - bounds.lower[state])
+            negligible = max(rounding, (1.0 - gamma) * precision * narrowest)
+            if gamma * moved <= negligible or sweep == most_sweeps:
+                return True
+    bookmark[0], bookmark[1] = sweep, first
+    bookmark[2], bookmark[3], bookmark[4] = moved, lowest, highest
+    return False
+
+
+@kernel
+def bound_gain(
+    evidence: Evidence,
+    choice: Unsigned,
+    sign: float,
+    roundoff: float,
+    reward_size: float,
+    bias: Floats,
+    rises: Floats,
+    sweeps: int,
+) -> float:
+    """The best bound in some sweeps: above the best gain (sign 1), or below that of `choice` (-1).
+
+    Each sweep moves `bias` halfway to its backup, which also converges on periodic chains.
+    """
     order = evidence.upper_order if sign > 0 else evidence.lower_order
     rewards = evidence.reward_highs if sign > 0 else evidence.reward_lows
-    furthest = values[0]
-    for value in values:
-        furthest = sign * max(sign * furthest, sign * value)
-    for pair in range(len(out)):
-        out[pair] = rewards[pair] + extreme_mean(evidence, order, pair, values, sign, furthest)
+    tightest = math.inf  # times the sign, like all that is compared here
+    for _ in range(sweeps):
+        furthest, size, widest = -math.inf, 0.0, -math.inf
+        for value in bias:
+            furthest, size = max(furthest, sign * value), max(size, abs(value))
+        for state in range(len(bias)):
+            first = np.int64(evidence.pairs[state] if sign > 0 else choice[state])
+            best = -math.inf
+            for pair in range(
+                first, np.int64(evidence.pairs[state + 1]) if sign > 0 else first + 1
+            ):
+                mean = extreme_mean(evidence, order, pair, bias, sign, sign * furthest)
+                best = max(best, rewards[pair] + mean)
+            rises[state] = best - bias[state]
+            widest = max(widest, sign * rises[state])
+        tightest = min(tightest, widest + roundoff * (size + reward_size))
+        origin = bias[0] + rises[0] / 2
+        for state in range(len(bias)):
+            bias[state] += rises[state] / 2 - origin
+    return sign * tightest
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpac_kernels.core.arrays import Floats, Indices, Unsigned
-from fastpac_kernels.core.jit import kernel
+from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.prefetch import prefetch
 from fastpac_kernels.planning.model import LOOKAHEAD, Model, fetch_rows
 
@@ -27,19 +27,39 @@ class OrderedChain(NamedTuple):
 
 
 @kernel
+def renumber(model: Model, order: Unsigned, positions: Unsigned, copy: Model) -> None:
+    """Copy the model with each state at its position in `order`. Its rows are left unsorted."""
+    last, place, new_pair = len(order) - 1, np.uint64(0), np.uint64(0)
+    copy.pairs[0] = copy.rows[0] = 0
+    for position, state in enumerate(order):
+        _fetch_ahead(model, order, position, last)
+        for pair in range(model.pairs[state], model.pairs[state + 1]):
+            for entry in range(model.rows[pair], model.rows[pair + 1]):
+                copy.targets[place] = positions[model.targets[entry]]
+                copy.chances[place] = model.chances[entry]
+                place += np.uint64(1)
+            copy.rewards[new_pair] = model.rewards[pair]
+            new_pair += np.uint64(1)
+            copy.rows[new_pair] = place
+        copy.pairs[position + 1] = new_pair
+
+
+@inlined
+def _fetch_ahead(model: Model, order: Unsigned, position: int, last: int) -> None:
+    prefetch(model.pairs, order[min(position + 3 * LOOKAHEAD, last)])
+    prefetch(model.rows, model.pairs[order[min(position + 2 * LOOKAHEAD, last)]])
+    coming = np.int64(order[min(position + LOOKAHEAD, last)])
+    fetch_rows(model, int(np.int64(model.pairs[coming])), int(np.int64(model.pairs[coming + 1])))
+
+
+@kernel
 def improve_in_order(
     model: Model, gamma: float, shift: float, order: Unsigned, values: Floats, choice: Unsigned
 ) -> None:
     """A Bellman update in place, in which an action is repeated for as long as it stays put."""
     last = len(order) - 1
     for position in range(len(order)):
-        prefetch(model.pairs, order[min(position + 3 * LOOKAHEAD, last)])
-        prefetch(model.rows, model.pairs[order[min(position + 2 * LOOKAHEAD, last)]])
-        coming = np.int64(order[min(position + LOOKAHEAD, last)])
-        fetch_rows(
-            model, int(np.int64(model.pairs[coming])), int(np.int64(model.pairs[coming + 1]))
-        )
-
+        _fetch_ahead(model, order, position, last)
         state = order[position]
         start, stop = model.pairs[state], model.pairs[state + 1]
         best, best_pair = (-np.inf if start < stop else 0.0), np.int64(start)
@@ -73,8 +93,10 @@ def order_by_depth(
         if model.pairs[state] < model.pairs[state + 1]:
             pair = choice[state]
             for entry in range(model.rows[pair], model.rows[pair + 1]):
-                if model.chances[entry] > likeliest and model.targets[entry] != state:
-                    parent, likeliest = int(np.int64(model.targets[entry])), model.chances[entry]
+                target = int(np.int64(model.targets[entry]))
+                chance = model.chances[entry] * (target != state)
+                parent += (target - parent) * (chance > likeliest)
+                likeliest = max(likeliest, chance)
         parents[state], depths[state] = parent, _UNSEEN
 
     deepest = 0
