@@ -1,6 +1,7 @@
 """Writing into the marked places of a page."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -32,6 +33,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(re.sub(" +", " ", f"| {' | '.join(map(str, line))} |") for line in lines)
 
 
-def report_of(*arguments: object) -> Any:
+def report_of(*arguments: object, **environment: str) -> Any:
     command = [*FASTPAC, *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | environment)
+    return json.loads(done.stdout)

@@ -1,5 +1,6 @@
 """The figures and tables of the papers, measured."""
 
+import os
 import tempfile
 import time
 from typing import Any
@@ -7,29 +8,44 @@ from typing import Any
 from pages import FIGURES, fill, report_of, table
 
 import fastpac as fp
+from fastpac.plot import canvas
 from fastpac.sweeps.study_file import EXAMPLES
 
 PAGE = "papers-measured.md"
+RIVALS = {
+    "naive": fp.Naive(epsilon=0.1, delta=0.1),
+    "median": fp.MedianElimination(epsilon=0.1, delta=0.1),
+}
 
 
 def generate() -> None:
-    cells, times = {}, []
-    for name in sorted(path.stem for path in EXAMPLES.glob("*.toml")):
-        started = time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder:
-            report = report_of(
-                "sweep", "--example", name, "--out", folder, "--plot", FIGURES / f"{name}.png"
-            )
-        cells[name] = report["cells"]
-        times.append(time.perf_counter() - started)
+    cells, started = {}, time.perf_counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in sorted(path.stem for path in EXAMPLES.glob("*.toml")):
+            files = "--out", f"{scratch}/{name}", "--plot", FIGURES / f"{name}.png"
+            report = report_of("sweep", "--example", name, *files, NUMBA_CACHE_DIR=scratch)
+            cells[name] = report["cells"]
+    seconds = time.perf_counter() - started
     total = sum(map(len, cells.values()))
     fill(
         PAGE,
         "time",
-        f"Its {total} cells took {sum(times):.0f} s on two cores, compilation included.",
+        f"Its {total} cells took {seconds:.0f} s on {os.cpu_count()} cores, compiling included.",
     )
     fill(PAGE, "failures", _failures(cells["failure-rate"]))
     fill(PAGE, "median", _median(cells["median-vs-naive"]))
+    canvas.save(FIGURES / "median-limit.png", [_draw_limit])
+
+
+def _exact_pulls(name: str, n_arms: int) -> int:
+    return fp.theory.sample_bound(RIVALS[name], n_arms).samples or 0
+
+
+def _draw_limit(ax: Any) -> None:
+    sizes = [10**power for power in range(1, 101)]
+    for name in RIVALS:
+        ax.semilogx(list(map(float, sizes)), [_exact_pulls(name, n) / n for n in sizes], label=name)
+    canvas.finish(ax, "arms", "samples per arm").set_title("Exact counts", fontsize="medium")
 
 
 def _failures(cells: list[dict[str, Any]]) -> str:
@@ -40,15 +56,12 @@ def _failures(cells: list[dict[str, Any]]) -> str:
 
 def _median(cells: list[dict[str, Any]]) -> str:
     pulls = {(cell["algorithm"], cell["n_arms"]): cell["samples"] for cell in cells}
-    setting = {name: cells[0][name] for name in ("epsilon", "delta")}
     rows = []
     for power in (1, 3, 5, 7, 12, 30, 100):
         naive, median = (
-            pulls.get((name, 10**power))
-            or fp.theory.sample_bound(kind(**setting), 10**power).samples
-            for name, kind in (("naive", fp.Naive), ("median", fp.MedianElimination))
+            pulls.get((name, 10**power)) or _exact_pulls(name, 10**power) for name in RIVALS
         )
         source = "run" if ("naive", 10**power) in pulls else "exact count"
         per_arm = [f"{count / 10**power:,.0f}" for count in (naive, median)]
-        rows.append([f"10^{power}", *per_arm, f"{median / naive:.0f}", source])
+        rows.append([f"10<sup>{power}</sup>", *per_arm, f"{median / naive:.0f}", source])
     return table(["Arms", "Naive's pulls per arm", "Median Elimination's", "Ratio", "From"], rows)

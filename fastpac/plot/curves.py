@@ -1,23 +1,28 @@
 """Curves from the table of a sweep."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.plot import canvas
-from fastpac.sweeps.outcome import VERSIONS
-from fastpac.sweeps.table import MEASURES
+from fastpac.plot.series import (
+    Floats,
+    check_columns,
+    kept,
+    listed,
+    numbers_of,
+    places_of,
+    split_lines,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-Floats = NDArray[np.float64]
 
 MAX_LINES = 40
 
@@ -37,8 +42,6 @@ _WORDS = {
     "theorem_5_bound": "Theorem 5's bound",
 }
 _UNITS = {"n_arms": "arm", "n_states": "state", "n_actions": "action", "runs": "run"}
-_NOT_SETTINGS = ("exception", "cell")
-_DERIVED = ("n_arms", "n_states", "n_actions", "runs", *VERSIONS)
 _MARKERS, _DASHES = "os^Dv", ("--", ":", "-.")
 _LOGARITHMIC_FROM = 8
 
@@ -82,15 +85,15 @@ def sweep(
     check_columns(table.columns, x=x, y=y, per=per, curves=curves, where=where)
     if curves is None:
         curves = [name for name in _THEORY.get(y, ()) if name in table]
-    table = _kept(table, where or {})
-    measured = np.isfinite(_numbers(table, y))
+    table = kept(table, where or {})
+    measured = np.isfinite(numbers_of(table, y))
     if not measured.any():
         raise InputError(f"no cell has a value of {y} to draw")
-    if not np.isfinite(_numbers(table, y, per)[measured]).all():
+    if not np.isfinite(numbers_of(table, y, per)[measured]).all():
         raise InputError(f"some cells have no {per} to divide by; leave them out with where")
-    places, categories = _places(table[x])
-    series = _series(table.assign(_place=places), x, joined=categories is None)
-    series = {name: rows for name, rows in series.items() if np.isfinite(_numbers(rows, y)).any()}
+    places, categories = places_of(table[x])
+    series = split_lines(table.assign(_place=places), x, joined=categories is None)
+    series = {name: rows for name, rows in series.items() if np.isfinite(numbers_of(rows, y)).any()}
     if len(series) > MAX_LINES:
         raise InputError(
             f"that would be {len(series):,} lines; keep at most {MAX_LINES} with where"
@@ -108,94 +111,22 @@ def sweep(
         style = {"color": f"C{number}", "marker": _MARKERS[(number + number // 10) % len(_MARKERS)]}
         shift = None if categories is None else 0.4 * (number - (len(series) - 1) / 2) / len(series)
         _draw_line(ax, rows, y, per, shift, label=label, **style)
-    for name, dashes in zip(_listed(curves), itertools.cycle(_DASHES)):
+    for name, dashes in zip(listed(curves), itertools.cycle(_DASHES)):
         _draw_theory(ax, list(series.values()), name, per, dashes, joined=categories is None)
     if y == "samples" and "certified_rate" in table and (table["certified_rate"] < 1).any():
         ax.plot(
             [], [], "o", color=canvas.THEORY, markerfacecolor="white", label="not all certified"
         )
-    theory = np.ravel([_numbers(table, name, per) for name in _listed(curves)])
-    if foot := _spread(ax.set_yscale, _numbers(table, y, per), theory):
+    theory = np.ravel([numbers_of(table, name, per) for name in listed(curves)])
+    if foot := _spread(ax.set_yscale, numbers_of(table, y, per), theory):
         ax.autoscale_view()
         ax.set_ylim(bottom=-foot / 5)
     measure = _words(y) if per is None else f"{_words(y)} per {_UNITS.get(per) or _words(per)}"
     return canvas.finish(ax, _words(x), measure, crowded=len(series) > 3)
 
 
-def check_columns(columns: Iterable[str], **arguments: Any) -> None:
-    """That the arguments of `sweep` name only these columns."""
-    columns = list(columns)
-    for key in ("x", "y", "per", "curves", "where"):
-        for name in _listed(arguments.get(key)):
-            if name not in columns:
-                raise InputError(
-                    f"{key}: no column {checks.brief(name)}; there are {', '.join(columns)}"
-                )
-
-
-def _listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _kept(table: "pd.DataFrame", where: Mapping[str, Any]) -> "pd.DataFrame":
-    for name, wanted in where.items():
-        table = table[table[name].isin(_listed(wanted)) | table[name].isna()]
-    return table
-
-
 def _words(column: str) -> str:
     return _WORDS.get(column) or canvas.text(column.replace("_", " "))
-
-
-def _numbers(rows: "pd.DataFrame", column: str, per: str | None = None) -> Floats:
-    try:
-        numbers = rows[column].to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
-        raise InputError(f"the column {column} does not hold numbers") from None
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return numbers if per is None else numbers / _numbers(rows, per)
-
-
-def _places(column: "pd.Series") -> tuple[Floats, list[str] | None]:
-    """Positions along the axis, and their names if they are not numbers."""
-    if column.dtype.kind in "iuf" or all(type(each) in (int, float) for each in column.dropna()):
-        return column.to_numpy(float, na_value=np.nan), None
-    codes, names = column.factorize()
-    return np.where(codes < 0, np.nan, codes), canvas.names(names)
-
-
-def _series(table: "pd.DataFrame", x: str, *, joined: bool) -> dict[str, "pd.DataFrame"]:
-    """Lines differ in every setting but those that move in step with x."""
-    keys = [] if x == "algorithm" else ["algorithm"]
-    if x != "problem" and table.groupby("problem")["_place"].nunique().max() > 1:
-        keys.append("problem")
-    for name in table.columns.drop(
-        [*keys, x, "_place", *MEASURES, *_NOT_SETTINGS], errors="ignore"
-    ):
-        lines = len(table[keys].drop_duplicates()) if keys else 1
-        values, places, both = (
-            len(table[keys + more].drop_duplicates())
-            for more in ([name], ["_place"], [name, "_place"])
-        )
-        shares_a_place = both > places
-        holds_for_a_stretch = joined and lines < values < both and name not in _DERIVED
-        if shares_a_place or holds_for_a_stretch:
-            keys.append(name)
-    if table.duplicated([*keys, "_place"]).any():
-        raise InputError("the table has the same cell twice")
-    varying = [name for name in keys if table[name].nunique(dropna=False) > 1] or keys[:1]
-    groups = table.groupby(varying, sort=False, dropna=False) if varying else [((), table)]
-    series = {}
-    for _, rows in groups:
-        words = [
-            value if name in ("algorithm", "problem") else f"{name}={value}"
-            for name, value in rows[varying].astype(object).iloc[0].dropna().items()
-        ]
-        label = ", ".join(map(str, words))
-        series[label] = rows.sort_values("_place", kind="stable")
-    return series
 
 
 def _spread(set_scale: Callable[..., None], values: Floats, theory: Floats | None = None) -> float:
@@ -230,7 +161,7 @@ def _draw_line(
 ) -> None:
     """With a `shift`, the places are categories, and points stand alone."""
     names = (y, f"{y}_low", f"{y}_high") if f"{y}_low" in rows else (y, y, y)
-    heights = np.array([_numbers(rows, name, per) for name in names])
+    heights = np.array([numbers_of(rows, name, per) for name in names])
     placed, colour, label = _placed(ax, rows), style["color"], canvas.text(label)
     for mean, low, high in heights.T[~placed & np.isfinite(heights[0])]:
         ax.axhline(mean, color=colour, label=None if placed.any() else label)
@@ -245,7 +176,7 @@ def _draw_line(
     ax.plot(places, means, linestyle="-" if joined else "", markersize=4, label=label, **style)
     if y == "samples" and "certified_rate" in rows:
         # A count that a budget has cut short must not pass for the price of a proof.
-        short = _numbers(rows, "certified_rate")[placed] < 1
+        short = numbers_of(rows, "certified_rate")[placed] < 1
         ax.scatter(
             places[short], means[short], s=30, facecolors="white", edgecolors=colour, zorder=3
         )
@@ -267,7 +198,7 @@ def _draw_theory(
     """A curve takes the colour of its line, unless several lines share it."""
     owners: dict[tuple[tuple[float, float], ...], list[int]] = {}
     for number, rows in enumerate(series):
-        heights = _numbers(rows, name, per)
+        heights = numbers_of(rows, name, per)
         usable = _placed(ax, rows) & np.isfinite(heights) & (heights > 0)
         if usable.any():
             points = zip(rows["_place"][usable], heights[usable], strict=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError, naming
-from fastpac.plot import canvas, curves
+from fastpac.plot import canvas, curves, series
 from fastpac.sweeps.study_file import Design
 from fastpac.sweeps.table import Table
 
@@ -23,7 +23,7 @@ def plan(design: Design, table: Table) -> dict[str, dict[str, Any]]:
         with naming(design.origin), naming(f"plots, entry {number}"):
             arguments: dict[str, Any] = {"y": "samples"} | given
             name = arguments.pop("name", None)
-            curves.check_columns(table.expected_columns, **arguments)
+            series.check_columns(table.expected_columns, **arguments)
             for column, wanted in arguments.get("where", {}).items():
                 _check_filter(column, wanted, table.values_of(column))
             if name in plots:

@@ -1,6 +1,5 @@
-"""The table of a sweep: what each cell is, what it measured, and what the theorems say of it."""
+"""The table of a sweep: a row for each cell, or for each run."""
 
-import contextlib
 import math
 import os
 import re
@@ -11,18 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac import theory
-from fastpac.bandits.arms import Arms
-from fastpac.bandits.known_gaps import KnownGapsElimination
-from fastpac.core.errors import FastpacError, InputError
+from fastpac.core.errors import InputError
 from fastpac.core.records import plain
 from fastpac.experiments.study import exact_interval
 from fastpac.learning.learner import Learner
-from fastpac.mdps.mdp import MDP
 from fastpac.online.learner import OnlineLearner
-from fastpac.planning.solve import solve_average
 from fastpac.sweeps.cells import Cell
 from fastpac.sweeps.outcome import VERSIONS, Outcome
+from fastpac.sweeps.yardsticks import Yardsticks
 from fastpac.theory.upper_bounds import setting_of
 
 if TYPE_CHECKING:
@@ -64,8 +59,7 @@ class Table:
         self._cells, self._per_run = cells, per_run
         self._rows: dict[int, Row] = {}
         self._runs: dict[int, dict[str, NDArray[Any]]] = {}
-        self._gains: dict[int, float | None] = {}
-        self._lower_bounds: dict[tuple[int, float, float], Row] = {}
+        self._yardsticks = Yardsticks()
         self._parameters = list(dict.fromkeys(name for cell in cells for name in cell.parameters))
         for name in self._parameters:
             if name in ("algorithm", "problem", *MEASURES, *ORIGINS, *_BY_RUN):
@@ -112,13 +106,13 @@ class Table:
         cell, by_run = self._cells[index], dict(outcome.by_run)
         if "total_reward" in by_run:
             by_run["reward"] = by_run["total_reward"] / np.maximum(by_run["samples"], 1)
-            if (gain := self._gain(cell.problem)) is not None:
+            if (gain := self._yardsticks.gain(cell.problem)) is not None:
                 by_run["regret"] = gain * by_run["samples"] - by_run["total_reward"]
         self._rows[index] = {
             **self._about[index],
             "epsilon": outcome.epsilon,
             **_measure(by_run),
-            **self._bounds(cell),
+            **self._yardsticks.bounds(cell),
             "seconds": outcome.seconds,
             **outcome.versions,
             "cell": name,
@@ -167,41 +161,6 @@ class Table:
         origins = [name for name in ORIGINS if name in about]
         parts = about.drop(columns=origins), runs.reset_index(drop=True), about[origins]
         return pd.concat(parts, axis=1)
-
-    def _gain(self, problem: Any) -> float | None:
-        """The best long-run reward a step, on an MDP without an end."""
-        if (key := id(problem)) not in self._gains:
-            endless = isinstance(problem, MDP) and problem._dynamics.leaks is None
-            gain = None
-            with contextlib.suppress(FastpacError):
-                gain = float(problem.start @ solve_average(problem).gain) if endless else None
-            self._gains[key] = gain
-        return self._gains[key]
-
-    def _bounds(self, cell: Cell) -> Row:
-        algorithm, problem = cell.algorithm, cell.problem
-        bounds: Row = {}
-        with contextlib.suppress(FastpacError):
-            reward_bounds = cell.options.get("reward_bounds")
-            most = theory.sample_bound(algorithm, problem, bounds=reward_bounds).samples
-            bounds["upper_bound"] = None if most is None else float(min(most, 10**308))
-        # The lower bounds are for algorithms that are not told the gaps.
-        if isinstance(algorithm, Learner | KnownGapsElimination):
-            return bounds
-        if (key := (id(problem), algorithm.epsilon, algorithm.delta)) not in self._lower_bounds:
-            self._lower_bounds[key] = _lower_bounds(problem, epsilon=key[1], delta=key[2])
-        return bounds | self._lower_bounds[key]
-
-
-def _lower_bounds(arms: Arms, **accuracy: Any) -> Row:
-    bounds, scale = {}, arms._scale
-    with contextlib.suppress(FastpacError):  # callable arms have none
-        bounds["lower_bound"] = theory.instance_lower_bound(arms, **accuracy)
-    if scale.bounded and accuracy["epsilon"] > 0:
-        bounds["theorem_5_bound"] = theory.reduction_lower_bound(
-            arms.n_arms, bounds=(0, scale.width), **accuracy
-        )
-    return bounds
 
 
 def _describe(cell: Cell) -> Row:

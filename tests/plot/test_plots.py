@@ -233,3 +233,12 @@ def test_the_most_lines_still_have_room_for_their_legend(tmp_path):
     drawn = fp.plot.sweep(table, "epsilon")
     drawn.figure.savefig(tmp_path / "plot.png")
     assert drawn.get_legend().get_window_extent().y0 >= 0
+
+
+def test_settings_that_move_together_are_one_line(ax):
+    grids = [{"epsilon": epsilon, "pulls": pulls} for epsilon, pulls in [(0.1, 9), (0.2, 3)]]
+    table = fp.sweep([Fixed, "naive"], ARMS, grids, runs=1)
+    assert list(lines(fp.plot.sweep(table, "epsilon", "failure_rate", curves=[], ax=ax))) == [
+        "Fixed",
+        "naive",
+    ]
