@@ -137,7 +137,7 @@ def _sweep(quick: bool) -> Contest:
     def read() -> int:
         cuts = np.linspace(0, len(words), threads + 1).astype(int).tolist()
         with Team(threads) as team:
-            return sum(team.split(lambda first, last: words[first:last].max(), cuts))
+            return sum(team.split(lambda first, last: int(words[first:last].max()), cuts))
 
     def agree(values: Any, _: int) -> bool:
         later = (mdp.transitions @ values[1]).reshape(mdp.rewards.shape)
