@@ -38,7 +38,7 @@ def test_missing_the_tolerance_exits_with_3(cli):
         (["forest", "--average", "--gamma", 0.9], "--average takes no"),
         (["forest", "--gamma", 1], "unbounded"),
         (["absent.csv", "--average"], "not a file"),
-        (["forest:size=3", "--average"], "no option 'size'"),
+        (["forest:size=3", "--average"], "takes no size; it takes n_states"),
         (["forest:n_states=x", "--average"], "n_states"),
         (["gym:Nowhere-v0", "--average"], "cannot make"),
         (["forest", "--average", "--out", "absent/out.csv"], "cannot write"),

@@ -54,8 +54,12 @@ def test_corollary_1_and_remark_4():
         learner = fp.BanditPhasedQ(gamma=0.5, epsilon=0.1, bandit=bandit)
         return fp.theory.sample_bound(learner, (5, actions)).samples / actions
 
-    for bandit, least, most in [(fp.MedianElimination, 1, 1.05), (fp.Naive, 1.1, 2)]:
-        assert least < per_action(bandit, 2**23) / per_action(bandit, 2**19) < most
+    def late_growth_over_early(bandit):
+        early, _, late = np.diff([per_action(bandit, 2**power) for power in (3, 7, 19, 23)])
+        return late / early
+
+    assert late_growth_over_early(fp.Naive) == pytest.approx(1, abs=1e-3)
+    assert late_growth_over_early(fp.MedianElimination) < 0.5
     grid = {"epsilon": 0.1, "gamma": 0.5, "n_actions": 32}
     samples = fp.sweep(study_file.example("phased-q"), None, grid, runs=1).set_index("algorithm")[
         "samples"
