@@ -28,15 +28,16 @@ def _contest(runs: int, quick: bool) -> Contest:
         "seed": 0,
         "progress": False,
     }
+    grid = _GRID | {"delta": [0.05]} if quick else _GRID
     scratch, folders = tempfile.TemporaryDirectory(), itertools.count()
 
     def ours() -> Any:
-        return fp.sweep(_ALGORITHMS, arms, _GRID, out=f"{scratch.name}/{next(folders)}", **study)
+        return fp.sweep(_ALGORITHMS, arms, grid, out=f"{scratch.name}/{next(folders)}", **study)
 
     def calls() -> list[Any]:
         return [
             fp.replicate(make(epsilon=epsilon, delta=delta), arms, **study)
-            for make, epsilon, delta in itertools.product(_ALGORITHMS, *_GRID.values())
+            for make, epsilon, delta in itertools.product(_ALGORITHMS, *grid.values())
         ]
 
     def agree(table: Any, studies: list[Any]) -> bool:
