@@ -118,15 +118,18 @@ def _is_wide(trials: int, p: float) -> bool:
     return trials * p * (1.0 - p) >= LEAST_SPREADS[0] ** 2
 
 
+@inlined
+def _by_few_words(stream: Words, trials: int, p: float) -> int:
+    if trials > 8:
+        return _by_bit_lanes(stream, trials, p)
+    count = 0
+    for _ in range(trials):
+        count += int(next_word(stream) < np.uint64(p * 2.0**64))
+    return count
+
+
 @kernel
 def _try(stream: Words, trials: int, p: float) -> int:
-    if trials <= 8:
-        count = 0
-        for _ in range(trials):
-            count += int(next_word(stream) < np.uint64(p * 2.0**64))
-        return count
-    if trials <= 64:
-        return _by_bit_lanes(stream, trials, p)
     if not trials * p >= 10.0:
         return _by_inversion(stream, trials, p)
     return (
@@ -140,7 +143,10 @@ def binomial(stream: Words, trials: int, p: float) -> int:
     rare = min(p, 1.0 - p)
     # The first try stands apart. From a loop, the compiler would hoist the logarithms that only
     # a doubtful try needs, and so triple the cost of every draw.
-    count = _by_strips(stream, trials, rare) if _is_wide(trials, rare) else _REJECTED
+    if trials <= 64:
+        count = _by_few_words(stream, trials, rare)
+    else:
+        count = _by_strips(stream, trials, rare) if _is_wide(trials, rare) else _REJECTED
     while count == _REJECTED:
         count = _try(stream, trials, rare)
     # Arithmetic rather than a branch, which could not be predicted.
