@@ -13,7 +13,7 @@ from fastpac.bandits.race import Pull, Race
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scores import read_scores
 from fastpac.bandits.successive import SuccessiveElimination
-from fastpac.core.errors import ConvergenceWarning, FastpacError
+from fastpac.core.errors import ConvergenceWarning, FastpacError, InputWarning
 from fastpac.experiments.replicate import replicate
 from fastpac.experiments.study import Study
 from fastpac.learning.certificate import Certificate
@@ -27,13 +27,14 @@ from fastpac.online.certified import CertifiedLearner
 from fastpac.online.e3 import E3
 from fastpac.online.optimists import MBIE, RMax
 from fastpac.online.result import OnlineResult
+from fastpac.planning.goal import solve_to_goal
 from fastpac.planning.mixing import (
     best_mixing_policy,
     mixing_time,
     state_mixing_time,
     stationary_distribution,
 )
-from fastpac.planning.solution import AverageSolution, Solution
+from fastpac.planning.solution import AverageSolution, GoalSolution, Solution
 from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
 from fastpac.selection.select import EvaluationError, Selection, select_best
 from fastpac.sweeps.sweep import sweep
@@ -59,6 +60,8 @@ __all__ = [
     "EvaluationError",
     "FastpacError",
     "GaussianArms",
+    "GoalSolution",
+    "InputWarning",
     "KnownGapsElimination",
     "LearningResult",
     "MedianElimination",
@@ -89,6 +92,7 @@ __all__ = [
     "select_best",
     "solve",
     "solve_average",
+    "solve_to_goal",
     "state_mixing_time",
     "stationary_distribution",
     "sweep",

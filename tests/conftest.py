@@ -45,3 +45,9 @@ def cli_error(cli):
         return err
 
     return run
+
+
+@pytest.fixture
+def brief_waits(monkeypatch):
+    """Between the tries of a failing evaluation."""
+    monkeypatch.setattr("fastpac.selection.loop.FIRST_WAIT", 0.001)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastpac_cli import lineup, options, output
+from fastpac_cli import lineup, options, output, score_files
 from fastpac_cli.output import count, percent, say
 
 if TYPE_CHECKING:
@@ -68,9 +68,11 @@ def bandit(
         "algorithms": [{"algorithm": name, **row} for name, row in rows.items()],
         "skipped": skipped,
     }
+    reading = getattr(arms, "reading", None)
     if as_json:
-        output.print_json(report)
+        output.print_json(score_files.account(reading) | report)
     else:
+        score_files.print_reading(reading)
         _print(report, arms)
     if plot is not None:
         name = "successive" if "successive" in rows else next(iter(rows))

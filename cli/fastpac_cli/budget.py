@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fastpac_cli import lineup, options, output
+from fastpac_cli import lineup, options, output, score_files
 from fastpac_cli.output import count, say
 
 Report = dict[str, Any]
@@ -47,9 +47,11 @@ def budget(
         title, report = _for_arms(**given)
     else:
         title, report = _for_mdp(model, (states, actions), gamma, guarantee or "policy", **given)
+    reading = report.pop("reading", None)
     if as_json:
-        output.print_json(report)
+        output.print_json(score_files.account(reading) | report)
     else:
+        score_files.print_reading(reading)
         _print(title, report)
     counts = {row["algorithm"]: row["samples"] or 0 for row in report["algorithms"]}
     marks = {f"lower bound, {name}": bound for name, bound in report["lower_bounds"].items()}
@@ -86,7 +88,7 @@ def _for_arms(
     tight: bool,
     **arm_options: Any,
 ) -> tuple[str, Report]:
-    described = any(arm_options[name] is not None for name in ("means", "sigma", "scores"))
+    described = any(arm_options[name] not in (None, ()) for name in ("means", "sigma", "scores"))
     if described == (n_arms is not None):
         raise click.UsageError("give one of --arms, --means, --scores, --model or --states")
     if n_arms is not None and epsilon == 0:
@@ -102,6 +104,7 @@ def _for_arms(
         n_arms, means = arms.n_arms, arms.means
         lower["these arms"] = fp.theory.instance_lower_bound(arms, **setting)
     else:
+        score_files.take(arm_options)
         bounds, means = arm_options["bounds"] or (0, 1), None
         problem = {"problem": n_arms, "bounds": bounds}
         lower["worst case"] = fp.theory.worst_case_lower_bound(n_arms, bounds=bounds, **setting)
@@ -114,6 +117,7 @@ def _for_arms(
         **setting,
     )
     title = f"Arms: {n_arms:,}, epsilon {epsilon:g}, delta {delta:g}"
+    setting["reading"] = getattr(problem["problem"], "reading", None)
     return title, _report(upper, lower, skipped, n_arms=n_arms, tight=tight, **setting)
 
 
@@ -125,6 +129,7 @@ def _for_mdp(
     epsilon: float,
     delta: float,
     bounds: tuple[float, float] | None,
+    encoding: str | None,
     **for_arms: Any,
 ) -> tuple[str, Report]:
     if gamma is None or (None in size if model is None else size != (None, None)):
@@ -139,7 +144,7 @@ def _for_mdp(
     from fastpac.mdps.catalog import load
     from fastpac.theory.upper_bounds import setting_of
 
-    problem = size if model is None else load(model)
+    problem = size if model is None else load(model, encoding)
     layout = setting_of(problem, bounds).layout
     setting = {"gamma": gamma, "epsilon": epsilon or None, "delta": delta}
     learners = {"phased-q": catalog.build("phased-q", guarantee=guarantee, **setting)}

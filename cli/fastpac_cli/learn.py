@@ -39,6 +39,7 @@ from fastpac_cli.output import count, say
 )
 @options.max_samples
 @options.seed
+@options.encoding
 @states.out_option
 @options.plot("the policy, and the run over time")
 @options.as_json
@@ -48,6 +49,7 @@ def learn(
     max_samples: int | None,
     seed: int | None,
     reward_bounds: tuple[float, float] | None,
+    encoding: str | None,
     out: str | None,
     plot: str | None,
     as_json: bool,
@@ -72,7 +74,7 @@ def learn(
     states.protect_model(model, out)
     given = options.without_none(given)
     learner = learners.build(algorithm, **given)
-    problem = models.problem(model)
+    problem = models.problem(model, encoding)
     if learners.needs_the_table(learner, problem):
         problem = MDP.from_gymnasium(problem)
     result = learner.run(problem, seed=seed, max_samples=max_samples, reward_bounds=reward_bounds)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from fastpac_cli import options
-from fastpac_cli.output import say
+from fastpac_cli import options, score_files
+from fastpac_cli.output import respelled, say
 
 if TYPE_CHECKING:
     from fastpac import BanditAlgorithm
@@ -22,7 +22,7 @@ NAMES = (
 arm_options = options.together(
     click.option("--means", type=options.NUMBERS, help="The means of Bernoulli arms."),
     click.option("--sigma", type=float, help="Make them Gaussian, with this deviation."),
-    click.option("--scores", metavar="FILE", help="Arms that replay a CSV or TSV of scores."),
+    score_files.score_options("Arms that draw from a table of scores"),
     options.bounds,
 )
 algorithm_options = options.together(
@@ -42,9 +42,11 @@ algorithm_options = options.together(
 def build_arms(
     means: list[float] | None,
     sigma: float | None,
-    scores: str | None,
     bounds: tuple[float, float] | None,
+    **given: Any,
 ) -> "Arms":
+    table_options = score_files.take(given)
+    scores = table_options.get("scores")
     if (means is None) == (scores is None):
         raise click.UsageError("give the arms by either --means or --scores")
     if sigma is not None and (scores is not None or bounds is not None):
@@ -53,10 +55,11 @@ def build_arms(
     import numpy as np
 
     import fastpac as fp
+    from fastpac.bandits.scores import arms_of
     from fastpac.core import checks
 
     if means is None:
-        return fp.read_scores(scores, bounds=bounds or (0, 1))
+        return arms_of(score_files.read(bounds, **table_options))
     if sigma is not None:
         return fp.GaussianArms(means, sigma)
     if bounds is None:
@@ -95,4 +98,4 @@ def try_each(
 
 def print_skipped(skipped: dict[str, str]) -> None:
     for name, reason in skipped.items():
-        say(f"Left out {name}: {reason}.")
+        say(f"Left out {name}: {respelled(reason)}.")

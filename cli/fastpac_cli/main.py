@@ -10,8 +10,9 @@ import click
 from fastpac_cli.bandit import bandit
 from fastpac_cli.bench import bench
 from fastpac_cli.budget import budget
+from fastpac_cli.flags import flags_of, with_flags
 from fastpac_cli.learn import learn
-from fastpac_cli.output import BAD_INPUT, FAILED, INTERRUPTED, printable
+from fastpac_cli.output import BAD_INPUT, FAILED, INTERRUPTED, printable, showing_warnings
 from fastpac_cli.select import select
 from fastpac_cli.solve import solve
 from fastpac_cli.sweep import sweep
@@ -48,8 +49,12 @@ def _complain(message: str, status: int) -> int:
 
 
 def _dispatch(arguments: Sequence[str] | None) -> int:
+    words = sys.argv[1:] if arguments is None else arguments
+    command = fastpac.commands.get(words[0]) if words else None
+    flags = {} if command is sweep else flags_of(command)  # a study file has Python's names
     try:
-        return fastpac.main(arguments, "fastpac", standalone_mode=False) or 0
+        with showing_warnings(flags):
+            return fastpac.main(arguments, "fastpac", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return BAD_INPUT
@@ -68,7 +73,7 @@ def _dispatch(arguments: Sequence[str] | None) -> int:
         if not isinstance(error, FastpacError):
             raise
         is_input = isinstance(error, ValueError | TypeError)
-        return _complain(str(error), BAD_INPUT if is_input else FAILED)
+        return _complain(with_flags(str(error), flags), BAD_INPUT if is_input else FAILED)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

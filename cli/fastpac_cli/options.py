@@ -57,6 +57,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON and n
 bounds = click.option(
     "--bounds", type=float, nargs=2, metavar="LOW HIGH", help="The scores' range.  [default: 0 1]"
 )
+encoding = click.option("--encoding", metavar="NAME", help="Of a text file.  [default: utf-8]")
 guarantee = click.option(
     "--guarantee",
     type=click.Choice(["policy", "values"]),

@@ -1,16 +1,21 @@
 """Tables, numbers and JSON on standard output. Users' text is never taken for markup."""
 
+import contextlib
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 import click
 
+from fastpac_cli.flags import flags_of, with_flags
+
 FAILED, BAD_INPUT, INACCURATE, INTERRUPTED = 1, 2, 3, 130
 
+_warnings: list[str] = []
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -23,6 +28,28 @@ def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def respelled(message: str) -> str:
+    """With the running command's flags for Python's names."""
+    return with_flags(message, flags_of(click.get_current_context().command))
+
+
+@contextlib.contextmanager
+def showing_warnings(flags: dict[str, str]) -> Iterator[None]:
+    """Each as one line on standard error, once. They are kept for the JSON too."""
+
+    def show(message: Warning | str, *details: object, **more: object) -> None:
+        if (line := with_flags(str(message), flags)) not in _warnings:
+            _warnings.append(line)
+            click.echo(f"Warning: {printable(line)}", err=True)
+
+    _warnings.clear()
+    with warnings.catch_warnings():
+        for category in (UserWarning, RuntimeWarning):
+            warnings.simplefilter("default", category)
+        warnings.showwarning = show
+        yield
+
+
 def sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
@@ -30,6 +57,7 @@ def sentence(text: str) -> str:
 def print_json(report: dict[str, Any]) -> None:
     from fastpac.core.records import plain
 
+    report = report | ({"warnings": _warnings} if _warnings else {})
     click.echo(json.dumps(plain(report), indent=2, allow_nan=False))
 
 

@@ -14,14 +14,25 @@ from typing import IO
 
 import click
 
+from fastpac.selection.calls import CommandScorer
+
 _PLACEHOLDER = re.compile(r"\{(candidate|item)\}")
 _TAIL_BYTES = 2**16
 
 
-class Command:
+def split_command(template: str, *, windows: bool = os.name == "nt") -> list[str]:
+    """As a POSIX shell would, except that on Windows a backslash is part of a path."""
+    lexer = shlex.shlex(template, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:
+        lexer.escape = ""
+    return list(lexer)
+
+
+class Command(CommandScorer):
     def __init__(self, template: str, timeout: float | None, *, has_items: bool) -> None:
         try:
-            self._words = shlex.split(template)
+            self.command, self._words = template, split_command(template)
         except ValueError as error:
             raise click.UsageError(f"--command cannot be split into words: {error}") from None
         if set(_PLACEHOLDER.findall(template)) != (
@@ -54,7 +65,8 @@ class Command:
                 process.wait()
                 self._running.discard(process)
             if status != 0:
-                raise RuntimeError(f"exit status {status} {_last_line(err)[:200]}".strip())
+                said = _last_line(err)[:200]
+                raise RuntimeError(f"exit status {status}" + f", after {said!r}" * bool(said))
             line = _last_line(out)
         try:
             return float(line)
@@ -90,10 +102,9 @@ def termination_as_interrupt() -> Iterator[None]:
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """With all that it has started, unless it has ended by itself."""
-    if process.returncode is None:
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+    """With all that it has started, even if it has itself ended."""
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
 
 
 def _last_line(file: IO[bytes]) -> str:

@@ -1,8 +1,10 @@
 """fastpac select"""
 
 import contextlib
+import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any
 
 import click
 
-from fastpac_cli import options, output
+from fastpac_cli import options, output, score_files
 from fastpac_cli.output import say
 
 _ROWS_SHOWN = 15
@@ -24,9 +26,7 @@ _HEADER = ["candidate", "standing", "mean", "scores"]
 )
 @click.option("--items", metavar="FILE", help="A test set, with an item on each line.")
 @click.option("--population", is_flag=True, help="Certify the population behind the items.")
-@click.option(
-    "--scores", metavar="FILE", help="Replay a finished table instead of running anything."
-)
+@score_files.score_options("Replay a finished table instead of running anything")
 @options.epsilon
 @options.delta
 @options.bounds
@@ -45,7 +45,6 @@ def select(
     candidates: tuple[str, ...],
     command: str | None,
     items: str | None,
-    scores: str | None,
     algorithm: str,
     timeout: float | None,
     plot: str | None,
@@ -59,57 +58,93 @@ def select(
       fastpac select A B C --command './score {candidate}' --epsilon 0.02
       fastpac select A B C --command './score {candidate} {item}' --items tests.txt --journal a.db
       fastpac select --scores results.csv --epsilon 0.02
+      fastpac select --scores runs/*.jsonl --item-column doc_id --score-column acc
     """
-    if (command is None) == (scores is None) or (scores is None) != bool(candidates):
+    table_options = score_files.take(given)
+    if "scores" in table_options and all(map(os.path.isfile, candidates)):  # as from runs/*.csv
+        table_options["scores"], candidates = table_options["scores"] + candidates, ()
+    has_table = "scores" in table_options
+    if (command is not None) == has_table or has_table == bool(candidates):
         raise click.UsageError("give either candidates and --command, or --scores")
-    if scores is not None and (items or given["journal"] or timeout):
+    if has_table and (items or given["journal"] or timeout):
         raise click.UsageError("--scores takes no --items, --journal or --timeout")
     if len(set(candidates)) < len(candidates):
         raise click.UsageError("a candidate is named twice")
 
     import fastpac as fp
     from fastpac.bandits import catalog
-    from fastpac.core import seeds
-    from fastpac.selection.replay import replay_of
-    from fastpac_cli.scorer import Command, termination_as_interrupt
 
     given |= {"bounds": given["bounds"] or (0, 1), "algorithm": catalog.factory(algorithm)}
-    full: int | None
-    with contextlib.ExitStack() as stack:
-        if command is None:
-            given |= {"seed": seeds.resolve(given["seed"]), "workers": 1}
-            job, full = replay_of(scores, given["bounds"], given["seed"])
-        else:
-            test_set = None if items is None else _read_items(items)
-            runner = Command(command, timeout, has_items=test_set is not None)
-            stack.callback(runner.stop)
-            stack.enter_context(termination_as_interrupt())
-            job = {"candidates": candidates, "evaluate": runner, "items": test_set}
-            full = None if test_set is None else len(candidates) * len(test_set)
-        show = stack.enter_context(_live_table(given["minimize"]))
-        result = fp.select_best(**job, **given, progress=show)
-
-    if as_json:
-        output.print_json(result.to_dict() | {"full_table": full})
+    reading, full = None, None
+    if command is None:
+        table = score_files.read(given["bounds"], **table_options)
+        reading, full = table.reading, table.reading.n_scores
+        result = _replay(table, **given)
     else:
+        test_set = None if items is None else _read_items(items, table_options.get("encoding"))
+        full = None if test_set is None else len(candidates) * len(test_set)
+        result = _run(candidates, command, timeout, test_set, given)
+
+    notices = list(map(output.respelled, result.notices))
+    if as_json:
+        report = result.to_dict() | {"notices": notices, "full_table": full}
+        output.print_json(score_files.account(reading) | report)
+    else:
+        score_files.print_reading(reading)
+        if reading is not None:
+            say()
         output.print_table(_HEADER, _rows(result, given["minimize"]), left=2)
         say()
-        say(f"{result}.")
+        say(f"{result._verdict()}.")
         if full is not None:
             say(f"That is {output.percent(result.samples / full)} of the table's {full:,}.")
         if command is not None:
             say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
+        for notice in notices:
+            say(f"Note: {notice}.")
     if result.stop_reason == "interrupted":
         return output.INTERRUPTED
     output.draw(plot, partial(fp.plot.pulls, result))
     return 0 if result.certified else output.INACCURATE
 
 
-def _read_items(path: str) -> list[str]:
+def _replay(table: Any, algorithm: Any, epsilon: float, delta: float, **given: Any) -> Any:
+    from fastpac.selection.replay import replay
+    from fastpac.selection.select import with_settings
+
+    settings = {name: given[name] for name in ("population", "minimize", "seed", "max_samples")}
+    with _live_table(given["minimize"]) as show:
+        rule = with_settings(algorithm, epsilon=epsilon, delta=delta)
+        return replay(table, rule, **settings, progress=show)
+
+
+def _run(
+    candidates: tuple[str, ...],
+    command: str,
+    timeout: float | None,
+    items: list[str] | None,
+    given: dict[str, Any],
+) -> Any:
+    import fastpac as fp
+    from fastpac_cli.scorer import Command, termination_as_interrupt
+
+    runner = Command(command, timeout, has_items=items is not None)
+    with contextlib.ExitStack() as stack:
+        stack.callback(runner.stop)
+        stack.enter_context(termination_as_interrupt())
+        # The result has the same notices, and they are printed with it.
+        stack.enter_context(warnings.catch_warnings(action="ignore", category=fp.InputWarning))
+        show = stack.enter_context(_live_table(given["minimize"]))
+        return fp.select_best(candidates, runner, items=items, **given, progress=show)
+
+
+def _read_items(path: str, encoding: str | None) -> list[str]:
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeDecodeError) as error:
-        raise click.UsageError(f"cannot read {path} as UTF-8 text: {error}") from None
+        lines = Path(path).read_text(encoding=encoding or "utf-8-sig").split("\n")
+    except (OSError, UnicodeError, LookupError) as error:
+        raise click.UsageError(
+            f"cannot read {path} as {encoding or 'UTF-8'} text: {error}"
+        ) from None
     return [line.strip() for line in lines if line.strip()]
 
 

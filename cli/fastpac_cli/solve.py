@@ -1,6 +1,5 @@
 """fastpac solve"""
 
-import warnings
 from typing import Any
 
 import click
@@ -16,6 +15,7 @@ from fastpac_cli.output import say
 @click.option("--average", is_flag=True, help="Maximise the long-run reward per step.")
 @click.option("--tolerance", type=float, help="The error allowed.  [default: 1e-6]")
 @click.option("--max-iterations", type=options.COUNT, help="Give up after so many sweeps.")
+@options.encoding
 @states.out_option
 @options.workers
 @options.plot("the values and the policy")
@@ -24,6 +24,7 @@ def solve(
     model: str,
     gamma: float | None,
     average: bool,
+    encoding: str | None,
     out: str | None,
     plot: str | None,
     as_json: bool,
@@ -31,8 +32,9 @@ def solve(
 ) -> int:
     """Find the optimal policy and values of a known MDP.
 
-    MODEL is a CSV of transitions, gym:ID, or one of river_swim, six_arms, forest, combination_lock,
-    grid_world, random_sparse and two_state_chain. Options follow a colon.
+    MODEL is a table of transitions (- is standard input), gym:ID, or one of river_swim, six_arms,
+    forest, combination_lock, grid_world, random_sparse and two_state_chain. Options follow a
+    colon.
 
     \b
     Examples:
@@ -50,15 +52,14 @@ def solve(
     import fastpac as fp
     from fastpac.mdps import catalog
 
-    mdp, gamma = catalog.load(model), 1.0 if gamma is None else gamma
+    mdp, gamma = catalog.load(model, encoding), 1.0 if gamma is None else gamma
     solution: Any
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        if average:
-            solution = fp.solve_average(mdp, **given)
-            columns = {"gain": solution.gain, "bias": solution.bias}
-        else:
-            solution = fp.solve(mdp, gamma, **given)
-            columns = {"value": solution.values}
+    if average:
+        solution = fp.solve_average(mdp, **given)
+        columns = {"gain": solution.gain, "bias": solution.bias}
+    else:
+        solution = fp.solve(mdp, gamma, **given)
+        columns = {"value": solution.values}
     if out is not None:
         states.write_states(mdp, solution.policy, columns, out)
 
@@ -80,7 +81,5 @@ def solve(
         say(f"The {name} at the start is {output.value(at_start)}.")
         if not average:
             say(f"Values and policy are within {solution.error_bound:.2g} of optimal.")
-    for warning in caught or []:
-        click.echo(f"Warning: {output.printable(warning.message)}", err=True)
     output.draw(plot, states.panel(mdp, solution))
     return 0 if solution.converged else output.INACCURATE

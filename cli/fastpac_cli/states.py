@@ -66,12 +66,12 @@ def write_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any], path: str)
     import numpy as np
     import pandas as pd
 
-    from fastpac.core import tables
+    from fastpac.io import writing
 
-    states = np.array([tables.as_text(label) for label in mdp.states], object)
-    actions = np.array([*map(tables.as_text, mdp.actions), ""], object)
+    states = np.array([writing.as_text(label) for label in mdp.states], object)
+    actions = np.array([*map(writing.as_text, mdp.actions), ""], object)
     steps, positions = np.divmod(np.arange(policy.size), mdp.n_states)
     frame = {"step": steps} if policy.ndim == 2 else {}
     frame |= {"state": states[positions], "action": actions[policy.ravel()]}
     frame |= {name: column.ravel() for name, column in columns.items()}
-    tables.write_csv(pd.DataFrame(frame), path)
+    writing.write_csv(pd.DataFrame(frame), path)

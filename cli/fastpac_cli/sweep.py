@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastpac_cli import options, output
+from fastpac_cli import options, output, score_files
 from fastpac_cli.output import count, percent, say
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ def sweep(
     if (study is None) == (example is None) or (show and (example is None or as_json)):
         raise click.UsageError("give a study file, or --example NAME, which --show prints")
 
+    from fastpac import TableArms
     from fastpac.sweeps import figures, study_file
     from fastpac.sweeps.store import RESULTS, RUNS
     from fastpac.sweeps.sweep import Sweep
@@ -93,10 +94,15 @@ def sweep(
         "failed": len(failures),
         "files": files + drawn,
     }
+    problems = {id(cell.problem): cell.problem for cell in job.cells}.values()
+    readings = [each.reading for each in problems if isinstance(each, TableArms) and each.reading]
     if as_json:
+        report |= {"readings": readings} if readings else {}
         cells = table.astype(object).where(table.notna(), None).to_dict("records")
         output.print_json(report | {"cells": cells})
     else:
+        for reading in readings:
+            score_files.print_reading(reading)
         _print(table, job.table.varying, report)
     for line in notes:
         click.echo(output.printable(line), err=True)

@@ -17,12 +17,13 @@ SECTIONS = {
     "Experiments": "replicate Study sweep",
     "Models": "MDP read_mdp Simulator models",
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
-    "mixing_time state_mixing_time stationary_distribution best_mixing_policy",
+    "solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
+    "best_mixing_policy",
     "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE Agent "
     "LearningResult OnlineResult Certificate",
     "Theory": "theory",
     "Plots": "plot",
-    "Errors": "FastpacError ConvergenceWarning",
+    "Errors": "FastpacError ConvergenceWarning InputWarning",
 }
 NOT_BUILT_BY_USERS = ("Race", "Pull", "Agent")
 METHODS = {

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 
 from fastpac.bandits.arms import Arms, require_arms
 from fastpac.bandits.entrants import Entrants
-from fastpac.bandits.journal import Journal
+from fastpac.bandits.journal.journal import Journal
+from fastpac.bandits.journal.terms import terms_of
 from fastpac.bandits.machine import Program, Setup
 from fastpac.bandits.race import Race
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale
 from fastpac.bandits.search import Search
 from fastpac.bandits.simulation import Simulation
-from fastpac.bandits.terms import terms_of
 from fastpac.core import checks, seeds
 from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError, InputTypeError
@@ -94,6 +95,23 @@ class BanditAlgorithm:
         journal: str | os.PathLike[str] | None = None,
     ) -> Race:
         """Begin a `Race` among a number, list or mapping of candidates; see `select_best`."""
+        return self._start(
+            candidates, items, population, bounds, minimize, seed, max_samples, journal, None
+        )
+
+    def _start(
+        self,
+        candidates: Any,
+        items: Any,
+        population: bool,
+        bounds: tuple[float, float],
+        minimize: bool,
+        seed: seeds.Seed,
+        max_samples: int | None,
+        journal: str | os.PathLike[str] | None,
+        command: str | None,
+    ) -> Race:
+        """The journal records the `command` that makes the scores, if one does."""
         entrants = Entrants.of("candidates", candidates, MAX_ARMS)
         test_set = None if items is None else Entrants.of("items", items, MAX_ARMS)
         shared = test_set is not None and self._kind._shares_items
@@ -113,10 +131,11 @@ class BanditAlgorithm:
         if journal is None:
             return Race(setup, entrants, test_set, bounds, None)
 
-        terms = terms_of(self, entrants, test_set, bounds, scale)
+        terms = partial(terms_of, self, bounds, scale)
         with contextlib.ExitStack() as on_failure:
-            book = on_failure.enter_context(contextlib.closing(Journal(journal)))
-            seed = book.enter(terms, setup.seed, seed_given=isinstance(seed, int | np.integer))
+            book = on_failure.enter_context(contextlib.closing(Journal(journal, command)))
+            seed_given = isinstance(seed, int | np.integer)
+            seed = book.enter(entrants, test_set, terms, setup.seed, seed_given=seed_given)
             race = Race(replace(setup, seed=seed), entrants, test_set, bounds, book)
             on_failure.pop_all()
         return race
@@ -177,6 +196,6 @@ def make_algorithm(name: str, factory: Any, epsilon: float, delta: float) -> Ban
         return require_algorithm(factory(epsilon=epsilon, delta=delta))
     except TypeError as error:
         raise InputTypeError(
-            f"{name} must make an algorithm from epsilon= and delta=, as fp.Naive does, "
+            f"{name} must make an algorithm from an epsilon and a delta, as fp.Naive does, "
             f"but {checks.brief(factory)} failed: {error}"
         ) from None

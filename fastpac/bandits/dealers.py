@@ -1,9 +1,11 @@
 """Between a machine and pulls that come back in any order. Pulls are numbered as they are dealt."""
 
 import copy
+import math
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastpac.bandits.machine import Machine, Setup
 from fastpac_kernels.bandits import board as boards
@@ -84,6 +86,12 @@ class SingleDealer:
         self._kernels.begin(self._board)
         boards.ask(self._board, 1, 1)
         self._next: int | None = None
+        self.stand_ins: dict[tuple[int, int], float] = {}
+        """By arm and turn, what the board's totals hold in the place of each unknown score."""
+
+    @property
+    def takes_unknown_scores(self) -> bool:
+        return hasattr(self._kernels, "revise")
 
     @property
     def done(self) -> bool:
@@ -106,7 +114,12 @@ class SingleDealer:
         return arm
 
     def settle(self, pull: int, arm: int, turn: int, score: float) -> None:
-        self._held[pull if self._strict else (arm, turn)] = arm, score
+        if (arm, turn) in self.stand_ins:
+            self._board.totals[arm] += score - self.stand_ins.pop((arm, turn))
+            self._kernels.revise(self._board, arm, turn, score)
+            self._next = None
+        else:
+            self._held[pull if self._strict else (arm, turn)] = arm, score
         while not self.done:
             board = self._board
             due = self._held.pop(
@@ -115,12 +128,24 @@ class SingleDealer:
             if due is None:
                 break
             board.arms[0], board.sums[0] = due
+            if math.isnan(due[1]):
+                pulls = int(board.pulls[arm])
+                stand_in = board.totals[arm] / pulls if pulls else 0.5
+                board.sums[0] = self.stand_ins[arm, pulls] = stand_in
             boards.book(board)
             self._kernels.absorb(board, *due)
             self._board, self._next = boards.with_room(board), None
             self._absorbed += 1
         if not self.done and self._absorbed == self._dealt and self._peek() == singles.NOTHING:
             boards.finish_with_leader(self._board, boards.OUT_OF_BUDGET)
+
+    def known_scores(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Each arm's number of scores and their sum, without the unknown ones."""
+        pulls, totals = self._board.pulls.copy(), self._board.totals.copy()
+        for (arm, _), stand_in in self.stand_ins.items():
+            pulls[arm] -= 1
+            totals[arm] = totals[arm] - stand_in if pulls[arm] else 0.0
+        return pulls, totals
 
     def board(self) -> boards.Board:
         board = self._board._replace(

@@ -4,13 +4,14 @@ import collections
 import itertools
 import json
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastpac.core import checks
+from fastpac.core.digests import stable_digest
 from fastpac.core.errors import InputError, InputTypeError
 
 
@@ -62,6 +63,13 @@ class Entrants:
             keys.append(f"{key}#{seen[key]}" if seen[key] else key)
             seen[key] += 1
         return keys
+
+    def digests(self) -> Iterator[tuple[int, str]]:
+        """The place and digest of each object that has a name of its own, and a stable digest."""
+        if self.objects is not self.names:
+            for place, value in enumerate(self.objects):
+                if (digest := stable_digest(value)) is not None:
+                    yield place, digest
 
 
 def _from_numpy(value: Any) -> Any:

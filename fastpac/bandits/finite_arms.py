@@ -10,6 +10,7 @@ from fastpac.bandits.arms import Arms
 from fastpac.bandits.scale import Scale, count_arms, out_of_bounds
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError
+from fastpac.io.scores.reading import Reading
 from fastpac_kernels.bandits import sources
 from fastpac_kernels.core.categorical import build_categories
 
@@ -96,6 +97,9 @@ class TableArms(FiniteArms):
     (('short', 'long'), array([0.5 , 0.75]))
     """
 
+    reading: Reading | None = None
+    """How `read_scores` read the table, if it made these arms."""
+
     def __init__(self, scores: Any, *, bounds: tuple[float, float] = (0, 1)) -> None:
         columns: Sequence[Any]
         if isinstance(scores, Mapping) or hasattr(scores, "columns"):
@@ -123,6 +127,10 @@ def _matrix(scores: Any) -> NDArray[np.float64]:
 
 def _tally(candidate: Any, column: Any) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The distinct scores of a column and how often each occurs, without its padding."""
+    if type(column) is np.ndarray and column.dtype == float and column.ndim == 1:
+        ordered = np.sort(column)
+        if len(ordered) and not np.isnan(ordered[-1]):
+            return _runs(ordered)
     name = f"the scores of arm {checks.brief(candidate)}"
     scores = checks.floats(name, column)
     if scores.ndim != 1:
@@ -132,4 +140,12 @@ def _tally(candidate: Any, column: Any) -> tuple[NDArray[np.float64], NDArray[np
         raise InputError(f"{name} are missing: it needs at least one that is not NaN")
     if (item := checks.first(np.isnan(scores[:length]))) is not None:
         raise InputError(f"{name} have NaN at item {item}; only the end of a column may be empty")
-    return np.unique(scores[:length], return_counts=True)
+    return _runs(np.sort(scores[:length]))
+
+
+def _runs(ordered: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """As `np.unique`, in a third of the time for each of many short columns."""
+    changes = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:-1])
+    (edges,) = changes.nonzero()
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]

@@ -1,17 +1,21 @@
 """The ask-and-tell driver: the same machines, with the user making each pull."""
 
 import dataclasses
+import math
 import secrets
 import threading
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
+
+from fastpac.bandits.caveats import Caveats
 from fastpac.bandits.dealers import BlockDealer, Dealer, SingleDealer
 from fastpac.bandits.entrants import Entrants
-from fastpac.bandits.journal import Journal
+from fastpac.bandits.journal.journal import HANDED_OUT, LOST, PUT_BACK, Journal
 from fastpac.bandits.machine import Setup
 from fastpac.bandits.result import BanditResult
-from fastpac.bandits.scale import unit_score
+from fastpac.bandits.scale import checked_score, unit_score
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 
@@ -68,6 +72,12 @@ class Race:
         self._interrupted = False
         self._waiting: dict[int, Pull] = {}
         self._requeued: dict[int, Pull] = {}
+        self._unfinished: dict[int, Pull] = {}
+        self._lost: dict[int, Pull] = {}
+        """Without items: pulls that an earlier run left in flight, before and after the first
+        `ask` gives up on them. Either way their scores may still be told."""
+        self._caveats = Caveats(has_items=items is not None)
+        self._failed: set[tuple[int, int]] = set()
         # Each race of a journal has an item order of its own. It is made from raw words, the only
         # random numbers that NumPy keeps the same across versions, as a journal needs.
         rng = seeds.generator(setup.seed, journal.race if journal else 0, seeds.ITEMS)
@@ -90,6 +100,8 @@ class Race:
         """At most `count` pulls; none while the race waits for results, or once it is done."""
         count, pulls = min(checks.whole("count", count, least=0), MAX_ASK), list[Pull]()
         with self._lock:
+            while self._unfinished and count:
+                self._lose(self._unfinished.popitem()[1])
             while len(pulls) < count and not (self._dealer.done or self._interrupted):
                 # Draws that repeat a known or pending item give the user nothing to do, and may
                 # be held up behind a pull in flight. Do not run far ahead of that one.
@@ -97,8 +109,11 @@ class Race:
                 redraws = self._items is not None and self._order is None and not self._requeued
                 if redraws and ahead > 100 * (len(self._waiting) + 10):
                     break
-                pull = self._requeued.popitem()[1] if self._requeued else self._deal()
-                if pull is None:
+                pull: Pull | None
+                if self._requeued:
+                    pull = self._requeued.popitem()[1]
+                    self._note(pull, HANDED_OUT)
+                elif (pull := self._deal()) is None:
                     break
                 cell = pull.arm, pull._place
                 if cell in self._known:
@@ -121,23 +136,44 @@ class Race:
         with self._lock:
             if not self.done:
                 open_pull = self._find(pull)
-                self._waiting.pop(open_pull.id, None)
+                if open_pull.id in self._lost:
+                    return
+                self._withdraw(open_pull)
                 self._requeued[open_pull.id] = open_pull
+                if self._journal is not None:
+                    self._note(open_pull, PUT_BACK)
+                    self._journal.commit()
 
     @property
     def result(self) -> BanditResult:
         """The answer or, before the end, the uncertified leader on the scores counted so far."""
         with self._lock:
             result = self._setup.result(self._dealer.board(), self._candidates.names)
-        scope = "population" if self._items is None or self._setup.scale.population else "items"
-        ran_out = (
-            result.stop_reason == "budget"
-            and self._order is not None
-            and self._issued != self._setup.budget
-        )
-        return dataclasses.replace(
-            result, scope=scope, stop_reason="items" if ran_out else result.stop_reason
-        )
+            changes = self._without_unknown_scores(result.arm)
+            shares_items = self._order is not None
+            if (
+                result.stop_reason == "budget"
+                and shares_items
+                and self._issued != self._setup.budget
+            ):
+                changes["stop_reason"] = "items"
+            if self._items is not None and not self._setup.scale.population:
+                changes["scope"] = "items"
+            notices = [] if self._source is None else self._source.notices
+            result = dataclasses.replace(result, **changes)
+            return self._caveats.apply(result, notices, self._setup.scale.width)
+
+    def _without_unknown_scores(self, leader: int) -> dict[str, Any]:
+        if not (isinstance(self._dealer, SingleDealer) and self._dealer.stand_ins):
+            return {}
+        pulls, totals = self._dealer.known_scores()
+        means = self._setup.scale.restore(totals / np.where(pulls, pulls, np.nan))
+        return {
+            "samples": int(pulls.sum()),
+            "samples_per_arm": pulls,
+            "means": means,
+            "value": float(means[leader]),
+        }
 
     def close(self) -> None:
         """Let go of the journal. A race does so itself once it is done and has all its scores."""
@@ -170,13 +206,32 @@ class Race:
             self._issued, arm, self._candidates.objects[arm], item, self._token, turn, place
         )
         self._turns[arm], self._issued = turn + 1, self._issued + 1
-        if self._journal is not None:
-            self._journal.note(pull.id, arm)
+        self._note(pull, arm)
         return pull
 
-    def _unit(self, pull: Pull, score: Any) -> float:
-        unit = unit_score(score, lambda: self._describe(pull), self._bounds)
-        return 1 - unit if self._setup.scale.flipped else unit
+    def _note(self, pull: Pull, event: int | None) -> None:
+        if self._journal is not None:
+            self._journal.note(pull.id, event)
+
+    def _lose(self, pull: Pull) -> None:
+        """Those in flight at a stop are the slow ones, and slow may mean bad.
+
+        Drawing them again would bias the sample, so a rule that can keeps their places unknown.
+        """
+        if self._dealer.done:
+            return
+        self._note(pull, LOST)
+        if isinstance(self._dealer, SingleDealer) and self._dealer.takes_unknown_scores:
+            self._lost[pull.id] = pull
+            self._caveats.lost += 1
+            self._dealer.settle(pull.id, pull.arm, pull._turn, math.nan)
+        else:
+            self._requeued[pull.id] = pull
+            self._caveats.redrawn += 1
+
+    def _withdraw(self, pull: Pull) -> None:
+        for pulls in (self._waiting, self._requeued, self._unfinished):
+            pulls.pop(pull.id, None)
 
     def _describe(self, pull: Pull) -> str:
         name = self._candidates.names[pull.arm]
@@ -189,9 +244,12 @@ class Race:
 
     def _settle(self, pull: Pull, score: float) -> None:
         if not self._dealer.done:
-            self._dealer.settle(pull.id, pull.arm, pull._turn, self._unit(pull, score))
-            if self._journal is not None:
-                self._journal.note(pull.id)
+            unit = unit_score(score, lambda: self._describe(pull), self._bounds)
+            unit = 1 - unit if self._setup.scale.flipped else unit
+            self._dealer.settle(pull.id, pull.arm, pull._turn, unit)
+            self._caveats.count(pull.arm, score, failed=(pull.arm, pull._place) in self._failed)
+            self._caveats.lost -= self._lost.pop(pull.id, None) is not None
+            self._note(pull, None)
 
     def _tell(self, pull: Pull | int, score: float, *, failed: bool) -> None:
         with self._lock:
@@ -200,14 +258,15 @@ class Race:
             ):
                 return
             open_pull = self._find(pull)
-            self._unit(open_pull, score)
+            score = checked_score(score, lambda: self._describe(open_pull), self._bounds)
             cell = open_pull.arm, open_pull._place
             if self._journal is not None:  # the score is safe before anything depends on it
-                self._journal.commit((*self._key(*cell), float(score), failed))
-            self._waiting.pop(open_pull.id, None)
-            self._requeued.pop(open_pull.id, None)
+                self._journal.commit((*cell, score, failed))
+            self._withdraw(open_pull)
+            if failed:
+                self._failed.add(cell)
             if self._items is not None and self._order is None:  # it may be drawn again
-                self._known[cell] = float(score)
+                self._known[cell] = score
             for sharer in self._sharers.pop(cell, [open_pull]):  # it may predate a resume
                 self._settle(sharer, score)
             self._close_if_over()
@@ -220,45 +279,53 @@ class Race:
 
     def _find(self, pull: Pull | int) -> Pull:
         pull_id = pull.id if isinstance(pull, Pull) else checks.whole("a pull's id", pull, least=0)
-        found = self._waiting.get(pull_id) or self._requeued.get(pull_id)
+        found = (
+            self._waiting.get(pull_id)
+            or self._requeued.get(pull_id)
+            or self._unfinished.get(pull_id)
+            or self._lost.get(pull_id)
+        )
         if found is None and 0 <= pull_id < self._issued:
             raise InputError(f"pull {pull_id} was already told")
         if found is None or (isinstance(pull, Pull) and pull != found):
             raise InputError(f"pull {pull_id} was never asked for in this race")
         return found
 
-    def _key(self, arm: int, place: int) -> tuple[str, str]:
-        item = f"#{place}" if self._items is None else self._item_keys[place]
-        return self._candidate_keys[arm], item
-
     def _resume(self, journal: Journal) -> None:
-        """Replay the race's events, and so its every decision; what was in flight is queued."""
-        self._candidate_keys = self._candidates.keys(repeats=False)
-        self._item_keys = [] if self._items is None else self._items.keys(repeats=True)
-        arms, places = (
-            {key: i for i, key in enumerate(keys)}
-            for keys in (self._candidate_keys, self._item_keys)
-        )
-        for (candidate, item), score in journal.scores().items():
-            place = int(item[1:]) if self._items is None else places.get(item)
-            if candidate in arms and place is not None:
-                self._known[arms[candidate], place] = score
-        self._journal, in_flight = None, dict[int, Pull]()
-        for pull_id, arm in journal.events():
-            if arm is None and pull_id in in_flight:
-                pull = in_flight.pop(pull_id)
-                self._settle(pull, self._known[pull.arm, pull._place])
-            elif arm is not None and not self._dealer.done:
-                if (dealt := self._deal(arm)) is None or dealt.arm != arm:
+        """Replay the race's events, and so its every decision."""
+        for arm, place, score, failed in journal.scores():
+            self._known[arm, place] = score
+            if failed:
+                self._failed.add((arm, place))
+        self._journal, unscored, put_back = None, dict[int, Pull](), set[int]()
+        for pull_id, event in journal.events():
+            if self._dealer.done:
+                break
+            if event is not None and event >= 0:
+                if (dealt := self._deal(event)) is None or dealt.arm != event:
                     raise InputError(
                         "the journal's race cannot be followed: max_samples is below what it has "
                         "already asked for, or its algorithm now asks for other pulls"
                     )
-                in_flight[pull_id] = dealt
-        self._journal = journal
-        for pull in reversed(in_flight.values()):
+                unscored[pull_id] = dealt
+            elif (pull := unscored.get(pull_id)) is None:
+                continue
+            elif event is None:
+                if (pull.arm, pull._place) not in self._known:
+                    raise journal.damaged("a score is missing")
+                self._settle(unscored.pop(pull_id), self._known[pull.arm, pull._place])
+            elif event == HANDED_OUT:
+                put_back.discard(pull_id)
+            else:
+                put_back.add(pull_id)
+                if event == LOST:
+                    self._lose(pull)
+        self._journal, self._requeued = journal, {}
+        for pull in reversed(unscored.values()):
             if (cell := (pull.arm, pull._place)) in self._known:
                 self._settle(pull, self._known[cell])
-            else:
-                self._requeued[pull.id] = pull
+            elif pull.id not in self._lost:
+                # A cell has one score, however long it takes, so asking again biases nothing.
+                harmless = self._items is not None or pull.id in put_back
+                (self._requeued if harmless else self._unfinished)[pull.id] = pull
         self._close_if_over()

@@ -1,8 +1,8 @@
 """The result of one bandit run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ class BanditResult(Record):
     certified
         Whether the arm is within `epsilon` of the best with probability at least 1 - `delta`.
     stop_reason
-        "proved" if certified; else "budget", "unproved", "running" or "items".
+        "proved" if certified; else "budget", "unproved", "running", "items" or "all_failed".
     proved_epsilon, rivals
         Without a certificate: the epsilon that does hold, and the candidates not yet ruled out.
     scope
@@ -34,6 +34,8 @@ class BanditResult(Record):
         Of each arm's scores. Arms saw different numbers of them, so these prove nothing.
     seed
         Passing it again repeats the run.
+    notices
+        What the guarantee rests on in this run, beyond the usual; and what deserves a look.
     """
 
     arm: int
@@ -51,6 +53,7 @@ class BanditResult(Record):
     means: NDArray[np.float64] = field(repr=False)
     rival_arms: NDArray[np.int64] = field(repr=False)
     candidates: Sequence[Any] = field(repr=False)
+    notices: tuple[str, ...] = ()
 
     @property
     def best(self) -> Any:
@@ -63,7 +66,20 @@ class BanditResult(Record):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"best": plain(self.best), "rivals": plain(self.rivals)}
 
+    def unproved(self, stop_reason: str, width: float) -> Self:
+        """This result with its claims withdrawn. `width` is that of the scores' range."""
+        return replace(
+            self,
+            certified=False,
+            stop_reason=stop_reason,
+            proved_epsilon=width,
+            rival_arms=np.delete(np.arange(len(self.means)), self.arm),
+        )
+
     def __str__(self) -> str:
+        return ". Note: ".join([self._verdict(), *self.notices])
+
+    def _verdict(self) -> str:
         name = "" if str(self.candidate) == str(self.arm) else f" ({self.candidate!r})"
         found = f"arm {self.arm}{name}, value {self.value:.4g}, after {self.samples:,} pulls"
         if not self.certified:

@@ -1,8 +1,10 @@
 """What an algorithm may know of its arms before it pulls them."""
 
+import contextlib
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -61,22 +63,44 @@ def out_of_bounds(what: str, score: float, bounds: tuple[float, float]) -> Input
         return InputError(f"{what} is NaN, but must be a number")
     return InputError(
         f"{what} is {score}, outside bounds=({bounds[0]:g}, {bounds[1]:g}); "
-        "set bounds to the range that scores can take"
+        "set bounds= to the range that scores can take"
     )
 
 
-def unit_score(score: Any, whose: int | Callable[[], str], bounds: tuple[float, float]) -> float:
-    """One score from a user, checked and scaled to [0, 1]."""
-    if type(score) is not float:
-        if not isinstance(score, numbers.Real | np.bool_):
-            raise InputTypeError(
-                f"a score of {_name(whose)} is {checks.brief(score)}, not a number"
-            )
-        huge = isinstance(score, int) and score.bit_length() > 1000
-        score = np.inf if huge else float(score)
+def real_number(score: Any) -> float | None:
+    """A number of any type, be it a Decimal or a tensor of one element; None for anything else."""
+    if not isinstance(score, numbers.Real | Decimal) and hasattr(score, "item"):
+        with contextlib.suppress(TypeError, ValueError, RuntimeError):
+            score = np.nan if np.ma.is_masked(score) else score.item()
+    if not isinstance(score, numbers.Real | Decimal):
+        return None
+    try:
+        return float(score)
+    except OverflowError:
+        return -np.inf if score < 0 else np.inf
+    except ValueError:  # a signalling NaN
+        return np.nan
+
+
+def checked_score(score: Any, whose: int | Callable[[], str], bounds: tuple[float, float]) -> float:
+    """One score from a user, with rounding past a bound clipped."""
+    number = score if type(score) is float else real_number(score)
+    if number is None:
+        raise InputTypeError(f"a score of {_name(whose)} is {checks.brief(score)}, not a number")
     low, high = bounds
-    if not low <= score <= high:
-        raise out_of_bounds(f"a score of {_name(whose)}", score, bounds)
+    if low <= number <= high:
+        return number
+    slack = checks.rounding_slack(bounds)
+    if not low - slack <= number <= high + slack:
+        raise out_of_bounds(f"a score of {_name(whose)}", number, bounds)
+    return min(max(number, low), high)
+
+
+def unit_score(score: Any, whose: int | Callable[[], str], bounds: tuple[float, float]) -> float:
+    """Checked, and scaled to [0, 1]."""
+    low, high = bounds
+    if type(score) is not float or not low <= score <= high:
+        score = checked_score(score, whose, bounds)
     return (score - low) / (high - low)
 
 

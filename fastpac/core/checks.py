@@ -98,6 +98,12 @@ def interval(name: str, value: Any, *, or_point: bool = False) -> tuple[float, f
     return low, high
 
 
+def rounding_slack(bounds: tuple[float, float]) -> float:
+    """How far past a bound rounding may carry a score: a few steps of single precision."""
+    low, high = bounds
+    return min(1e-6 * max(abs(low), abs(high)), 1e-4 * (high - low))
+
+
 def floats(name: str, value: Any) -> NDArray[np.float64]:
     """A private copy of an array of real numbers, of any shape."""
     try:
@@ -117,6 +123,15 @@ def vector(name: str, value: Any) -> NDArray[np.float64]:
     if (index := first(~np.isfinite(array))) is not None:
         raise InputError(f"{name}[{index}] is {array[index]}, but must be a finite number")
     return array
+
+
+def mask(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    array = floats(name, value)
+    if array.shape != shape or not np.isin(array, (0, 1)).all():
+        raise InputError(
+            f"{name} must hold True or False in shape {shape}; it has shape {array.shape}"
+        )
+    return array == 1
 
 
 def first(mask: Any) -> int | None:

@@ -1,6 +1,9 @@
 """The exceptions that fastpac raises."""
 
 import contextlib
+import os
+import sys
+import warnings
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -19,6 +22,19 @@ class InputTypeError(FastpacError, TypeError):
 
 class ConvergenceWarning(RuntimeWarning):
     """A solver stopped before it had proved the accuracy asked for."""
+
+
+class InputWarning(UserWarning):
+    """An input was accepted, but part of it was passed over or may not mean what was intended."""
+
+
+def notify(notice: str) -> None:
+    """Issue an `InputWarning`, from the line of the user's code that called fastpac."""
+    package = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(notice, InputWarning, stacklevel=level)
 
 
 class TooManyDrawsError(InputError):

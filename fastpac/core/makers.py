@@ -12,7 +12,7 @@ from typing import Any
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError
-from fastpac.core.tables import key
+from fastpac.core.names import key
 
 Maker = Callable[..., Any]
 

@@ -22,6 +22,8 @@ def explain(stop_reason: str) -> str:
         "items": "the items ran out",
         "interrupted": "it was interrupted",
         "failed": "an evaluation kept failing",
+        "all_failed": "every evaluation failed",
+        "refuted": "the whole table refutes it",
         "unproved": "no proof covers this run",
     }[stop_reason]
 

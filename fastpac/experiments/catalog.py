@@ -7,7 +7,7 @@ from fastpac.core import makers
 from fastpac.core.errors import InputError
 from fastpac.learning.learner import Learner
 from fastpac.learning.phased_q import BanditPhasedQ, PhasedQ
-from fastpac.mdps.gym import has_table
+from fastpac.mdps.gym import has_table, overrides
 from fastpac.online.average import AverageE3
 from fastpac.online.certified import CertifiedLearner
 from fastpac.online.e3 import E3
@@ -41,4 +41,12 @@ def build(name: str, **settings: Any) -> Learner:
 
 def needs_the_table(learner: Any, problem: Any) -> bool:
     """A learner that samples anywhere gets an environment's table instead of the environment."""
-    return has_table(problem) and not getattr(learner, "online", isinstance(learner, OnlineLearner))
+    online = getattr(learner, "online", isinstance(learner, OnlineLearner))
+    if online or not has_table(problem):
+        return False
+    if changes := overrides(problem):
+        raise InputError(
+            f"this learner samples from the table P, which leaves out {' and '.join(changes)}; "
+            "use an online learner"
+        )
+    return True

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.learning.result import LearningResult
-from fastpac.mdps.gym import has_table
+from fastpac.mdps.gym import has_table, overrides
 from fastpac.mdps.mdp import MDP
 from fastpac.online.result import OnlineResult
 from fastpac.planning.solve import evaluate, evaluate_average, solve_average, solve_quietly
@@ -16,7 +16,7 @@ from fastpac.planning.solve import evaluate, evaluate_average, solve_average, so
 def model_behind(problem: Any) -> MDP | None:
     if isinstance(problem, MDP):
         return problem
-    return MDP.from_gymnasium(problem) if has_table(problem) else None
+    return MDP.from_gymnasium(problem) if has_table(problem) and not overrides(problem) else None
 
 
 class Judge:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError
-from fastpac.mdps.arrays import checked_mask
 from fastpac.mdps.dynamics import offsets_of, owners_of
 from fastpac.mdps.mdp import MDP
 from fastpac.mdps.transitions import MAX_REWARD, MAX_STATES
@@ -48,7 +47,7 @@ class Layout:
         low, high = _checked_bounds(reward_bounds)
         usable = np.ones((n_states, n_actions), bool)
         if available is not None:
-            usable = checked_mask("available", available, usable.shape)
+            usable = checks.mask("available", available, usable.shape)
         if not usable.any():
             raise InputError("available leaves no action in any state")
         actions = np.flatnonzero(usable) % n_actions

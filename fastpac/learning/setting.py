@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastpac.core import checks
-from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.errors import InputError, InputTypeError, notify
 from fastpac.learning.layout import Layout
 from fastpac.learning.spaces import Space
-from fastpac.mdps.gym import has_table
+from fastpac.mdps.gym import has_table, overrides, read_table
 from fastpac.mdps.mdp import MDP
 
 
@@ -42,7 +42,12 @@ class Setting:
         states = Space.of("observation_space", problem.observation_space)
         actions = Space.of("action_space", problem.action_space)
         if reward_bounds is None and has_table(problem):
-            reward_bounds = MDP.from_gymnasium(problem).reward_bounds
+            reward_bounds = MDP._of(*read_table(problem)).reward_bounds
+            if changes := overrides(problem):
+                notify(
+                    f"the range of the rewards is taken from the table P, which leaves out "
+                    f"{' and '.join(changes)}; to be sure of it, pass reward_bounds=(low, high)"
+                )
         return cls.declared(states, actions, reward_bounds, None, episodic=True, can_reset=True)
 
     @classmethod

@@ -1,8 +1,9 @@
-"""From Gymnasium's discrete spaces to positions, and back."""
+"""From Gymnasium's finite spaces to positions, and back."""
 
 import math
 import numbers
 import operator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,31 +12,39 @@ import numpy as np
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError
 
+_MAX_SIZE = 2**62
+
 
 @dataclass(frozen=True)
 class Space:
-    """A range, or a tuple of ranges whose elements are numbered as by `np.ravel_multi_index`."""
+    """Elements are numbered as by `np.ravel_multi_index`, over their whole numbers in order."""
 
     ranges: tuple[range, ...]
-    form: str
-    """"scalar", "tuple" or "array"."""
+    shape: tuple[int, ...] | None = None
+    """Of an array; None for a number, a tuple or a dict."""
+    dtype: np.dtype[Any] | None = None
+    parts: "tuple[Space, ...] | None" = None
+    keys: tuple[Any, ...] | None = None
+    """The members of a tuple or dict, and the dict's keys."""
 
     @classmethod
     def of(cls, name: str, space: Any) -> "Space":
         if isinstance(space, numbers.Real):
-            return cls((range(checks.whole(name, space, most=2**62)),), "scalar")
-        if hasattr(space, "nvec") and np.ndim(space.nvec) == 1:
-            return cls(tuple(map(_range, space.nvec, space.start)), "array")
-        nested = isinstance(getattr(space, "spaces", None), tuple)
-        parts = space.spaces if nested else (space,)
-        if not all(hasattr(part, "n") and hasattr(part, "start") for part in parts):
-            raise InputTypeError(
-                f"{name} is {checks.brief(space)}, but must be Discrete, MultiDiscrete or a "
-                "Tuple of Discrete; wrap a continuous one so that it gives the number of a bin"
-            )
-        return cls(
-            tuple(_range(part.n, part.start) for part in parts), "tuple" if nested else "scalar"
-        )
+            return cls((range(checks.whole(name, space, most=_MAX_SIZE)),))
+        members, dtype = getattr(space, "spaces", None), getattr(space, "dtype", None)
+        if isinstance(members, tuple | Mapping) and type(space).__name__ != "OneOf":
+            keys = tuple(members) if isinstance(members, Mapping) else None
+            listed = members.values() if isinstance(members, Mapping) else members
+            parts = tuple(cls.of(name, member) for member in listed)
+            return cls(sum((part.ranges for part in parts), ()), parts=parts, keys=keys)
+        if hasattr(space, "n") and hasattr(space, "start"):
+            choices = range(int(space.start), int(space.start) + int(space.n))
+            return cls((choices,), dtype=None if dtype == np.int64 else dtype)
+        low, high = _limits(name, space)
+        if np.log2(high.astype(float) - low + 1).sum() > math.log2(_MAX_SIZE):
+            raise InputError(f"{name} is {checks.brief(space)}, which has over 2^62 elements")
+        ranges = (range(int(a), int(b) + 1) for a, b in zip(low.flat, high.flat, strict=True))
+        return cls(tuple(ranges), low.shape, dtype)
 
     @property
     def size(self) -> int:
@@ -43,25 +52,61 @@ class Space:
 
     def position(self, element: Any) -> int:
         try:
-            if self.form == "scalar":
+            if self.shape is None and self.parts is None:
                 return self.ranges[0].index(operator.index(element))
             position = 0
-            for part, options in zip(element, self.ranges, strict=True):
+            for number, options in zip(self._numbers(element), self.ranges, strict=True):
                 position = position * len(options) + options.index(
-                    int(part) if isinstance(part, np.bool_) else operator.index(part)
+                    int(number) if isinstance(number, np.bool_) else operator.index(number)
                 )
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, LookupError):
             sizes = " by ".join(f"{part.start} to {part.stop - 1}" for part in self.ranges)
             raise InputError(f"the state {checks.brief(element)} is not one of {sizes}") from None
         return position
 
+    def _numbers(self, element: Any) -> list[Any]:
+        if self.parts is None:
+            return [element] if self.shape is None else np.ravel(element).tolist()
+        members = element if self.keys is None else [element[key] for key in self.keys]
+        pairs = zip(self.parts, members, strict=True)
+        return [number for part, member in pairs for number in part._numbers(member)]
+
     def element(self, position: int) -> Any:
-        if self.form == "scalar":
+        if self.shape is None and self.parts is None and self.dtype is None:
             return self.ranges[0][position]
         places = np.unravel_index(position, tuple(map(len, self.ranges)))
-        parts = tuple(options[place] for options, place in zip(self.ranges, places, strict=True))
-        return parts if self.form == "tuple" else np.array(parts)
+        return self._built(map(operator.getitem, self.ranges, places))
+
+    def _built(self, numbers: Iterator[int]) -> Any:
+        if self.parts is not None:
+            members = tuple(part._built(numbers) for part in self.parts)
+            return members if self.keys is None else dict(zip(self.keys, members, strict=True))
+        if self.shape is None:
+            return next(numbers) if self.dtype is None else self.dtype.type(next(numbers))
+        return np.array([next(numbers) for _ in self.ranges], self.dtype).reshape(self.shape)
 
 
-def _range(size: Any, start: Any) -> range:
-    return range(int(start), int(start) + int(size))
+def _limits(name: str, space: Any) -> tuple[Any, Any]:
+    """The least and greatest array of a MultiDiscrete, a MultiBinary or a Box of whole numbers."""
+    if hasattr(space, "nvec"):
+        start = np.asarray(space.start, np.int64)
+        return start, start + np.asarray(space.nvec, np.int64) - 1
+    if hasattr(space, "n") and hasattr(space, "shape"):
+        return np.zeros(space.shape, int), np.ones(space.shape, int)
+    if not hasattr(space, "low"):
+        raise InputTypeError(
+            f"{name} is {checks.brief(space)}, but must be Discrete, MultiDiscrete, MultiBinary, "
+            "a Box of whole numbers, or a Tuple or Dict of those"
+        )
+    if space.low.dtype.kind not in "iub":
+        advice = (
+            "Offer a finite choice of actions; what is certified is then the best among those"
+            if name == "action_space"
+            else "You can wrap it to give the number of a bin, but a binned environment is not "
+            "Markov, so the certificate does not hold there"
+        )
+        raise InputTypeError(
+            f"{name} is {checks.brief(space)}, which is continuous, but must be finite, as "
+            f"Discrete is. {advice}"
+        )
+    return space.low, space.high

@@ -1,6 +1,5 @@
 """Transitions from dense arrays and SciPy matrices."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import checks
-from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.errors import InputError, InputTypeError, notify
+from fastpac.core.names import listing
 from fastpac.mdps import labels
 from fastpac.mdps.dynamics import offsets_of, owners_of
 from fastpac.mdps.transitions import MAX_STATES, MAX_TRANSITIONS, Transitions
@@ -35,9 +35,9 @@ def from_arrays(
     )
     usable = np.ones((n_states, n_actions), bool)
     if available is not None:
-        usable &= checked_mask("available", available, usable.shape)
+        usable &= checks.mask("available", available, usable.shape)
     ends_by_transition = np.iterable(terminal) and np.asarray(terminal, object).ndim == 3
-    terminal_states = None if ends_by_transition else _terminal_states(terminal, states)
+    terminal_states = None if ends_by_transition else labels.mask("terminal", terminal, states)
     if terminal_states is not None:
         usable[terminal_states] = False
     sizes = np.diff(rows)
@@ -49,14 +49,45 @@ def from_arrays(
         states, actions, pair_states, pair_actions, offsets_of(sizes), successors, chances,
         rewards=np.zeros(len(sizes)), by_pair=True, ends=None,
     )  # fmt: skip
-    bare.check_outcomes()  # before successors index anything
+    bare.check_successors()  # before they index anything
     if ends_by_transition:
-        ends = checked_mask("terminal", terminal, (n_states, n_actions, n_states))
+        ends = checks.mask("terminal", terminal, (n_states, n_actions, n_states))
         bare = replace(bare, ends=ends[_coordinates(bare)])
     if reward_probabilities is None:
         values, by_pair = _gather("rewards", rewards, bare, extra_axes=0)
-        return replace(bare, rewards=values, by_pair=by_pair).canonical(terminal_states)
-    return _with_random_rewards(bare, rewards, reward_probabilities).canonical(terminal_states)
+        model = replace(bare, rewards=values, by_pair=by_pair).canonical(terminal_states)
+    else:
+        model = _with_random_rewards(bare, rewards, reward_probabilities).canonical(terminal_states)
+    if terminal_states is not None and terminal_states.any():
+        _notice_unpaid(model, rewards, terminal_states, random=reward_probabilities is not None)
+    return model
+
+
+def _notice_unpaid(
+    model: Transitions, rewards: Any, terminal: NDArray[np.bool_], *, random: bool
+) -> None:
+    """Textbooks put the prize on the terminal state, where nobody acts."""
+    ends, n_actions = np.flatnonzero(terminal), len(model.actions)
+    by_transition = is_sparse(rewards) and rewards.shape != (len(terminal), n_actions)
+    if by_transition:
+        rows = (ends[:, None] * n_actions + np.arange(n_actions)).ravel()
+        unpaid = checks.floats("rewards", rewards.tocsr()[rows, np.repeat(ends, n_actions)])
+    else:
+        table = np.asarray(rewards.toarray() if is_sparse(rewards) else rewards, float)
+        if table.ndim == random or len(table) != len(terminal):  # the same values for all
+            return
+        by_transition = table.ndim - random == 3 and table.shape[2] == len(terminal)
+        unpaid = table[ends, :, ends] if by_transition else table[ends]
+    unpaid = unpaid.reshape(len(ends), -1)
+    states = ends[(np.isfinite(unpaid) & (unpaid != 0)).any(axis=1)]
+    if by_transition:  # a reward for entering a state is paid, whatever else its row says
+        states = np.setdiff1d(states, model.successors[model.rewards != 0])
+    if len(states):
+        notify(
+            f"the rewards of terminal states ({listing([model.states[s] for s in states])}) are "
+            "never paid, since the episode ends on entering one. Put such a reward on the "
+            "transitions that enter the state, in an (S, A, S) table, or set it to 0"
+        )
 
 
 def stack_actions(name: str, matrices: Any) -> Any:
@@ -104,31 +135,6 @@ def _compress(transitions: Any) -> tuple[int, int, NDArray[Any], NDArray[Any], N
         successors,
         dense[possible],
     )
-
-
-def checked_mask(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    numbers = checks.floats(name, value)
-    if numbers.shape != shape or not np.isin(numbers, (0, 1)).all():
-        raise InputError(
-            f"{name} must hold True or False in shape {shape}; it has shape {numbers.shape}"
-        )
-    return numbers == 1
-
-
-def _terminal_states(terminal: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
-    mask = np.zeros(len(states), bool)
-    if terminal is None:
-        return mask
-    listed = [terminal] if labels.is_one(terminal, states) else list(terminal)
-    if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
-        return checked_mask("terminal", listed, mask.shape)
-    indices = labels.indices("terminal", listed, states)
-    if len(set(indices)) < len(indices):
-        raise InputError(
-            "terminal lists a state twice; a mask must hold True and False, not 1 and 0"
-        )
-    mask[indices] = True
-    return mask
 
 
 def _coordinates(model: Transitions) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

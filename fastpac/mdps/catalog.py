@@ -18,7 +18,10 @@ def find(
     spec: str, known: dict[str, makers.Maker] = MODELS, folder: str = "."
 ) -> tuple[makers.Maker, dict[str, Any]]:
     """The maker and options of a file, `NAME:option=value,...`, `gym:ID:...` or `module:name`."""
-    if os.path.isfile(path := os.path.join(folder, os.path.expanduser(spec))):
+    if spec == "-":
+        return partial(read_mdp, spec), {}
+    path = os.path.join(folder, os.path.expanduser(spec))
+    if os.path.exists(path) and not os.path.isdir(path):
         return partial(read_mdp, os.path.normpath(path)), {}
     if spec.startswith("gym:"):
         name, _, options = spec.removeprefix("gym:").partition(":")
@@ -34,13 +37,15 @@ def find(
     )
 
 
-def problem(spec: str) -> Any:
+def problem(spec: str, encoding: str | None = None) -> Any:
     """An MDP, or else the environment or simulator that the spec names."""
-    return makers.build(spec.partition(":")[0], *find(spec))
+    make, options = find(spec)
+    options |= {} if encoding is None else {"encoding": encoding}
+    return makers.build(spec.partition(":")[0], make, options)
 
 
-def load(spec: str) -> MDP:
-    found = problem(spec)
+def load(spec: str, encoding: str | None = None) -> MDP:
+    found = problem(spec, encoding)
     return found if isinstance(found, MDP) else MDP.from_gymnasium(found)
 
 

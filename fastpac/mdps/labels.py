@@ -47,6 +47,25 @@ def is_one(entry: Any, names: Sequence[Any]) -> bool:
     )
 
 
+def mask(name: str, given: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
+    """From None, one state, a list of states or a mask."""
+    marked = np.zeros(len(states), bool)
+    if given is None:
+        return marked
+    if not is_one(given, states) and not isinstance(given, Iterable):
+        raise InputTypeError(f"{name} must be a list of states, not {checks.brief(given)}")
+    listed = [given] if is_one(given, states) else list(given)
+    if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
+        return checks.mask(name, listed, marked.shape)
+    positions = indices(name, listed, states)
+    if len(set(positions)) < len(positions):
+        raise InputError(
+            f"{name} lists a state twice; a mask must hold True and False, not 1 and 0"
+        )
+    marked[positions] = True
+    return marked
+
+
 def start_distribution(start: Any, states: Sequence[Any]) -> NDArray[np.float64]:
     """From a state, given by position or label, or from a chance for each state."""
     start = 0 if start is None else start

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastpac.core import checks
-from fastpac.core.errors import InputTypeError
+from fastpac.core.errors import InputTypeError, notify
 from fastpac.mdps import arrays, files, gym, labels
 from fastpac.mdps.dynamics import owners_of
 from fastpac.mdps.transitions import Transitions
@@ -27,7 +27,7 @@ class MDP:
         row s*A + a. Rows that miss 1 by rounding are renormalised.
     rewards
         Paid for acting in a state, (S,); for a pair, (S, A); or for a transition, (S, A, S) or
-        sparse like `transitions`.
+        sparse like `transitions`. A reward of -inf marks an action as unavailable.
     reward_probabilities
         Makes rewards random: `rewards` then has one more axis, of possible values, and these are
         their chances.
@@ -96,8 +96,18 @@ class MDP:
 
     @classmethod
     def from_gymnasium(cls, env: Any) -> Self:
-        """From a tabular Gymnasium environment or its id. Wrappers and time limits are left out."""
-        return cls._of(*gym.read_table(gym.make(env) if isinstance(env, str) else env))
+        """From the table of a Gymnasium environment, or of its id. Time limits are left out.
+
+        So are wrappers; one that may change what happens gets an `InputWarning`.
+        """
+        env = gym.make(env) if isinstance(env, str) else env
+        mdp = cls._of(*gym.read_table(env))
+        if overrides := gym.overrides(env):
+            notify(
+                f"this is the table P of the bare environment, without {' and '.join(overrides)}; "
+                "what is planned or proved on it may not hold in the environment as you have it"
+            )
+        return mdp
 
     @property
     def n_states(self) -> int:
@@ -184,12 +194,13 @@ def _restore(stored: Transitions, start: NDArray[np.float64]) -> MDP:
     return MDP._of(stored, start)
 
 
-def read_mdp(path: Any) -> MDP:
-    """Read a transition list from a CSV or TSV file, or a DataFrame.
+def read_mdp(path: Any, *, encoding: str | None = None) -> MDP:
+    """Read a transition list from a file, "-" for standard input, or a DataFrame.
 
     The columns state, action, next_state, probability and reward (or idstatefrom, idaction and
-    idstateto) may come in any order; terminated and start are optional. Whole-number labels are
-    sorted, and others keep the order in which they first appear.
+    idstateto) may come in any order. The columns terminated and start are optional, and any other
+    gets an `InputWarning`. Whole-number labels are sorted, and others keep the order in which they
+    first appear. `encoding` is for a text file that is not UTF-8.
 
     Examples
     --------
@@ -197,7 +208,7 @@ def read_mdp(path: Any) -> MDP:
     >>> mdp.actions
     ('wait', 'cut')
     """
-    return MDP._of(*files.read(path))
+    return MDP._of(*files.read(path, encoding))
 
 
 def require_mdp(mdp: object) -> MDP:

@@ -68,11 +68,12 @@ class Transitions:
         Entering a `terminal` state terminates. Without that mask, a state with no action is taken
         as terminal if it is entered, and only ever by terminating transitions.
         """
-        self.check_outcomes()
-        clean = replace(self, rows=self.rows.astype(np.uint32, copy=False))
+        self.check_successors()
+        clean = replace(self, rows=self.rows.astype(np.uint32, copy=False))._without_forbidden()
+        clean._check_numbers()
         if terminal is not None and terminal.any():
-            ends = terminal[self.successors]
-            clean = replace(clean, ends=ends if self.ends is None else ends | self.ends)
+            ends = terminal[clean.successors]
+            clean = replace(clean, ends=ends if clean.ends is None else ends | clean.ends)
         if not clean.chances.all():
             clean = clean._keeping(clean.chances > 0)
         clean = clean._merged()._normalised()
@@ -115,7 +116,7 @@ class Transitions:
     def _name_outcome(self, outcome: int) -> str:
         return self.name(int(np.searchsorted(self.rows, outcome, side="right")) - 1)
 
-    def check_outcomes(self) -> None:
+    def check_successors(self) -> None:
         checks.whole("the number of transitions", len(self.chances), least=0, most=MAX_TRANSITIONS)
         n_states = len(self.states)
         if (bad := checks.first((self.successors < 0) | (self.successors >= n_states))) is not None:
@@ -123,14 +124,32 @@ class Transitions:
                 f"{self._name_outcome(bad)}: the successor {self.successors[bad]} is out of range "
                 f"for {n_states:,} states"
             )
+
+    def _without_forbidden(self) -> "Transitions":
+        """A reward of -inf marks an action as unavailable."""
+        forbidden = self.rewards == -np.inf
+        if not forbidden.any():
+            return self
+        if not self.by_pair and (impossible := forbidden & (self.chances == 0)).any():
+            return replace(self, rewards=np.where(impossible, 0, self.rewards))._without_forbidden()
+        allowed = ~forbidden if self.by_pair else self._row_sums(1.0 * forbidden) == 0
+        sizes = np.diff(self.rows)
+        kept = self._picking(np.repeat(allowed, sizes), offsets_of(sizes[allowed]))
+        return replace(
+            kept,
+            pair_states=self.pair_states[allowed],
+            pair_actions=self.pair_actions[allowed],
+            rewards=self.rewards[allowed] if self.by_pair else kept.rewards,
+        )
+
+    def _check_numbers(self) -> None:
         if (bad := checks.first(~(self.chances >= 0))) is not None:
             problem = "NaN" if np.isnan(self.chances[bad]) else f"negative, {self.chances[bad]:g}"
             raise InputError(f"{self._name_outcome(bad)}: a probability is {problem}")
         if (bad := checks.first(~(abs(self.rewards) <= MAX_REWARD))) is not None:
-            hint = "; leave an action out with available=" if self.rewards[bad] == -np.inf else ""
             raise InputError(
                 f"{self.name(bad) if self.by_pair else self._name_outcome(bad)}: a reward is "
-                f"{self.rewards[bad]}, but must be a number of size at most {MAX_REWARD:g}{hint}"
+                f"{self.rewards[bad]}, but must be a number of size at most {MAX_REWARD:g}"
             )
 
     def _check_actions(self, terminal: NDArray[np.bool_] | None) -> None:

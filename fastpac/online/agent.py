@@ -11,6 +11,7 @@ from fastpac.core.progress import Progress
 from fastpac.learning.learner import Learner
 from fastpac.learning.setting import Setting
 from fastpac.learning.simulator import bad_reward, is_reward
+from fastpac.mdps import gym
 from fastpac.online.brain import Brain
 from fastpac.online.result import Curve, OnlineResult
 from fastpac_kernels.core.arrays import private_zeros
@@ -171,17 +172,21 @@ class Agent:
         position, element = self._setting.states.position, self._setting.actions.element
         ended = self._setting.layout.n_states
         seed = int(seeds.generator(self._seed, self._run, seeds.SIMULATOR).integers(2**31))
-        state = position(env.reset(seed=seed)[0])
+        state = position(gym.reset(env, seed=seed))
         while True:
             for _ in range(_STEPS_PER_REPORT):
                 action, truncated = self._decide(state), True
                 if action >= 0:
-                    observation, reward, terminated, truncated, _ = env.step(element(action))
+                    outcome = env.step(element(action))
+                    try:
+                        observation, reward, terminated, truncated, _ = outcome
+                    except (TypeError, ValueError):
+                        raise gym.bad_step(outcome) from None
                     state = self._take_in(reward, observation, terminated, truncated)
                 elif self.done:
                     return
                 if truncated or state == ended:
-                    state = position(env.reset()[0])
+                    state = position(gym.reset(env))
             workers.checkpoint()
             bar.reach(int(self._brain.status["steps"]))
 

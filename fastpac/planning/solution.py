@@ -42,6 +42,18 @@ class Solution(Record):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class GoalSolution(Solution):
+    """A `Solution` with proved bounds, `lower` and `upper`, on each state's value.
+
+    Values may be infinite. `converged` says that `error_bound` is at most a millionth of the
+    largest finite one, or of 1.
+    """
+
+    lower: NDArray[np.float64]
+    upper: NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class AverageSolution(Record):
     """A policy with its long-run reward per step, `gain`, from each state.
 

@@ -20,7 +20,7 @@ from fastpac.planning.long_run import LongRun
 from fastpac.planning.solution import AverageSolution, Solution
 from fastpac.planning.total import solve_total
 
-_MAX_ITERATIONS = 100_000
+MAX_ITERATIONS = 100_000
 
 
 def solve(
@@ -29,7 +29,7 @@ def solve(
     *,
     horizon: int | None = None,
     tolerance: float | None = None,
-    max_iterations: int = _MAX_ITERATIONS,
+    max_iterations: int = MAX_ITERATIONS,
     workers: int | None = None,
 ) -> Solution:
     """The optimal values and policy for the sum of rewards discounted by `gamma`.
@@ -62,7 +62,9 @@ def solve(
             cause = f"max_iterations={max_iterations}"
         elif bound == np.inf:
             cause = "rewards that cancel round a cycle, or episodes too long to check"
-        _warn(f"stopped by {cause}: the error bound is {bound:.2g}, not {tolerance:g}")
+        warn_of_convergence(
+            f"stopped by {cause}: the error bound is {bound:.2g}, not {tolerance:g}"
+        )
     return solution
 
 
@@ -71,7 +73,7 @@ def solve_quietly(
     gamma: float,
     tolerance: float,
     horizon: int | None = None,
-    max_iterations: int = _MAX_ITERATIONS,
+    max_iterations: int = MAX_ITERATIONS,
     threads: int = 1,
 ) -> Solution:
     """For callers that expect to fall short: a warning cannot be filtered safely on a thread."""
@@ -90,7 +92,7 @@ def solve_quietly(
 
 
 def solve_average(
-    mdp: MDP, *, max_iterations: int = _MAX_ITERATIONS, workers: int | None = None
+    mdp: MDP, *, max_iterations: int = MAX_ITERATIONS, workers: int | None = None
 ) -> AverageSolution:
     """A policy with the greatest long-run reward per step from every state.
 
@@ -112,7 +114,7 @@ def solve_average(
         cause = (
             "max_iterations" if iterations >= max_iterations else "the limit of double precision"
         )
-        _warn(f"stopped by {cause}: a better policy may exist")
+        warn_of_convergence(f"stopped by {cause}: a better policy may exist")
     policy = policies.actions_of(mdp, choice)
     return AverageSolution(
         gain=run.gain, bias=run.bias, policy=policy, converged=converged, iterations=iterations
@@ -135,9 +137,7 @@ def evaluate(
     gamma, threads = checks.discount(gamma, or_one=True), count_workers(None)
     table = policies.as_numbers(require_mdp(mdp), policy)
     if horizon is None:
-        return _plan(
-            mdp, policies.chain_of(mdp, table), gamma, 0.0, _MAX_ITERATIONS, threads
-        ).values
+        return _plan(mdp, policies.chain_of(mdp, table), gamma, 0.0, MAX_ITERATIONS, threads).values
     horizon = checks.whole("horizon", horizon)
     by_step = table.shape == (horizon, mdp.n_states)
     if by_step and table.shape == (mdp.n_states, mdp.n_actions):
@@ -174,5 +174,5 @@ def _plan(
     return solve_discounted(dynamics, gamma, tolerance, max_iterations, threads)
 
 
-def _warn(message: str) -> None:
+def warn_of_convergence(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=3)

@@ -31,11 +31,17 @@ class _EndlessError(Exception):
 
 
 def solve_total(
-    dynamics: Dynamics, max_iterations: int, threads: int, name: Callable[[int], str]
+    dynamics: Dynamics,
+    max_iterations: int,
+    threads: int,
+    name: Callable[[int], str],
+    *,
+    must_end: bool = False,
 ) -> Plan:
+    """If the episode `must_end`, staying for ever at no reward is not a choice."""
     reverse = graph.reverse_graph(dynamics.model, by_pair=True)
     group, idle = _idle_sets(dynamics, reverse)
-    merged, originals = _merge(dynamics, group, idle)
+    merged, originals = _merge(dynamics, group, idle, must_end)
     try:
         plan = _iterate(merged, far_sighted_choice(merged, threads), max_iterations)
     except _EndlessError as endless:
@@ -43,6 +49,7 @@ def solve_total(
         raise InputError(
             f"at gamma=1 the total reward from state {state} is {endless.problem}; "
             "use gamma below 1, a horizon, or the average reward"
+            + ("" if must_end else "; solve_to_goal gives such states an infinite value")
         ) from None
 
     # Within a merged set, walk at no cost to the state whose action leaves it; or stay.
@@ -51,7 +58,7 @@ def solve_total(
     taken = originals[plan.choice[merged.acting]]
     taken = taken[taken >= 0]
     choice[dynamics.owners[taken]], reached[dynamics.owners[taken]] = taken, True
-    _attract(dynamics, reverse, idle, reached, choice)
+    attract(dynamics, reverse, idle, reached, choice)
     bound = _error_bound(merged, plan, max_iterations)
     return Plan(plan.values[group], choice, bound, plan.iterations)
 
@@ -60,7 +67,7 @@ def _leaks(dynamics: Dynamics) -> Vector:
     return np.zeros(dynamics.n_pairs) if dynamics.leaks is None else dynamics.leaks
 
 
-def _attract(
+def attract(
     dynamics: Dynamics, reverse: graph.Reverse, allowed: Mask, reached: Mask, choice: Choice
 ) -> None:
     graph.attract(reverse, dynamics.owners, allowed, reached, choice, np.empty_like(choice))
@@ -91,13 +98,13 @@ def _idle_sets(dynamics: Dynamics, reverse: graph.Reverse) -> tuple[NDArray[np.i
 
 
 def _merge(
-    dynamics: Dynamics, group: NDArray[np.int32], idle: Mask
+    dynamics: Dynamics, group: NDArray[np.int32], idle: Mask, must_end: bool
 ) -> tuple[Dynamics, NDArray[np.int64]]:
     """The model on groups, and for each of its pairs the original one, or -1 for stopping."""
     from scipy import sparse
 
     n_states, n_groups = dynamics.n_states, int(group.max()) + 1
-    kept, stopping = np.flatnonzero(~idle), np.unique(group[dynamics.owners[idle]])
+    kept, stopping = np.flatnonzero(~idle), np.unique(group[dynamics.owners[idle & (not must_end)]])
     owners = np.concatenate([stopping, group[dynamics.owners[kept]]])
     originals = np.concatenate([np.full(len(stopping), -1), kept])[
         np.argsort(owners, kind="stable")
@@ -120,7 +127,7 @@ def _ending(dynamics: Dynamics, reverse: graph.Reverse, choice: Choice) -> Mask:
     chosen, reached = np.zeros(dynamics.n_pairs, bool), ~dynamics.acting
     chosen[choice[dynamics.acting]] = True
     reached[dynamics.owners[chosen & (_leaks(dynamics) > 0)]] = True
-    _attract(dynamics, reverse, chosen, reached, choice.copy())
+    attract(dynamics, reverse, chosen, reached, choice.copy())
     return reached
 
 
@@ -130,7 +137,7 @@ def _iterate(dynamics: Dynamics, guess: Choice, max_iterations: int, slack: floa
     reached = _ending(dynamics, reverse, choice)
     exits = np.flatnonzero((_leaks(dynamics) > 0) & ~reached[dynamics.owners])
     choice[dynamics.owners[exits]], reached[dynamics.owners[exits]] = exits, True
-    _attract(dynamics, reverse, np.ones(dynamics.n_pairs, bool), reached, choice)
+    attract(dynamics, reverse, np.ones(dynamics.n_pairs, bool), reached, choice)
     if not reached.all():
         raise _EndlessError(int(reached.argmin()), "unbounded or undefined: rewards never cease")
 

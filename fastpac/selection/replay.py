@@ -1,23 +1,123 @@
-"""A finished table of scores, as a job for `select_best`."""
+"""A finished table of scores, replayed to show how few of them the answer needed."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastpac.bandits.scores import read_columns
-from fastpac.core import seeds
+from fastpac.bandits.algorithm import BanditAlgorithm
+from fastpac.core import checks, seeds
+from fastpac.core.errors import InputError
+from fastpac.io.scores.reading import ScoreTable
+from fastpac.selection.calls import submitter
+from fastpac.selection.loop import Loop
+from fastpac.selection.result import Selection
 
 
-def replay_of(path: Any, bounds: tuple[float, float], seed: int) -> tuple[dict[str, Any], int]:
-    """The candidates, evaluate and items; and the number of scores in the table.
+def replay(
+    table: ScoreTable,
+    algorithm: BanditAlgorithm,
+    *,
+    population: bool,
+    minimize: bool,
+    seed: seeds.Seed,
+    max_samples: int | None,
+    progress: Any,
+) -> Selection:
+    """The claim is about the table's own means, which the result reports, unless `population`.
 
-    Unless every candidate has one score for each item, scores are drawn with replacement.
+    Its `samples` are the distinct cells that were looked at.
     """
-    columns, aligned = read_columns(path, bounds)
-    job: dict[str, Any] = {"candidates": columns}
-    if aligned:
-        job |= {"items": range(len(next(iter(columns.values())))), "evaluate": np.ndarray.item}
-    else:
-        rng = seeds.generator(seed, 0, seeds.SIMULATOR)
-        job["evaluate"] = lambda scores: scores[rng.integers(len(scores))]
-    return job, sum(map(len, columns.values()))
+    seed, budget, notices = seeds.resolve(seed), checks.budget(max_samples), []
+    columns = list(table.by_candidate().values())
+    rng = seeds.generator(seed, 0, seeds.SIMULATOR)
+    by_item = population or (not table.reading.missing and algorithm._kind._shares_items)
+    if population:
+        columns = list(_sample_of_population(table))
+        if table.reading.missing:
+            notices.append(
+                f"only the {len(columns[0]):,} items that every candidate has a score for are "
+                "used, so the answer covers the population of such items"
+            )
+    elif by_item:
+        columns = list(map(rng.permutation, columns) if table.items is None else table.shared())
+    if table.reading.missing and not population:
+        notices.append("the answer covers each candidate's mean over the scores that it has")
+    sizes = np.array([len(column) for column in columns])
+    seen = [np.zeros(size, bool) for size in sizes]
+
+    def look(arm: int, item: int | None = None) -> float:
+        item = int(rng.integers(sizes[arm])) if item is None else item
+        seen[arm][item] = True
+        return columns[arm].item(item)
+
+    # Draws with replacement stop where reading the whole table would have been as cheap.
+    whole = int(sizes.sum())
+    race = algorithm.start(
+        {name: arm for arm, name in enumerate(table.reading.candidates)},
+        items=int(sizes[0]) if by_item else None,
+        population=population,
+        bounds=table.bounds,
+        minimize=minimize,
+        seed=seed,
+        max_samples=budget if by_item else min(whole, budget or whole),
+    )
+    result = Loop(race, submitter(look, None, 1), 1, 0, None).run(progress)
+
+    means = np.array([column.mean() for column in columns])
+    looked = np.array([np.count_nonzero(flags) for flags in seen])
+    if not population:
+        merits = -means if minimize else means
+        loss = merits.max() - merits[result.arm] - 1e-12 * (table.bounds[1] - table.bounds[0])
+        refuted = loss > result.proved_epsilon
+        if refuted:
+            notices.append(
+                f"the replay chose {checks.brief(result.best)}, which the table refutes; that "
+                f"happens with probability at most {result.delta:g}"
+            )
+            result = result.unproved("refuted", table.bounds[1] - table.bounds[0])
+            result = replace(result, epsilon=result.proved_epsilon)
+        if (refuted or result.stop_reason == "budget") and (budget or whole) >= whole:
+            result, looked = _decided_by(merits, result, algorithm.epsilon), sizes
+            notices.append("the answer is that of the whole table")
+    return replace(
+        result,
+        means=means,
+        value=float(means[result.arm]),
+        samples=int(looked.sum()),
+        samples_per_arm=looked,
+        evaluations=int(looked.sum()),
+        scope="population" if population else "items",
+        notices=tuple(notices),
+    )
+
+
+def _sample_of_population(table: ScoreTable) -> NDArray[np.float64]:
+    if table.items is None:
+        raise InputError(
+            "population=True needs to know which scores are of the same item; name their column "
+            "with item_column="
+        )
+    if table.repeats:
+        raise InputError(
+            "population=True needs independent items, but here a candidate has several scores "
+            "for one; average those first"
+        )
+    if not (matrix := table.shared()).size:
+        raise InputError("population=True needs items that every candidate has a score for")
+    return matrix
+
+
+def _decided_by(merits: NDArray[np.float64], result: Selection, epsilon: float) -> Selection:
+    arm = int(merits.argmax())
+    return replace(
+        result,
+        arm=arm,
+        candidate=result.candidates[arm],
+        certified=True,
+        stop_reason="proved",
+        epsilon=epsilon,
+        proved_epsilon=epsilon,
+        rival_arms=np.empty(0, np.int64),
+    )

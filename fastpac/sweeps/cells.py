@@ -112,8 +112,9 @@ class _Builder:
     def _problem(self, entry: Entry, settings: Point) -> Any:
         if (key := (entry.key, mark(settings))) not in self._problems:
             entry.settings.check(entry.name, settings)
-            if entry.make is read_scores and isinstance(settings["path"], str):
-                settings["path"] = os.path.join(self._folder, os.path.expanduser(settings["path"]))
+            if entry.make is read_scores:
+                for name in settings.keys() & {"source", "path"}:
+                    settings[name] = _beside(self._folder, settings[name])
             problem = entry.make(**settings)
             if not (isinstance(problem, Arms | MDP | Simulator) or is_environment(problem)):
                 raise InputTypeError(
@@ -134,6 +135,17 @@ class _Builder:
                 f"{checks.brief(algorithm)} is not a bandit algorithm or a learner"
             )
         return algorithm
+
+
+def _beside(folder: str, source: Any) -> Any:
+    """The paths in a study file start from its folder."""
+    if isinstance(source, dict):
+        return {name: _beside(folder, each) for name, each in source.items()}
+    if isinstance(source, list):
+        return [_beside(folder, each) for each in source]
+    if isinstance(source, str) and source != "-":
+        return os.path.join(folder, os.path.expanduser(source))
+    return source
 
 
 def _take(settings: dict[str, Any], names: tuple[str, ...], entry: Entry) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastpac.core import seeds, tables
+from fastpac.core import seeds
 from fastpac.core.counts import narrowed
 from fastpac.core.errors import InputError
-from fastpac.core.saving import replacing
+from fastpac.core.saving import remove_stale_drafts, replacing
+from fastpac.io import writing
 from fastpac.sweeps.cells import Cell
 from fastpac.sweeps.fingerprint import fingerprint
 from fastpac.sweeps.outcome import Outcome
@@ -57,6 +58,8 @@ class Store:
             (self.folder / "cells").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from None
+        for folder in (self.folder, self.folder / "cells"):
+            remove_stale_drafts(folder)
         with replacing(self.folder / _MANIFEST) as file:
             file.write(json.dumps({"fastpac_format": FORMAT_VERSION, "seed": self.seed}).encode())
         return [
@@ -96,7 +99,7 @@ class Store:
             "seconds": outcome.seconds,
             "versions": outcome.versions,
         }
-        with replacing(self._path(name)) as file:
+        with replacing(self._path(name), tidy=False) as file:
             np.savez(file, about=json.dumps({"fastpac_format": FORMAT_VERSION} | about), runs=runs)
 
     def write(self, name: str, table: "pd.DataFrame") -> None:
@@ -105,8 +108,8 @@ class Store:
             for column, values in table.items()
             if values.dtype.kind == "O"
         }
-        tables.write_csv(table.assign(**texts, fastpac_format=FORMAT_VERSION), self.folder / name)
+        writing.write_csv(table.assign(**texts, fastpac_format=FORMAT_VERSION), self.folder / name)
 
 
 def _as_cell(value: Any) -> Any:
-    return tables.as_text(value) if isinstance(value, str) else value
+    return writing.as_text(value) if isinstance(value, str) else value

@@ -55,7 +55,7 @@ def test_budget(cli, cli_json):
         (["bandit", *MEANS, "--delta", 1], "delta"),
         (["bandit", *MEANS, "--epsilon", 2], "epsilon"),
         (["bandit", *MEANS, "--runs", 0], "runs"),
-        (["bandit", *MEANS, "--algorithm", "naive"], "naive: epsilon"),
+        (["bandit", *MEANS, "--algorithm", "naive"], "naive: --epsilon"),
         (["bandit", *MEANS, "--algorithm", "best"], "choose from"),
         (["budget", "--arms", 0, "--epsilon", 0.1], "arms"),
         (["budget", "--arms", 5], "--epsilon"),

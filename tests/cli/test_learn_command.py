@@ -62,5 +62,5 @@ def test_an_environment_without_a_table(cli_json, cli_error):
         "--max-samples",
         500,
     )
-    assert "reward_bounds" in cli_error(*cards)
+    assert "--reward-bounds LOW HIGH" in cli_error(*cards)
     assert cli_json(*cards, "--reward-bounds", -1, 1)["true_loss"] is None

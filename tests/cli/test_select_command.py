@@ -1,6 +1,9 @@
 import os
+import select
 
 import pytest
+
+from fastpac_cli.scorer import split_command
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="runs a shell script")
 
@@ -85,4 +88,52 @@ def test_termination_ends_the_commands_too(cli, tmp_path):
 
 def test_an_algorithm_that_takes_no_epsilon_is_refused(cli_error):
     job = ["select", "a", "b", "--command", "echo {candidate}"]
-    assert "from epsilon= and delta=" in cli_error(*job, "--algorithm", "known-gaps")
+    assert "from an epsilon and a delta" in cli_error(*job, "--algorithm", "known-gaps")
+
+
+def test_scores_from_another_command_are_reused_with_a_notice(cli_json):
+    job = ("select", "x", "y z", "--items", "items", "--journal", "j.db", "--command")
+    first = cli_json(*job, "sh score {candidate} {item}")
+    again = cli_json(*job, "sh ./score {candidate} {item}")
+    assert (first["notices"], again["evaluations"]) == ([], 0)
+    said = f"{first['samples']} scores from another command, 'sh score {{candidate}} {{item}}'"
+    assert said in again["notices"][0]
+
+
+@pytest.mark.parametrize("broken", ["false {candidate} {item}", "sh half {candidate} {item}"])
+def test_a_mended_command_finds_the_right_winner(cli, cli_json, tmp_path, broken):
+    (tmp_path / "half").write_text('[ "$1" = x ] && echo 0.5')
+    job = ("select", "x", "y z", "--items", "items", "--journal", "j.db", "--retries", 0)
+    job += ("--failure-score", 0, "--workers", 8, "--command")
+    for _ in range(2):
+        status, out, _ = cli(*job, broken)
+        if broken.startswith("false"):
+            assert (status, "not certified: every evaluation failed" in out) == (3, True)
+        else:
+            assert "--failure-score stands in for" in out
+    assert cli_json(*job, "sh score {candidate} {item}")["best"] == "y z"
+
+
+def test_what_a_command_leaves_running_is_ended(cli_json, tmp_path):
+    os.mkfifo("alive")
+    reader = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
+    (tmp_path / "parent").write_text("exec 3> alive; sleep 60 & echo $1")
+    assert cli_json("select", 0, 1, "--command", "sh parent {candidate}")["best"] == "1"
+    assert select.select([reader], [], [], 20)[0], "a child still holds the pipe"
+    assert os.read(reader, 1) == b""
+    os.close(reader)
+
+
+def test_errors_name_flags_and_leave_the_users_text_alone(cli, tmp_path):
+    (tmp_path / "rude").write_text("echo 'max_samples is bad' >&2; exit 1")
+    _, _, err = cli("select", "failure_score", "--command", "sh rude {candidate}", "--retries", 0)
+    assert "('failure_score')" in err
+    assert "'max_samples is bad'" in err
+    assert err.endswith("give failures a --failure-score\n")
+
+
+def test_backslashes_are_part_of_a_path_on_windows():
+    command = r"""C:\tools\score.exe "D:\my data\" {candidate}"""
+    words = [r"C:\tools\score.exe", "D:\\my data\\", "{candidate}"]
+    assert split_command(command, windows=True) == words
+    assert split_command(r"a\ b #c", windows=False) == ["a b", "#c"]

@@ -28,7 +28,7 @@ def test_a_large_model_is_summarised_and_written_whole(cli, tmp_path):
 
 def test_missing_the_tolerance_exits_with_3(cli):
     status, _, err = cli("solve", "grid_world", "--gamma", 0.99, "--max-iterations", 1)
-    assert (status, "max_iterations=1" in err) == (3, True)
+    assert (status, "--max-iterations 1" in err) == (3, True)
 
 
 @pytest.mark.parametrize(

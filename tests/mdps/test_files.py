@@ -32,7 +32,8 @@ def read(tmp_path):
         '"idstatefrom","idaction","idstateto","probability","reward"\n' + CLEAN[len(HEADER) :],
         "My model\n\nReward;Next State;STATE;Probability;Action\n"
         "0;0;1;1;0\n\n1;0;0;0,5;0\n-2;1;0;0,5;0",
-        CLEAN.replace(",", "\t").replace("1\t0\t0\t1", "1.0\t0\t0.0\t1"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "  ").replace("0.5", "50%"),
         HEADER + "0,0,0,0.25,1\n0,0,1,0.5,-2\n1,0,0,1,0\n0,0,0,0.25,1\n1,0,1,0,7\n",
     ],
 )
@@ -59,6 +60,7 @@ def test_format_1_stays_readable(read):
 LABELS = st.text(max_size=4) | st.integers(-3, 9) | st.sampled_from(["=1+1", "1.0", "'x", "a;b\n"])
 
 
+@pytest.mark.filterwarnings("ignore:the rewards of terminal states")
 @settings(max_examples=150)
 @given(st.integers(0, 10**6), st.data())
 def test_what_is_written_reads_back_equal(tmp_path_factory, seed, data):
@@ -117,3 +119,46 @@ def test_other_spellings_of_ids_and_endings(read, tmp_path):
 
 def test_a_frame_keeps_the_start():
     assert fp.read_mdp(fp.models.river_swim().to_frame()) == fp.models.river_swim()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [("1,0", "0,0"), ("0.0", "1.0"), ("01", "10"), ("+1", "1"), ("0", "-0"), ("1.1", "1.10")],
+)
+def test_labels_stay_as_written(read, labels):
+    assert (
+        read(HEADER + '"{0}",go,"{1}",1,1\n"{1}",go,"{0}",1,0\n'.format(*labels)).states == labels
+    )
+
+
+def test_one_number_in_two_spellings_is_one_state(read):
+    with pytest.warns(fp.InputWarning, match="the same number are joined"):
+        assert read(CLEAN.replace("1,0,0,1", "1.0,0,0.0,1")) == read(CLEAN)
+
+
+def test_a_column_is_used_or_gets_a_notice(read):
+    text = HEADER[:-1] + ",{}\na,go,b,1,1,0\nb,go,a,1,1,1\n"
+    assert fp.solve(read(text.format("Terminates")), 0.9).values[0] == pytest.approx(1.9)
+    with pytest.warns(fp.InputWarning, match="passed over 'game_over'.*terminated"):
+        read(text.format("game_over"))
+
+
+def spread(chances):
+    return HEADER + "".join(f"s,go,s,{chance},1\n" for chance in chances.split())
+
+
+@pytest.mark.parametrize(
+    "chances",
+    ["0.3333 0.3333 0.3333", "0.67 0.17 0.17", "33.3% 33.3% 33.3%", "0.5 " + "0.1667 " * 3],
+)
+def test_printed_digits_may_explain_a_miss(read, chances):
+    with pytest.warns(fp.InputWarning, match="printed digits explain"):
+        assert fp.solve(read(spread(chances)), 0.9).values == pytest.approx([10])
+
+
+@pytest.mark.parametrize(
+    "chances", ["0.3333 0.3333 0.3330", "0.5000 0.4900", "0.7 0.1 0.1", "0.5 0.3333 0.1333", "1 1"]
+)
+def test_a_larger_miss_is_refused(read, chances):
+    with pytest.raises(ValueError, match="probabilities sum to"):
+        read(spread(chances))

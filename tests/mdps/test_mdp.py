@@ -62,7 +62,8 @@ def test_unavailable_actions_may_hold_anything():
 
 @pytest.mark.parametrize("terminal", [[1], 1, ["b"], [False, True]])
 def test_terminal_states(terminal):
-    solution = fp.solve(fp.MDP(P, R, terminal=terminal, states=["a", "b"]), 1)
+    with pytest.warns(fp.InputWarning, match=r"terminal states \('b'\) are never paid.*enter"):
+        solution = fp.solve(fp.MDP(P, R, terminal=terminal, states=["a", "b"]), 1)
     assert (solution.values.tolist(), solution.policy.tolist()) == ([2, 0], [0, -1])
 
 
@@ -116,3 +117,21 @@ def test_random_models_have_distinct_successors():
 def test_bad_models_name_the_cause(build, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         build()
+
+
+def test_a_reward_for_entering_a_terminal_state_is_paid_without_a_warning():
+    rewards = np.broadcast_to([0, 0, 8], (3, 1, 3))
+    mdp = fp.MDP(np.eye(3)[[[1], [2], [2]]], rewards, terminal=[2])
+    assert fp.solve(mdp, 0.5).values == pytest.approx([4, 8, 0])
+
+
+@pytest.mark.parametrize("row", [[1, 0], [0, 0], [np.nan, 0]])
+def test_a_reward_of_minus_infinity_marks_an_unavailable_action(row):
+    mdp = fp.MDP([[[1, 0], [0, 1]], [[0, 1], row]], [[1, 0], [3, -np.inf]])
+    assert mdp.available.tolist() == [[True, True], [True, False]]
+    assert fp.solve(mdp, 0.5).values == pytest.approx([3, 6])
+
+
+def test_a_state_needs_an_action_that_is_not_forbidden():
+    with pytest.raises(ValueError, match="state 1 has no action"):
+        fp.MDP([[[0, 1]], [[0, 1]]], [0, -np.inf])

@@ -106,7 +106,7 @@ def test_tuple_spaces_and_unknown_reward_bounds(make):
     result = learner.run(env, seed=0, max_samples=3000, reward_bounds=(-1, 1))
     assert len(result.policy) == 32 * 11 * 2
     assert result == learner.run(env, seed=0, max_samples=3000, reward_bounds=(-1, 1))
-    with pytest.raises(TypeError, match="wrap a continuous one"):
+    with pytest.raises(TypeError, match="not Markov, so the certificate does not hold"):
         learner.run(gymnasium.make("CartPole-v1"), max_samples=10, reward_bounds=(0, 1))
 
 

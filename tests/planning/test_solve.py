@@ -227,7 +227,7 @@ def test_states_that_are_left_only_against_the_drift(size):
 def test_the_total_of_an_astronomically_long_episode():
     matrix = 0.1 * np.eye(21, k=1) + 0.9 * np.eye(21, k=-1)
     matrix[0, 0] = 0.9
-    mdp = fp.MDP(matrix[:, None], -np.ones(21), terminal=[20])
+    mdp = fp.MDP(matrix[:, None], [-1] * 20 + [0], terminal=[20])
     steps = sum(10 * (9 ** (state + 1) - 1) // 8 for state in range(20))
     assert fp.evaluate(mdp, [0] * 21, 1)[0] == pytest.approx(-steps, rel=1e-12)
 

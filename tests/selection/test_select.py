@@ -1,3 +1,4 @@
+import collections
 import itertools
 import signal
 import sqlite3
@@ -11,6 +12,8 @@ import pytest
 
 import fastpac as fp
 from fastpac_kernels.bandits import board as boards
+
+pytestmark = pytest.mark.usefixtures("brief_waits")
 
 TABLE = 1.0 * (
     np.random.default_rng(0).random((5, 300)) < np.array([[0.3], [0.5], [0.8], [0.72], [0.4]])
@@ -82,14 +85,16 @@ def test_cut_short_it_reports_the_standing(stop):
 
 
 def test_failures_are_retried_and_never_scored():
-    attempts = itertools.count()
+    attempts = collections.defaultdict(itertools.count)
 
     def flaky(arm, item):
-        return [lambda: 1 / 0, lambda: np.nan, lambda: TABLE[arm, item]][next(attempts) % 3]()
+        faults = [lambda: 1 / 0, lambda: np.nan, lambda: None]
+        return [*faults, lambda: TABLE[arm, item]][next(attempts[arm, item])]()
 
-    result, clean = (fp.select_best(5, each, items=300, seed=0) for each in (flaky, TABLE.item))
-    assert np.array_equal(result.means, clean.means)
-    assert result.failures == 2 * result.samples
+    result = fp.select_best(5, flaky, items=40, seed=0, retries=3)
+    scored = [cell for cell, count in attempts.items() if next(count) == 4]
+    assert (result.certified, result.best) == (True, TABLE[:, :40].sum(axis=1).argmax())
+    assert (result.evaluations, result.failures >= 3 * len(scored)) == (len(scored), True)
 
 
 def test_what_keeps_failing_is_named_or_given_its_score(tmp_path):
@@ -207,7 +212,7 @@ def test_other_files_are_left_alone(tmp_path):
     fp.select_best(1, float, journal=tmp_path / "newer")
     for name, statement in (
         ("other", "CREATE TABLE mine (x)"),
-        ("newer", "PRAGMA user_version = 2"),
+        ("newer", "PRAGMA user_version = 3"),
     ):
         (connection := sqlite3.connect(tmp_path / name)).execute(statement)
         connection.close()

@@ -2,6 +2,8 @@
 
 Which arm leads and which is pulled next are heuristics. The proof needs only that the leader's
 wealth against every rival, on their scores in the order asked, has reached the goal.
+
+A score of NaN is unknown. It counts as the worst for the leader, which only lowers the wealth.
 """
 
 import math
@@ -71,6 +73,14 @@ def _stake(purses: Floats, bets: Floats, excess: float) -> float:
     return wealth
 
 
+@inlined
+def _least_difference(leader: Floats, rival: Floats, pair: int, ratio: int) -> float:
+    total = 0.0
+    for index in range(ratio * pair, ratio * (pair + 1)):
+        total += 0.0 if math.isnan(leader[index]) else leader[index]
+    return total / ratio - (1.0 if math.isnan(rival[pair]) else rival[pair])
+
+
 @kernel
 def play(duel: Floats, leader: Floats, rival: Floats, settings: Floats, epsilon: float) -> None:
     """Go on through the pairs that both have finished, or until the wealth is `_BEATEN`."""
@@ -88,7 +98,9 @@ def play(duel: Floats, leader: Floats, rival: Floats, settings: Floats, epsilon:
                 difference += leader[index]
             difference = difference / ratio - rival[paired]
             excess = difference + epsilon
-            if items > 0:
+            if math.isnan(difference):  # never on a test set, so the sums serve heuristics only
+                excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
+            elif items > 0:
                 excess = (difference * left - deficit) / (left + deficit)
             duel[_WEALTH] = _stake(purses, bets, excess)
             duel[_SUM] += difference
@@ -207,6 +219,14 @@ def absorb(board: Board, arm: int, score: float) -> None:
         _review(board)
 
 
+@kernel
+def revise(board: Board, arm: int, turn: int, score: float) -> None:
+    """Put a score in the place of an unknown one, and play the duels again."""
+    _scores_of(board, arm)[turn] = score
+    _crown(board, board.status[0].arm)
+    _review(board)
+
+
 @inlined
 def choose(board: Board) -> int:
     """The rival whose wealth and pulls are least, for a short stretch; or the leader, if behind."""
@@ -241,11 +261,16 @@ def standing(board: Board, rivals: Flags) -> float:
     leader, trial = board.status[0].arm, _duel_of(board, len(board.arms))
     proved = board.settings[EPSILON]
     for arm in range(len(rivals)):
-        rivals[arm] = _update(board, arm)
+        duel = _duel_of(board, arm)
+        for place in range(len(duel)):  # on a copy, since looking must not change the run
+            trial[place] = duel[place]
+        own, other = _scores_of(board, leader), _scores_of(board, arm)
+        play(trial, own, other, board.settings, board.settings[EPSILON])
+        rivals[arm] = trial[_WEALTH] < _BEATEN
         low, high, epsilon = proved, 1.0, proved
         while rivals[arm] and high - low > 1e-4 * high:
             _open(trial, board.settings)
-            play(trial, _scores_of(board, leader), _scores_of(board, arm), board.settings, epsilon)
+            play(trial, own, other, board.settings, epsilon)
             low, high = (low, epsilon) if trial[_WEALTH] == _BEATEN else (epsilon, high)
             epsilon = 0.5 * (low + high)
         proved = high if rivals[arm] else proved

@@ -5,6 +5,9 @@ arm to pull next, or NOTHING. `absorb(board, arm, score)` follows the booking of
 order asked. `standing(board, rivals)` marks the arms not yet ruled out and returns the epsilon
 proved. It keeps its leader in `status.arm`, and all else in `scratch`: a header, then columns with
 an entry for each arm, of which the first counts the pulls issued.
+
+A machine that can absorb an unknown score, NaN, has `revise(board, arm, turn, score)` too, for when
+that score becomes known.
 """
 
 from collections.abc import Callable

@@ -4,22 +4,21 @@ import hashlib
 import json
 from typing import Any
 
-from fastpac.bandits.entrants import Entrants
 from fastpac.bandits.scale import Scale
 from fastpac.core.records import plain
 
 
 def terms_of(
     algorithm: Any,
-    candidates: Entrants,
-    items: Entrants | None,
     bounds: tuple[float, float],
     scale: Scale,
+    candidates: list[str],
+    items: list[str] | None,
 ) -> dict[str, Any]:
     scope, digest = "population", None
     if items is not None:
         scope = "population, through items" if scale.population else "items"
-        digest = hashlib.sha256(json.dumps(items.keys(repeats=True)).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
     options = {
         name: plain(value)
         for name, value in vars(algorithm).items()
@@ -27,7 +26,7 @@ def terms_of(
     }
     return {
         "scope": scope,
-        "candidates": candidates.keys(repeats=False),
+        "candidates": candidates,
         "items": digest,
         "algorithm": [type(algorithm).__name__, options],
         "epsilon": algorithm.epsilon,

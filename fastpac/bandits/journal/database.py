@@ -1,0 +1,105 @@
+"""Opening a journal's file: one writer at a time, whole, and in today's format."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+
+from fastpac.core.errors import FastpacError, InputError
+from fastpac.core.locking import FileLocks
+
+_APPLICATION_ID = int.from_bytes(b"fpac")
+_MIGRATIONS = [
+    f"""
+    CREATE TABLE races (id INTEGER PRIMARY KEY, terms TEXT NOT NULL, seed TEXT NOT NULL);
+    CREATE TABLE events (race INTEGER NOT NULL, pull INTEGER NOT NULL, arm INTEGER);
+    CREATE TABLE scores (
+        candidate TEXT, item TEXT, score REAL NOT NULL, failed INTEGER NOT NULL,
+        PRIMARY KEY (candidate, item)
+    ) WITHOUT ROWID;
+    PRAGMA application_id = {_APPLICATION_ID};
+    """,
+    """
+    CREATE TABLE digests (kind TEXT, name TEXT, digest TEXT NOT NULL, PRIMARY KEY (kind, name));
+    CREATE TABLE commands (id INTEGER PRIMARY KEY, command TEXT NOT NULL UNIQUE);
+    ALTER TABLE scores ADD COLUMN command INTEGER;
+    ALTER TABLE races ADD COLUMN retired INTEGER NOT NULL DEFAULT 0;
+    """,
+]
+"""Each leads from the format of its position to the next."""
+
+FORMAT_VERSION = len(_MIGRATIONS)
+
+# By these bytes of the file and of its -shm file, SQLite tells whether anyone else has it open
+# (sqlite.org/walformat.html). A reader that thought itself alone would delete the write-ahead log.
+_IN_USE = {"": (2**30 + 2, 510), "-shm": (128, 1)}
+
+
+class Database:
+    """Others may read it meanwhile. The system frees its lock however the process ends."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path, self._locks = os.path.abspath(os.path.expanduser(path)), FileLocks()
+        real = os.path.realpath(self.path)
+        try:
+            with self.reporting():
+                if not self._locks.claim(f"{real}-lock"):
+                    raise self._unusable("another race has it open")
+                self.connection = sqlite3.connect(real, timeout=1, check_same_thread=False)
+                self._bring_up_to_date()
+            for suffix, place in _IN_USE.items():
+                self._locks.share(real + suffix, *place)
+        except BaseException:
+            self.close()
+            raise
+
+    def _value(self, query: str) -> int:
+        return self.connection.execute(query).fetchone()[0]
+
+    def _bring_up_to_date(self) -> None:
+        is_new = not self._value("SELECT count(*) FROM sqlite_master")
+        version = 0 if is_new else self._value("PRAGMA user_version")
+        if not is_new and self._value("PRAGMA application_id") != _APPLICATION_ID:
+            raise InputError(f"{self.path} is a database, but not a fastpac journal")
+        if version > FORMAT_VERSION:
+            raise InputError(f"{self.path} has format {version}, which needs a newer fastpac")
+        if os.path.getsize(self.path) % self._value("PRAGMA page_size"):
+            raise self.damaged("it has been cut short")
+        if str(self._value("PRAGMA quick_check(1)")) != "ok":
+            raise self.damaged("it fails SQLite's check")
+        self.connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        if steps := "".join(_MIGRATIONS[version:]):
+            self.connection.executescript(
+                f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+            )
+
+    def _unusable(self, problem: object, kind: type[FastpacError] = InputError) -> FastpacError:
+        return kind(f"cannot use the journal {self.path}: {problem}")
+
+    def damaged(self, sign: object) -> InputError:
+        return InputError(
+            f"the journal {self.path} is damaged ({sign}); restore a copy, or start a new one"
+        )
+
+    @contextlib.contextmanager
+    def reporting(self, kind: type[FastpacError] = InputError) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self._unusable(error.strerror or error, kind) from None
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            if code == sqlite3.SQLITE_CORRUPT and not isinstance(error, sqlite3.ProgrammingError):
+                raise self.damaged(error) from None
+            busy = code == sqlite3.SQLITE_BUSY
+            raise self._unusable("another race has it open" if busy else error, kind) from None
+
+    def close(self) -> None:
+        self._locks.stop_sharing()
+        if hasattr(self, "connection"):
+            self.connection.close()
+        self._locks.release()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_locks"):
+            self.close()

@@ -1,0 +1,1 @@
+"""Tables and model files, read as plain arrays."""

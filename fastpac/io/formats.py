@@ -1,0 +1,188 @@
+"""The one way in for tables: from a file, a pipe or a DataFrame, in any format that we read."""
+
+import contextlib
+import gzip
+import io
+import os
+import re
+import sys
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+from fastpac.core import checks
+from fastpac.core.errors import FastpacError, InputError, InputTypeError
+from fastpac.core.names import listing
+from fastpac.core.workers import interruptibly
+from fastpac.io.frames import MAX_CELLS, from_frame, from_json_lines
+from fastpac.io.table import Table
+from fastpac.io.text import HeaderFinder, read_text
+
+MAX_BYTES = 2 * 10**9
+FORMATS = "CSV, TSV, space-separated text, JSON Lines, Parquet and xlsx, each also gzipped"
+
+_OTHER_SUFFIXES = (".arff", ".yaml", ".yml", ".toml", ".xml", ".html", ".htm", ".tex")
+_OTHER_STARTS = re.compile(
+    rb"\s*(?:(?:%.*+\s*+)*+@relation\s|<\?xml|<!doctype|<html|<table|\[\s*[\[{]|%PDF-)"
+    rb"|\xd0\xcf\x11\xe0|\x93NUMPY|\x89HDF|\x89PNG|ARROW1|SQLite format|BZh\d1AY|\xfd7zXZ"
+    rb"|\x28\xb5\x2f\xfd|\x80[\x02-\x05]",
+    re.IGNORECASE,
+)
+_JSON_OBJECT = re.compile(rb'\s*\{\s*["}]')
+
+
+def read_table(
+    source: Any,
+    finders: Sequence[HeaderFinder],
+    expected: str,
+    *,
+    encoding: str | None = None,
+    verbatim: bool = False,
+) -> Table:
+    """In text and sheets, each finder in turn looks for the header, which has what is `expected`.
+
+    If `verbatim`, the cells of a text file are left as text.
+    """
+    import pandas as pd
+
+    if isinstance(source, pd.DataFrame):
+        return from_frame("the DataFrame", source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputTypeError(f"expected a file's path or a DataFrame, not {checks.brief(source)}")
+    path = None if source == "-" else os.path.expanduser(source)
+    origin = path or "standard input"
+    data, suffix = _read_bytes(path, origin), split_name(origin)[1]
+    if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+        return _read_parquet(origin, data)
+    if data.startswith(b"PK\x03\x04"):
+        return _read_workbook(origin, data, finders, expected, verbatim)
+    if suffix in _OTHER_SUFFIXES or _OTHER_STARTS.match(data):
+        raise _unknown_format(origin)
+    data = _as_utf8(origin, data, encoding)
+    if _JSON_OBJECT.match(data):
+        table = from_json_lines(origin, data.decode())
+        # A single object of objects is a JSON document, whose rows could lie along either axis.
+        if table is None or (len(table) == 1 and suffix not in (".jsonl", ".ndjson")):
+            raise _unknown_format(origin)
+        return table
+    if (table := read_text(origin, data, finders, verbatim=verbatim)) is None:
+        first_line = checks.brief(
+            data[:1000].decode(errors="replace").strip().partition("\n")[0].strip()
+        )
+        raise InputError(
+            f"{origin}: found no header with {expected}; the file starts {first_line}. "
+            f"fastpac reads {FORMATS}"
+        )
+    return table
+
+
+def split_name(path: Any) -> tuple[str, str]:
+    """A file's stem, and the suffix that tells its format."""
+    stem, suffix = os.path.splitext(re.sub(r"(?i)\.gz$", "", os.path.basename(path)))
+    return stem, suffix.lower()
+
+
+def _unknown_format(origin: str) -> InputError:
+    return InputError(f"{origin} is not in a format that fastpac reads; those are {FORMATS}")
+
+
+def _too_large(origin: str) -> InputError:
+    return InputError(f"{origin} holds more than the limit of {MAX_BYTES / 10**9:g} GB")
+
+
+def _read_bytes(path: str | None, origin: str) -> bytes:
+    def up_to_the_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
+        parts, size = [], 0
+        while part := file.read(2**27):
+            parts.append(part)
+            if (size := size + len(part)) > MAX_BYTES:
+                raise _too_large(origin)
+        return b"".join(parts)
+
+    try:
+        if path is not None and os.path.getsize(path) > MAX_BYTES:
+            raise _too_large(origin)
+        with contextlib.nullcontext(sys.stdin.buffer) if path is None else open(path, "rb") as file:
+            data = up_to_the_limit(file)
+        if data.startswith(b"\x1f\x8b"):
+            data = up_to_the_limit(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"cannot read {origin}: {getattr(error, 'strerror', 0) or error}"
+        ) from None
+    return data
+
+
+def _as_utf8(origin: str, data: bytes, encoding: str | None) -> bytes:
+    try:
+        if encoding is not None or not data.isascii():
+            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+    except (LookupError, TypeError):
+        raise InputError(f"encoding={checks.brief(encoding)} is not a text encoding") from None
+    except UnicodeError:
+        data = b"\0"
+    if b"\0" in data:
+        raise InputError(
+            f"{origin} is not {encoding or 'UTF-8'} text. If it is other text, say which, as in "
+            f'encoding="cp1252" or encoding="utf-16". fastpac reads {FORMATS}'
+        )
+    if not data or data.isspace():
+        raise InputError(f"{origin} is empty")
+    return data
+
+
+@contextlib.contextmanager
+def _parsing(origin: str, kind: str, package: str) -> Iterator[None]:
+    """The libraries raise errors of every kind for a damaged file."""
+    try:
+        yield
+    except ImportError:
+        raise InputError(
+            f"reading {origin} needs {package}: install fastpac with its {kind.lower()} extra"
+        ) from None
+    except (FastpacError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"cannot read {origin} as {kind}: {error}") from None
+
+
+def _read_parquet(origin: str, data: bytes) -> Table:
+    import pandas as pd
+
+    with _parsing(origin, "Parquet", "pyarrow"):
+        from pyarrow import parquet
+
+        size = parquet.read_metadata(io.BytesIO(data))
+        if size.num_rows * size.num_columns > MAX_CELLS:
+            raise InputError(f"{origin} holds more than the limit of {MAX_CELLS:,} cells")
+        frame = interruptibly(lambda: pd.read_parquet(io.BytesIO(data)))
+    return from_frame(origin, frame)
+
+
+def _read_workbook(
+    origin: str, data: bytes, finders: Sequence[HeaderFinder], expected: str, verbatim: bool
+) -> Table:
+    """The first sheet that has a table. It is read as text, since it too may have titles."""
+    import pandas as pd
+
+    with _parsing(origin, "xlsx", "openpyxl"), warnings.catch_warnings(action="ignore"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise _unknown_format(origin)
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise _too_large(origin)
+        options = {"header": None, "dtype": object, "na_filter": False, "engine": "openpyxl"}
+        sheets = pd.read_excel(io.BytesIO(data), sheet_name=None, **options)
+    filled = [name for name, sheet in sheets.items() if not sheet.empty]
+    for name in filled:
+        text = sheets[name].to_csv(header=False, index=False, lineterminator="\r\n").encode()
+        if table := read_text(origin, text, finders, verbatim=verbatim, separators=","):
+            if others := [other for other in filled if other != name]:
+                table.notices.append(
+                    f"read the sheet {checks.brief(name)}, and passed over {listing(others)}; "
+                    "to read another, move it to the front"
+                )
+            return table
+    raise InputError(f"{origin}: found no sheet with a header with {expected}")

@@ -1,0 +1,1 @@
+"""Tables of recorded scores, in the layouts that people keep them in."""

@@ -1,0 +1,107 @@
+"""A table of scores once it is read, and the account of how."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import checks
+from fastpac.core.names import counted, listing
+from fastpac.core.records import Record
+
+_SHAPES = {
+    "long": "a long table",
+    "wide": "a wide table",
+    "rows": "a row for each candidate",
+    "files": "a file for each candidate",
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Reading(Record):
+    """How a table of scores was read. It prints as one line.
+
+    Attributes
+    ----------
+    layout
+        "long", "wide", "rows" or "files".
+    n_items, missing
+        The items, and the cells without a score. Without an item column, `n_items` is the most
+        scores that a candidate has.
+    candidate_column, item_columns, score_column
+        The columns that were taken for these, where the layout has them.
+    passed_over
+        Every column that was not used, and why.
+    notices
+        What else deserves a look.
+    """
+
+    source: str
+    layout: str
+    candidates: Sequence[Any] = field(repr=False)
+    n_candidates: int
+    n_items: int
+    n_scores: int
+    missing: int
+    candidate_column: Any
+    item_columns: Sequence[Any]
+    score_column: Any
+    passed_over: dict[Any, str]
+    notices: Sequence[str]
+
+    def __str__(self) -> str:
+        parts = [
+            f"Read {self.source} as {_SHAPES[self.layout]}: "
+            f"{counted(self.n_candidates, 'candidate')} ({listing(self.candidates)}), "
+            f"{counted(self.n_items, 'item')}"
+        ]
+        roles = {
+            "candidates": [self.candidate_column] * (self.candidate_column is not None),
+            "items": self.item_columns,
+            "scores": [self.score_column] * (self.score_column is not None),
+        }
+        parts += [
+            f"{role} in {'an unnamed column' if names == [''] else listing(names)}"
+            for role, names in roles.items()
+            if names
+        ]
+        return "; ".join([*parts, *self.omissions()])
+
+    def omissions(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self.passed_over.items():
+            shown = "an unnamed column" if name == "" else checks.brief(name)
+            by_reason.setdefault(reason, []).append(shown)
+        groups = [f"{', '.join(names)} ({reason})" for reason, names in by_reason.items()]
+        return [f"passed over {', '.join(groups)}"] * bool(groups)
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """Candidate after candidate, `sizes` of the scores, each with the number of its item."""
+
+    sizes: NDArray[np.int64]
+    scores: NDArray[np.float64]
+    items: NDArray[np.int64] | None
+    """None if the table does not say which scores are of the same item."""
+    bounds: tuple[float, float]
+    repeats: bool
+    """Whether a candidate has several scores for one item, which are numbered as several items."""
+    reading: Reading
+
+    def by_candidate(self) -> dict[Any, NDArray[np.float64]]:
+        ends = self.sizes.cumsum().tolist()
+        columns = (self.scores[start:end] for start, end in zip([0, *ends], ends, strict=False))
+        return dict(zip(self.reading.candidates, columns, strict=True))
+
+    def shared(self) -> NDArray[np.float64]:
+        """Candidates by items, of the items that every candidate has a score for."""
+        assert self.items is not None
+        is_shared = np.bincount(self.items) == len(self.sizes)
+        kept = is_shared[self.items]
+        matrix = np.empty((len(self.sizes), is_shared.sum()))
+        owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        matrix[owners[kept], (is_shared.cumsum() - 1)[self.items[kept]]] = self.scores[kept]
+        return matrix
