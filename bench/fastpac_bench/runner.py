@@ -10,7 +10,7 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits, learning, online, planning, sweeps
+from fastpac_bench import bandits, learning, online, planning, reading, sweeps
 from fastpac_bench.comparison import OURS, Comparison
 
 COMPARISONS = [
@@ -19,6 +19,7 @@ COMPARISONS = [
     *learning.COMPARISONS,
     *online.COMPARISONS,
     *sweeps.COMPARISONS,
+    *reading.COMPARISONS,
 ]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
 
