@@ -29,7 +29,7 @@ def _contest(n_candidates: int, n_items: int, layout: str, quick: bool) -> Conte
     def ours() -> fp.TableArms:
         return fp.read_scores(path)
 
-    def agree(arms: fp.TableArms, parsed: Any) -> bool:
+    def agree(arms: Any, parsed: Any) -> bool:
         if layout == "long":
             return np.allclose(arms.means, parsed.groupby("candidate", sort=False)["score"].mean())
         return np.allclose(arms.means, parsed.drop(columns="item").mean())

@@ -14,6 +14,7 @@ EMPTY_SPELLINGS = (
 )
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
+_ANNOTATED = re.compile(r"\**[+-]?\d*[.,]?\d+%?\s*([*†‡]+|(±|\+/-) ?[\d.,%]+|\([\d.,%± ]+\))")
 _WORDS = dict.fromkeys(map(str.casefold, EMPTY_SPELLINGS), math.nan) | {"true": 1.0, "false": 0.0}
 
 
@@ -44,6 +45,11 @@ def to_number(cell: Any) -> float | None:
 def is_number(cell: Any) -> bool:
     number = to_number(cell)
     return number is not None and not math.isnan(number)
+
+
+def is_annotated_number(cell: str) -> bool:
+    """Such as `0.9*` or `0.8 ± 0.1`. It cannot be read, but must not be passed over as text."""
+    return _ANNOTATED.fullmatch(clean(cell)) is not None
 
 
 class Grades:

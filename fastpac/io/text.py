@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fastpac.core.errors import InputError
-from fastpac.io.cells import EMPTY_SPELLINGS, MAYBE_THOUSANDS, clean
+from fastpac.io.cells import EMPTY_SPELLINGS, MAYBE_THOUSANDS, clean, is_number
 from fastpac.io.table import Cells, Table, blanks
 
 Rows = list[list[str]]
@@ -160,23 +160,27 @@ def _likely_splits(texts: list[_Text]) -> list[tuple[_Text, Rows]]:
     marked.sort(key=lambda split: -split[0])
     # One that cuts a few rows is only punctuation. One that cuts none leaves a single column.
     likely = [(text, rows) for rank, text, rows in marked if not 0 < 2 * rank < marked[0][0]]
-    return likely + [(text, _name_row_numbers(rows)) for text, rows in splits[len(marked) :]]
+    return [(text, _align_header(text, rows)) for text, rows in likely + splits[len(marked) :]]
 
 
 def _agreement(rows: Rows) -> int:
     return max(collections.Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
 
-def _name_row_numbers(rows: Rows) -> Rows:
-    """R and pandas put nothing above the row numbers of a space-separated table."""
+def _align_header(text: _Text, rows: Rows) -> Rows:
+    """R and pandas put nothing above the names of the rows. NumPy puts `#` before the header."""
     body = [row for row in rows[1:] if row]
-    numbers = [str(first + step) for first in (0, 1) for step in range(len(body))]
-    if {len(row) for row in body} == {len(rows[0]) + 1} and [row[0] for row in body] in (
-        numbers[: len(body)],
-        numbers[len(body) :],
-    ):
-        return [["", *rows[0]], *rows[1:]]
-    return rows
+    widths, firsts = {len(row) for row in body}, [row[0] for row in body]
+    if text.separator == " " and rows[0][:1] == ["#"] and widths == {len(rows[0]) - 1}:
+        return [rows[0][1:], *rows[1:]]
+    if text.separator not in " \t" or widths != {len(rows[0]) + 1}:
+        return rows
+    numbered = any(firsts == [str(first + step) for step in range(len(body))] for first in (0, 1))
+    # Between spaces, a name in two words would look the same unless it is quoted.
+    named = (text.separator == "\t" or text.data.startswith(b'"')) and (
+        len(set(firsts)) == len(body) > 1 and len(rows[0]) > 1 and is_number(body[0][-1])
+    )
+    return [["", *rows[0]], *rows[1:]] if numbered or named else rows
 
 
 def _read_below(origin: str, text: _Text, rows: Rows, header: int, verbatim: bool) -> Table:

@@ -1,5 +1,6 @@
 """A finished table of scores, replayed to show how few of them the answer needed."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,13 @@ from numpy.typing import NDArray
 from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
+from fastpac.core.names import listing
 from fastpac.io.scores.reading import ScoreTable
 from fastpac.selection.calls import submitter
 from fastpac.selection.loop import Loop
 from fastpac.selection.result import Selection
+
+_LOWER_IS_BETTER = re.compile(r"(?<![a-z])(loss|error|r?mse|mae|latency|cost)(?![a-z])", re.I)
 
 
 def replay(
@@ -81,6 +85,15 @@ def replay(
         if (refuted or result.stop_reason == "budget") and (budget or whole) >= whole:
             result, looked = _decided_by(merits, result, algorithm.epsilon), sizes
             notices.append("the answer is that of the whole table")
+        tied = np.isclose(means, means[result.arm], 0, 1e-12 * (table.bounds[1] - table.bounds[0]))
+        tied[result.arm] = False
+        if others := [result.candidates[arm] for arm in np.flatnonzero(tied).tolist()]:
+            notices.append(f"it ties with {listing(others)}")
+    if not minimize and _LOWER_IS_BETTER.search(str(table.reading.score_column)):
+        notices.append(
+            f"this seeks the highest {checks.brief(table.reading.score_column)}; "
+            "if lower is better, say minimize=True"
+        )
     return replace(
         result,
         means=means,

@@ -111,3 +111,10 @@ def test_a_models_notices_reach_the_terminal_and_the_json(cli, cli_json, tmp_pat
     job = ("solve", "model.csv", "--gamma", 0.5, "--encoding", "cp1252")
     assert "passed over 'cost'" in cli(*job)[2]
     assert "passed over 'cost'" in cli_json(*job)["warnings"][0]
+
+
+def test_a_tie_and_a_maximised_loss_are_pointed_out(cli, tmp_path):
+    (path := tmp_path / "losses.csv").write_text("model,val_loss\na,0.5\nb,0.5\nc,0.1\n")
+    _, out, _ = cli("select", "--scores", path, "--seed", 0)
+    assert "it ties with" in out
+    assert "say --minimize" in out

@@ -28,6 +28,10 @@ SAME_TABLE = {
     "wide with decimal commas": "sep=;\nA;B b\n0,5;1,0\n0,25;\n",
     "spaces": 'candidate  score\n A 0.5\n"B b"\t1\n\nA   0.25 \n',
     "spaces from R": '"A" "B b"\n"1" 0.5 1\n"2" 0.25 NA\n',
+    "named rows from R": '"A" "B b"\n"q" 0.5 1\n"r" 0.25 NA\n',
+    "named rows from R, with tabs": "A\tB b\nq\t0.5\t1\nr\t0.25\tNA\n",
+    "from NumPy": '# A "B b"\n0.5 1\n0.25 nan\n',
+    "a footnote": "item,A,B b\nq,0.5,1\nr,0.25,\nRun on Monday,,\n",
     "bars": "A|B b\n0.5|1\n0.25|\n",
     "old Mac lines": "candidate,score\rA,0.5\rB b,1\rA,0.25\r",
     "doubled line ends": "candidate,score\r\r\nA,0.5\r\r\nB b,1\r\r\nA,0.25\r\r\n",
@@ -99,6 +103,13 @@ def test_names_stay_text(read):
         ("candidate,score,count\nA,1,90\nA,0,10\n", "weights"),
         ('candidate\tscore\n"Tis\t1\nB\t0\n"Tis\t1\n', "unbalanced quotes"),
         ("seed,A,B\n0.5,0,1\n", "named like items"),
+        ("model,fold,metric,value\na,1,acc,.9\na,1,loss,.1\n", "several kinds.*item_column="),
+        ("run_id,params.model,metrics.acc,metrics.f1\nr,rf,1,1\ns,lr,0,0\n", "score_column="),
+        ("model,item,score\na,q,1\na,average,1\nb,q,0\nb,average,0\n", "summary row"),
+        ("who,a,b\n0,0,1\n1,0,1\n2,0,1\n5,0,1\n", "counts the rows"),
+        ("id,label,rf,svm\n7,1,1,0\n8,0,0,0\n", "right answers"),
+        ("item,a,b\nq,.5,0.9*\nr,.5,0.8*\n", r"'0.9\*' is not a number"),
+        ("item,a,b\nq,0.5 ± 0.1,0.9 ± 0.1\n", "'0.5 ± 0.1' is not a number"),
         ("A,A\n1,0\n", "2 columns are named 'A'"),
         ("n,A,B\n1,0,1\n2,0,1\n3,0,1\n4,0,1\n", "counts the rows"),
         ("item,A,B\n1,0,1\n2,0,0\nMean,1,1\n", "summary row.*item_column="),
@@ -190,6 +201,17 @@ def test_long_tables_under_other_names(read, means, header, row, items):
             {"a": 0.5, "b": 0.7},
             ["cost"],
         ),
+        *[
+            (f"item,a,b\nq,1,.6\nr,0,.5\n{row}", {}, {"a": 0.5, "b": 0.55}, [])
+            for row in ("Std dev,.71,.07", "Count,2,2", ",1,1.1", "Mean,.5,.55\nSD,.71,.07")
+        ],
+        ("item,a,b\nq,1,1\nr,0,1\naccuracy,0,0", {}, {"a": 1 / 3, "b": 2 / 3}, []),
+        (
+            "Rank,Model,x,y\n1,a,8,9\n2,b,7,8",
+            {"layout": "rows", "bounds": (0, 10)},
+            {"a": 8.5, "b": 7.5},
+            ["Rank"],
+        ),
         ("a,b,ms\n1,0,30\n1,1,50", {"columns": "a,b"}, {"a": 1, "b": 0.5}, ["ms"]),
         (
             "item,a,b\nq,C,i\nr,P,NA",
@@ -245,6 +267,19 @@ def test_nothing_is_assumed_in_silence(read, text, notice):
 def test_bad_options_are_named(read, options, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         read("item,a,b\nq,1,0\n", **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("params,split0_test_score\nk=1,.6\nk=5,.8", {"columns": "split*"}, 'layout="rows"'),
+        ("item,a,b,c\nq,C,C,P\nr,I,C,P", {"values": {"C": 1, "I": 0}}, "'P' is not a number"),
+        ("model,kind,value\na,acc,.9", {"score_column": "acc"}, "no column is named 'acc'"),
+    ],
+)
+def test_options_do_not_hide_a_doubt(read, text, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text, **options)
 
 
 def test_an_index_is_a_column(means):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastpac.core.names import key
-from fastpac.io.cells import is_number, to_number
+from fastpac.io.cells import is_annotated_number, is_number, to_number
 from fastpac.io.table import CellReader
 from fastpac.io.text import SEPARATORS, HeaderFinder, Rows
 
@@ -23,15 +23,24 @@ _CANDIDATES = re.compile(
     r"|policy|classifier|estimator|solver|llm)s?(name|id|nameorpath)?"
 )
 _ITEMS = re.compile(
-    r"(?i:(item|index|idx|row|question|example|task|seed|fold|instance|sample|trial|repeat|epoch)?"
-    r"[ _-]?(id)?|.*[ _.-](id|idx|index)|unnamed: 0)|.*[a-z]I[dD]"
+    r"(?i:(item|index|idx|row|question|example|task|seed|fold|instance|sample|trial|repeat|epoch"
+    r"|participant|subject|respondent)?[ _-]?(id)?|.*[ _.-](id|idx|index)|unnamed: 0|#|no\."
+    r"|(item|row|question|trial|run|case)[ _-]?(no|nr|num|number))|.*[a-z]I[dD]"
 )
 _ITEM_TEXTS = re.compile(r"prompt|input|query|text|problem|case|testcase|dataset|benchmark")
 _MEASURES = re.compile(
     r"(test|val|eval)?(scores?|accuracy|acc|correct|iscorrect|passed|success|solved|resolved|reward"
     r"|rating|grade|value|result|f1|f1score|precision|recall|auc|loss|seconds|latency|exactmatch)"
 )
-_SUMMARY = r"(grand|row)?(totals?|sum|mean|average|avg)|overall|std|stdev|min|max|median"
+_SUMMARY = (
+    r"(grand|row)?(totals?|sum|mean|average|avg)|overall|min|max|median|std?dev|std|stderr"
+    r"|standard(deviation|error)|variance"
+)
+_POSSIBLE_SUMMARY = re.compile(r"|all|n|count|sd|se|sem|var|percent|(pass|success|win)?rate")
+_EXPORT_PREFIX = re.compile(r"^(params?|config|metrics?|summary)[./]", re.IGNORECASE)
+_RANKS = re.compile(r"rank(ing)?|position|place")
+_ANSWERS = re.compile(r"(true|gold)?label|target|gold|truth|groundtruth|ytrue")
+_KINDS_OF_SCORE = re.compile(r"(metric|measure|scorer|statistic)(name)?|filter")
 _SUMMARY_WORD = re.compile(f"({_SUMMARY})(score)?")
 _SUMMARY_PHRASE = re.compile(rf"(?<![^\W_])({_SUMMARY})(?![^\W_])", re.IGNORECASE)
 _NUMBERED_ITEM = re.compile(
@@ -40,7 +49,7 @@ _NUMBERED_ITEM = re.compile(
 
 
 def names_candidates(name: object) -> bool:
-    return _CANDIDATES.fullmatch(key(name)) is not None
+    return _CANDIDATES.fullmatch(key(_EXPORT_PREFIX.sub("", str(name)))) is not None
 
 
 def names_items(name: object) -> bool:
@@ -52,7 +61,7 @@ def names_item_texts(name: object) -> bool:
 
 
 def names_a_measure(name: object) -> bool:
-    return _MEASURES.fullmatch(key(name)) is not None
+    return _MEASURES.fullmatch(key(_EXPORT_PREFIX.sub("", str(name)))) is not None
 
 
 def names_a_summary(name: object) -> bool:
@@ -61,6 +70,23 @@ def names_a_summary(name: object) -> bool:
 
 def is_a_summary_word(name: object) -> bool:
     return _SUMMARY_WORD.fullmatch(key(name)) is not None
+
+
+def may_name_a_summary(name: object) -> bool:
+    """Such as "All", "Accuracy" or no name: it is a summary only if its numbers say so."""
+    return names_a_measure(name) or _POSSIBLE_SUMMARY.fullmatch(key(name)) is not None
+
+
+def names_ranks(name: object) -> bool:
+    return _RANKS.fullmatch(key(name)) is not None
+
+
+def names_right_answers(name: object) -> bool:
+    return _ANSWERS.fullmatch(key(name)) is not None
+
+
+def names_kinds_of_score(name: object) -> bool:
+    return _KINDS_OF_SCORE.fullmatch(key(name)) is not None
 
 
 def names_one_item(name: object) -> bool:
@@ -78,7 +104,12 @@ def header_finders(named: Sequence[Any], read_cell: CellReader) -> list[HeaderFi
 
 
 def _row_naming(rows: Rows, wanted: list[set[str]]) -> int | None:
+    widths_of_names = set()
     for index, row in enumerate(rows):
+        if not any(map(is_number, row)):
+            widths_of_names.add(len(row) * all(row))
+        elif len(row) in widths_of_names:  # data under a header, which only mentions the names
+            continue
         keys = {key(cell) for cell in set(row) if len(cell) < _LONGEST_NAME}
         if len(keys - {""}) > 1 and all(keys & names for names in wanted):
             return index
@@ -89,7 +120,7 @@ def _row_above_numbers(rows: Rows, read_cell: CellReader) -> int | None:
     """Titles are narrower than the header, or stand above another row of names."""
 
     def is_score(cell: str) -> bool:
-        return cell != "" and read_cell(cell) is not None
+        return cell != "" and (read_cell(cell) is not None or is_annotated_number(cell))
 
     spans = [next((i for i in range(len(row), 0, -1) if row[i - 1]), 0) for row in rows]
     scored = [index for index, row in enumerate(rows) if any(map(is_score, row))]

@@ -190,11 +190,14 @@ def _assemble(
         scoreless = [name for name, size in zip(candidates, sizes, strict=True) if not size]
         notices.append(f"passed over the candidates that have no score: {listing(scoreless, 20)}")
         candidates, sizes = [candidates[index] for index in np.flatnonzero(sizes)], sizes[sizes > 0]
-    if missing := int(len(sizes) * n_items - len(scores)):
+    missing = int(len(sizes) * n_items - len(scores))
+    if missing and items is None and not empty.any():
+        notices.append(f"candidates have from {sizes.min():,} to {sizes.max():,} scores")
+    elif missing:
         notices.append(
             f"{missing:,} of the {len(sizes) * n_items:,} cells {'is' if missing == 1 else 'are'} "
             f"missing, so candidates have from {sizes.min():,} to {sizes.max():,} scores, and "
-            "their means are not all over the same items"
+            "their means may not be over the same items"
         )
     reading = Reading(
         candidates=tuple(candidates),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.core.names import listing
+from fastpac.io.cells import is_annotated_number
 from fastpac.io.scores import headers
 from fastpac.io.scores.options import ScoreOptions, matching_columns, named_column
 from fastpac.io.table import Labels, Table
@@ -57,6 +58,8 @@ class Survey:
                 texts.append(str(cell))
             elif not math.isnan(number):
                 numbers.append(number)
+        if texts and all(map(is_annotated_number, texts)):
+            return NUMBERS
         if not numbers:
             return TEXT if texts else EMPTY
         varied = 2 * len(set(texts)) > len(texts) > len(numbers)
@@ -205,8 +208,6 @@ class Survey:
 
     def _refuse_unless_wide(self, measures: list[int]) -> None:
         """If no column names the candidates, the headers do, unless there are signs against."""
-        if self.chosen is not None:
-            return
         table = self.table
         names = [table.names[column] for column in measures]
         texts = [column for column in self.free if self.kind(column) == TEXT]
@@ -219,6 +220,8 @@ class Survey:
                 f"the columns {listing(numbered)} are named like items. If each row is a "
                 'candidate, say layout="rows"; if they are the candidates, layout="wide"'
             )
+        if self.chosen is not None:
+            return
         n_measures = sum(map(headers.names_a_measure, names))
         is_long = "score" in table.keys or (bool(texts) and 2 * n_measures >= len(names) > 0)
         if unexplained and not is_long:
