@@ -1,32 +1,47 @@
 """Find a near-best option or policy, and prove how sure you are."""
 
 from fastpac import models, plot, theory
-from fastpac.bandits.adaptive import KLLUCB, PairedBetting, TrackAndStop
 from fastpac.bandits.algorithm import BanditAlgorithm
-from fastpac.bandits.arms import BernoulliArms, GaussianArms
-from fastpac.bandits.callable_arms import CallableArms
-from fastpac.bandits.finite_arms import CategoricalArms, TableArms
+from fastpac.bandits.arms.base import Arms
+from fastpac.bandits.arms.called import CallableArms
+from fastpac.bandits.arms.finite import CategoricalArms, TableArms
+from fastpac.bandits.arms.parametric import BernoulliArms, GaussianArms
+from fastpac.bandits.arms.recorded import read_scores
+from fastpac.bandits.kl_lucb import KLLUCB
 from fastpac.bandits.known_gaps import KnownGapsElimination
 from fastpac.bandits.median import MedianElimination
 from fastpac.bandits.naive import Naive
+from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.bandits.race import Pull, Race
 from fastpac.bandits.result import BanditResult
-from fastpac.bandits.scores import read_scores
 from fastpac.bandits.successive import SuccessiveElimination
-from fastpac.core.errors import ConvergenceWarning, FastpacError, InputWarning
+from fastpac.bandits.track_and_stop import TrackAndStop
+from fastpac.core.errors import (
+    ConvergenceWarning,
+    FastpacError,
+    InputError,
+    InputTypeError,
+    InputWarning,
+)
+from fastpac.core.user_methods import compiled
 from fastpac.experiments.replicate import replicate
-from fastpac.experiments.study import Study
-from fastpac.learning.certificate import Certificate
-from fastpac.learning.phased_q import BanditPhasedQ, PhasedQ
-from fastpac.learning.result import LearningResult
-from fastpac.learning.simulator import Simulator
+from fastpac.experiments.study import BanditStudy, LearningStudy, Study
+from fastpac.experiments.sweeps.sweep import sweep
+from fastpac.io.scores.reading import Reading
+from fastpac.learners.agent import Agent
+from fastpac.learners.average_e3 import AverageE3
+from fastpac.learners.certificate import Certificate
+from fastpac.learners.certified import CertifiedLearner
+from fastpac.learners.e3 import E3
+from fastpac.learners.learner import Learner
+from fastpac.learners.mbie import MBIE
+from fastpac.learners.online import OnlineLearner
+from fastpac.learners.online_result import Curve, OnlineResult
+from fastpac.learners.phased_q import BanditPhasedQ, PhasedQ
+from fastpac.learners.r_max import RMax
+from fastpac.learners.result import LearningResult
+from fastpac.learners.simulator import Simulator
 from fastpac.mdps.mdp import MDP, read_mdp
-from fastpac.online.agent import Agent
-from fastpac.online.average import AverageE3
-from fastpac.online.certified import CertifiedLearner
-from fastpac.online.e3 import E3
-from fastpac.online.optimists import MBIE, RMax
-from fastpac.online.result import OnlineResult
 from fastpac.planning.goal import solve_to_goal
 from fastpac.planning.mixing import (
     best_mixing_policy,
@@ -37,7 +52,6 @@ from fastpac.planning.mixing import (
 from fastpac.planning.solution import AverageSolution, GoalSolution, Solution
 from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
 from fastpac.selection.select import EvaluationError, Selection, select_best
-from fastpac.sweeps.sweep import sweep
 from fastpac.version import __version__
 
 __all__ = [
@@ -46,32 +60,41 @@ __all__ = [
     "MBIE",
     "MDP",
     "Agent",
+    "Arms",
     "AverageE3",
     "AverageSolution",
     "BanditAlgorithm",
     "BanditPhasedQ",
     "BanditResult",
+    "BanditStudy",
     "BernoulliArms",
     "CallableArms",
     "CategoricalArms",
     "Certificate",
     "CertifiedLearner",
     "ConvergenceWarning",
+    "Curve",
     "EvaluationError",
     "FastpacError",
     "GaussianArms",
     "GoalSolution",
+    "InputError",
+    "InputTypeError",
     "InputWarning",
     "KnownGapsElimination",
+    "Learner",
     "LearningResult",
+    "LearningStudy",
     "MedianElimination",
     "Naive",
+    "OnlineLearner",
     "OnlineResult",
     "PairedBetting",
     "PhasedQ",
     "Pull",
     "RMax",
     "Race",
+    "Reading",
     "Selection",
     "Simulator",
     "Solution",
@@ -81,6 +104,7 @@ __all__ = [
     "TrackAndStop",
     "__version__",
     "best_mixing_policy",
+    "compiled",
     "evaluate",
     "evaluate_average",
     "mixing_time",

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core import checks, seeds
+from fastpac.core import checks, registry, seeds
 from fastpac.core.errors import InputError
-from fastpac.mdps.mdp import MDP
+from fastpac.mdps.mdp import MDP, mdp_of
 from fastpac.mdps.transitions import MAX_STATES, MAX_TRANSITIONS, Transitions
 
 __all__ = [
@@ -26,6 +26,7 @@ def __dir__() -> list[str]:
     return __all__
 
 
+@registry.register(registry.MODEL)
 def river_swim(n_states: int = 6) -> MDP:
     """Strehl and Littman's RiverSwim: 5 for resting downstream, 10,000 for struggling upstream.
 
@@ -52,6 +53,7 @@ def river_swim(n_states: int = 6) -> MDP:
     )
 
 
+@registry.register(registry.MODEL)
 def six_arms() -> MDP:
     """Strehl and Littman's SixArms: from a hub, the richer a room the harder it is to enter."""
     arms, entry = np.arange(6), np.array([1, 0.15, 0.10, 0.05, 0.03, 0.01])
@@ -66,6 +68,7 @@ def six_arms() -> MDP:
     )
 
 
+@registry.register(registry.MODEL)
 def forest(
     n_states: int = 3, *, wait_reward: float = 4, cut_reward: float = 2, fire: float = 0.1
 ) -> MDP:
@@ -86,6 +89,7 @@ def forest(
     )
 
 
+@registry.register(registry.MODEL)
 def combination_lock(length: int = 10, n_actions: int = 2, *, seed: seeds.Seed = 0) -> MDP:
     """One secret action moves on from each state, and the others go back to the first.
 
@@ -103,6 +107,7 @@ def combination_lock(length: int = 10, n_actions: int = 2, *, seed: seeds.Seed =
     )
 
 
+@registry.register(registry.MODEL)
 def grid_world(
     rows: int = 10, columns: int | None = None, *, slip: float = 0.2, goal: int | None = None
 ) -> MDP:
@@ -132,6 +137,7 @@ def grid_world(
     return _from_rules(len(cells), ("up", "right", "down", "left"), *rules)
 
 
+@registry.register(registry.MODEL)
 def random_sparse(
     n_states: int = 100, n_actions: int = 4, successors: int = 10, *, seed: seeds.Seed = 0
 ) -> MDP:
@@ -155,9 +161,10 @@ def random_sparse(
         by_pair=True,
         ends=None,
     )
-    return MDP._of(transitions.canonical())
+    return mdp_of(transitions.canonical())
 
 
+@registry.register(registry.MODEL)
 def two_state_chain(escape: float = 0.01, reward: float = 1) -> MDP:
     """Figure 1 of Kearns and Singh's E3 paper, which takes about 1 / `escape` steps to mix.
 
@@ -206,4 +213,4 @@ def _from_rules(
     transitions = Transitions.from_list(
         range(n_states), actions, origins, moves, successors, chances * 1.0, rewards * 1.0
     )
-    return MDP._of(transitions.canonical(), start)
+    return mdp_of(transitions.canonical(), start)

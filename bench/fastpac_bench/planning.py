@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import fastpac as fp
+from fastpac.mdps.mdp import dynamics_of
 from fastpac_bench import planning_models
 from fastpac_bench.comparison import OURS, Comparison, Contest
 
@@ -130,7 +131,7 @@ def _sweep(quick: bool) -> Contest:
     from fastpac.core.workers import Team, count_workers
 
     mdp, sweeps = fp.models.random_sparse(5000 if quick else 50_000, 16, 30), 5
-    model, threads = mdp._dynamics.model, count_workers(None)
+    model, threads = dynamics_of(mdp).model, count_workers(None)
     size = sum(part.nbytes for part in model)
     words = np.ones(size // 8, np.int64)
 

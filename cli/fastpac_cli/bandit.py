@@ -8,7 +8,7 @@ from fastpac_cli import lineup, options, output, score_files
 from fastpac_cli.output import count, percent, say
 
 if TYPE_CHECKING:
-    from fastpac.bandits.arms import Arms
+    from fastpac.bandits.arms.base import Arms
     from fastpac.experiments.study import BanditStudy
 
 
@@ -45,8 +45,8 @@ def bandit(
     arms = lineup.build_arms(**arm_options)
 
     import fastpac as fp
-    from fastpac.bandits import catalog
     from fastpac.core import seeds
+    from fastpac.experiments import specs
 
     seed = seeds.resolve(seed)
     lower_bound = fp.theory.instance_lower_bound(arms, epsilon=epsilon, delta=delta)
@@ -76,7 +76,7 @@ def bandit(
         _print(report, arms)
     if plot is not None:
         name = "successive" if "successive" in rows else next(iter(rows))
-        algorithm = catalog.build(name, arms.means, **settings)
+        algorithm = specs.build_bandit(name, arms.means, **settings)
 
         def race(ax: Any) -> None:
             fp.plot.race(algorithm, arms, seed=seed, max_samples=max_samples, ax=ax)

@@ -140,19 +140,21 @@ def _for_mdp(
         )
 
     import fastpac as fp
-    from fastpac.experiments import catalog
-    from fastpac.mdps.catalog import load
-    from fastpac.theory.upper_bounds import setting_of
+    from fastpac.experiments import specs
+    from fastpac.learners.learner import epsilon_of
+    from fastpac.learners.task import task_of
 
-    problem = size if model is None else load(model, encoding)
-    layout = setting_of(problem, bounds).layout
+    problem = size if model is None else specs.build_mdp(model, encoding)
+    layout = task_of(problem, bounds).layout
     setting = {"gamma": gamma, "epsilon": epsilon or None, "delta": delta}
-    learners = {"phased-q": catalog.build("phased-q", guarantee=guarantee, **setting)}
+    learners = {"phased-q": specs.build_learner("phased-q", guarantee=guarantee, **setting)}
     for bandit in _BACK_ENDS:
-        learner = catalog.build("bandit-phased-q", bandit=bandit, guarantee=guarantee, **setting)
+        learner = specs.build_learner(
+            "bandit-phased-q", bandit=bandit, guarantee=guarantee, **setting
+        )
         learners[f"bandit-phased-q, {bandit}"] = learner
-    learners["e3"] = catalog.build("e3", **setting)
-    setting["epsilon"] = learner._epsilon(layout)
+    learners["e3"] = specs.build_learner("e3", **setting)
+    setting["epsilon"] = epsilon_of(learner, layout)
     title = (
         f"States: {layout.n_states:,}, actions: {layout.n_actions:,}, gamma {gamma}, "
         f"epsilon {setting['epsilon']:g}, delta {delta:g}"

@@ -17,7 +17,7 @@ from fastpac_cli.output import count, say
     default="certified",
     show_default=True,
     metavar="NAME",
-    help="certified, phased-q, bandit-phased-q, e3, average-e3, r-max or mbie.",
+    help="certified, phased-q, bandit-phased-q, e3, average-e3, r-max, mbie, or module:Class.",
 )
 @click.option("--gamma", type=float, help="The discount.")
 @click.option("--epsilon", type=float, help="The loss allowed.  [default: 1% of the values' range]")
@@ -67,15 +67,16 @@ def learn(
       fastpac learn gym:FrozenLake-v1 --algorithm e3 --m-known 200 --gamma 0.95
     """
     from fastpac import MDP, OnlineResult
-    from fastpac.experiments import catalog as learners
+    from fastpac.experiments import specs
     from fastpac.experiments.judge import Judge, model_behind
-    from fastpac.mdps import catalog as models
+    from fastpac.learners.online_result import story_of
+    from fastpac.learners.result import verdict_of
 
     states.protect_model(model, out)
     given = options.without_none(given)
-    learner = learners.build(algorithm, **given)
-    problem = models.problem(model, encoding)
-    if learners.needs_the_table(learner, problem):
+    learner = specs.build_learner(algorithm, **given)
+    problem = specs.build_problem(model, encoding)
+    if specs.needs_the_table(learner, problem):
         problem = MDP.from_gymnasium(problem)
     result = learner.run(problem, seed=seed, max_samples=max_samples, reward_bounds=reward_bounds)
     assert result.certificate is not None
@@ -84,13 +85,13 @@ def learn(
         "lower": result.certificate.lower,
         "upper": result.certificate.upper,
     }
-    lines, true_loss = [result._verdict(), f"certificate: {result.certificate}"], None
+    lines, true_loss = [verdict_of(result), f"certificate: {result.certificate}"], None
     if (mdp := model_behind(problem)) is not None:
         judge = Judge(mdp, result.gamma)
         columns["true loss"], true_loss = judge.losses(result.policy), judge.error(result)
         lines.append(f"the true {_measured(result)} is {true_loss:.4g}")
     if isinstance(result, OnlineResult):
-        lines[:0] = [result._story(), f"the reward was {result.average_reward:.6g} a step"]
+        lines[:0] = [*story_of(result), f"the reward was {result.average_reward:.6g} a step"]
         mdp = mdp or result.model
     assert mdp is not None
 

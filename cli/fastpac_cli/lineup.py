@@ -10,14 +10,21 @@ from fastpac_cli.output import respelled, say
 
 if TYPE_CHECKING:
     from fastpac import BanditAlgorithm
-    from fastpac.bandits.arms import Arms
+    from fastpac.bandits.arms.base import Arms
 
 Outcome = TypeVar("Outcome")
 
-NAMES = (
-    "naive, known-gaps, successive, successive-doubling, successive-survivors, median, "
-    "paired-betting, kl-lucb, track-and-stop"
+BY_DEFAULT = (
+    "naive",
+    "known-gaps",
+    "successive",
+    "successive-doubling",
+    "successive-survivors",
+    "median",
 )
+"""The others pull one arm at a time and compile slowly, so they run only if named."""
+NAMES = ", ".join([*BY_DEFAULT, "paired-betting", "kl-lucb", "track-and-stop"])
+"""For --help, which must not wait for the library to be imported."""
 
 arm_options = options.together(
     click.option("--means", type=options.NUMBERS, help="The means of Bernoulli arms."),
@@ -55,7 +62,7 @@ def build_arms(
     import numpy as np
 
     import fastpac as fp
-    from fastpac.bandits.scores import arms_of
+    from fastpac.bandits.arms.recorded import arms_of
     from fastpac.core import checks
 
     if means is None:
@@ -78,15 +85,15 @@ def try_each(
     **settings: Any,
 ) -> tuple[dict[str, Outcome], dict[str, str]]:
     """Apply `action` to the named algorithms, or to all that apply; and say why others do not."""
-    from fastpac.bandits import catalog
     from fastpac.core.errors import InputError
+    from fastpac.experiments import specs
 
     listed = [name.strip() for given in names for name in given.split(",")]
     chosen = dict.fromkeys(name if ":" in name else name.lower() for name in listed)
     outcomes, skipped = {}, {}
-    for name in chosen or [name for name in catalog.ALGORITHMS if name not in catalog.BY_REQUEST]:
+    for name in chosen or BY_DEFAULT:
         try:
-            outcomes[name] = action(catalog.build(name, means, **settings))
+            outcomes[name] = action(specs.build_bandit(name, means, **settings))
         except InputError as error:
             if chosen:
                 raise InputError(f"{name}: {error}") from None

@@ -1,6 +1,7 @@
 """fastpac select"""
 
 import contextlib
+import dataclasses
 import os
 import sys
 import time
@@ -72,9 +73,12 @@ def select(
         raise click.UsageError("a candidate is named twice")
 
     import fastpac as fp
-    from fastpac.bandits import catalog
+    from fastpac.core import registry
 
-    given |= {"bounds": given["bounds"] or (0, 1), "algorithm": catalog.factory(algorithm)}
+    given |= {
+        "bounds": given["bounds"] or (0, 1),
+        "algorithm": registry.find_algorithm(algorithm, registry.BANDIT),
+    }
     reading, full = None, None
     if command is None:
         table = score_files.read(given["bounds"], **table_options)
@@ -95,7 +99,7 @@ def select(
             say()
         output.print_table(_HEADER, _rows(result, given["minimize"]), left=2)
         say()
-        say(f"{result._verdict()}.")
+        say(f"{dataclasses.replace(result, notices=())}.")
         if full is not None:
             say(f"That is {output.percent(result.samples / full)} of the table's {full:,}.")
         if command is not None:

@@ -50,9 +50,9 @@ def solve(
     states.protect_model(model, out)
 
     import fastpac as fp
-    from fastpac.mdps import catalog
+    from fastpac.experiments import specs
 
-    mdp, gamma = catalog.load(model, encoding), 1.0 if gamma is None else gamma
+    mdp, gamma = specs.build_mdp(model, encoding), 1.0 if gamma is None else gamma
     solution: Any
     if average:
         solution = fp.solve_average(mdp, **given)

@@ -63,9 +63,9 @@ def sweep(
         raise click.UsageError("give a study file, or --example NAME, which --show prints")
 
     from fastpac import TableArms
-    from fastpac.sweeps import figures, study_file
-    from fastpac.sweeps.store import RESULTS, RUNS
-    from fastpac.sweeps.sweep import Sweep
+    from fastpac.experiments.sweeps import figures, study_file
+    from fastpac.experiments.sweeps.store import RESULTS, RUNS
+    from fastpac.experiments.sweeps.sweep import Sweep
 
     path = study or str(study_file.example(example or ""))
     if show:
@@ -140,8 +140,8 @@ def _draw(
 ) -> tuple[list[str], list[str]]:
     """The files written, and why any were not. A plot that cannot be drawn loses nothing else."""
     from fastpac.core.errors import InputError
+    from fastpac.experiments.sweeps import figures
     from fastpac.plot import canvas
-    from fastpac.sweeps import figures
 
     if not canvas.is_available():
         return [], ["No plots: install fastpac with its plot extra, and run this again."]

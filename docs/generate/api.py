@@ -11,23 +11,26 @@ import fastpac as fp
 
 SECTIONS = {
     "Selection": "select_best Selection EvaluationError",
-    "Arms": "BernoulliArms GaussianArms CategoricalArms TableArms read_scores CallableArms",
+    "Arms": "Arms BernoulliArms GaussianArms CategoricalArms TableArms read_scores Reading "
+    "CallableArms",
     "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "
     "PairedBetting KLLUCB TrackAndStop BanditAlgorithm BanditResult Race Pull",
-    "Experiments": "replicate Study sweep",
+    "Experiments": "replicate Study BanditStudy LearningStudy sweep",
     "Models": "MDP read_mdp Simulator models",
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
     "solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
     "best_mixing_policy",
     "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE Agent "
-    "LearningResult OnlineResult Certificate",
+    "LearningResult OnlineResult Curve Certificate Learner",
+    "Your own algorithm": "compiled OnlineLearner",
     "Theory": "theory",
     "Plots": "plot",
-    "Errors": "FastpacError ConvergenceWarning InputWarning",
+    "Errors": "FastpacError InputError InputTypeError ConvergenceWarning InputWarning",
 }
-NOT_BUILT_BY_USERS = ("Race", "Pull", "Agent")
+NOT_BUILT_BY_USERS = ("Race", "Pull", "Agent", "Arms", "Learner")
 METHODS = {
-    "BanditAlgorithm": "run start search",
+    "BanditAlgorithm": "run start begin choose search",
+    "OnlineLearner": "begin act observe policy",
     "Race": "ask tell fail close",
     "Study": "to_frame",
     "MDP": "from_action_matrices from_gymnasium to_frame to_csv",

@@ -8,8 +8,8 @@ from typing import Any
 from pages import FIGURES, fill, report_of, table
 
 import fastpac as fp
+from fastpac.experiments.sweeps.study_file import EXAMPLES
 from fastpac.plot import canvas
-from fastpac.sweeps.study_file import EXAMPLES
 
 PAGE = "papers-measured.md"
 RIVALS = {

@@ -5,43 +5,48 @@ import copy
 import os
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.arms import Arms, require_arms
-from fastpac.bandits.entrants import Entrants
-from fastpac.bandits.journal.journal import Journal
-from fastpac.bandits.journal.terms import terms_of
-from fastpac.bandits.machine import Program, Setup
+from fastpac.bandits.arms.base import Arms, require_arms, source_of
+from fastpac.bandits.choose import Chooser
+from fastpac.bandits.machine import result_of
+from fastpac.bandits.program import PreparedAlgorithm, Program
 from fastpac.bandits.race import Race
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale
 from fastpac.bandits.search import Search
 from fastpac.bandits.simulation import Simulation
+from fastpac.bandits.terms import terms_of
 from fastpac.core import checks, seeds
 from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.roster import Roster
+from fastpac.io.journal.journal import Journal
+
+AnyRace = TypeVar("AnyRace", bound=Race)
 
 
 @dataclass(frozen=True, kw_only=True)
 class BanditAlgorithm:
     """A way to find an arm within `epsilon` of the best, with probability at least 1 - `delta`.
 
-    To write your own, subclass this and define `search`. Its results are certified only if the
-    class sets `proof` to where its guarantee is proved; on Gaussian arms it must also set
+    To write your own, subclass this and define `choose`, which picks one pull at a time and can be
+    compiled, or `search`, which asks for blocks of pulls. A `choose` is never certified. A `search`
+    is if its class sets `proof` to where its guarantee is proved; on Gaussian arms it must also set
     `sub_gaussian = True`, to say that the proof does not need bounded scores.
 
     Examples
     --------
-    >>> class Mine(fp.BanditAlgorithm):
-    ...     def search(self, n_arms, rng):
-    ...         sums = yield range(n_arms), 1000
-    ...         return sums.argmax(), sums.max() / 1000
-    >>> result = Mine().run(fp.BernoulliArms([0.2, 0.8]), seed=0)
+    >>> class RoundRobin(fp.BanditAlgorithm):
+    ...     def choose(self, memory, pulls, sums, rng):
+    ...         done = pulls.min() == 100
+    ...         return (sums.argmax() if done else pulls.argmin()), done
+    >>> result = RoundRobin().run(fp.BernoulliArms([0.2, 0.8]), seed=0)
     >>> result.arm, result.samples, result.certified
-    (1, 2000, False)
+    (1, 200, False)
     """
 
     epsilon: float = 0.0
@@ -66,21 +71,41 @@ class BanditAlgorithm:
             delta=checks.chance("delta", self.delta),
         )
 
+    def begin(self, n_arms: int) -> Any:
+        """The memory of one run of `choose`: an array or a tuple of arrays. By default, None."""
+        return None
+
+    def choose(
+        self,
+        memory: Any,
+        pulls: NDArray[np.int64],
+        sums: NDArray[np.float64],
+        rng: np.random.Generator,
+    ) -> tuple[Any, Any]:
+        """Return `(arm, done)`: the arm to pull next or, if `done`, the answer.
+
+        `pulls` and `sums` are each arm's so far, and are read-only. Scores are scaled to [0, 1],
+        and in here so is `self.epsilon`. Mark the method `@fp.compiled` to run it compiled.
+        """
+        raise NotImplementedError
+
     def search(self, n_arms: int, rng: np.random.Generator) -> Search:
         """Yield `(arms, pulls)` to receive each arm's sum of scores; return `(arm, value)`.
 
         `pulls` is one count or one for each arm. Scores are scaled to [0, 1], and in here so are
         `self.epsilon` and the value returned.
         """
-        raise InputTypeError(f"{type(self).__name__} does not define search(self, n_arms, rng)")
+        raise InputTypeError(
+            f"{type(self).__name__} must define choose(self, memory, pulls, sums, rng) or "
+            "search(self, n_arms, rng)"
+        )
 
     def run(
         self, arms: Arms, *, seed: seeds.Seed = None, max_samples: int | None = None
     ) -> BanditResult:
         """Run once on simulated arms. A run that `max_samples` cuts short is not certified."""
-        setup = self._setup(require_arms(arms)._scale, arms.means, seed, max_samples)
-        board = Simulation(setup, arms, 1).make([range(1)], lambda finished: None)
-        return setup.result(board, arms.candidates)
+        prepared = prepare(self, source_of(require_arms(arms)).scale, arms.means, seed, max_samples)
+        return result_of(prepared, Simulation(prepared, arms).make_one(), arms.candidates)
 
     def start(
         self,
@@ -95,78 +120,27 @@ class BanditAlgorithm:
         journal: str | os.PathLike[str] | None = None,
     ) -> Race:
         """Begin a `Race` among a number, list or mapping of candidates; see `select_best`."""
-        return self._start(
-            candidates, items, population, bounds, minimize, seed, max_samples, journal, None
-        )
-
-    def _start(
-        self,
-        candidates: Any,
-        items: Any,
-        population: bool,
-        bounds: tuple[float, float],
-        minimize: bool,
-        seed: seeds.Seed,
-        max_samples: int | None,
-        journal: str | os.PathLike[str] | None,
-        command: str | None,
-    ) -> Race:
-        """The journal records the `command` that makes the scores, if one does."""
-        entrants = Entrants.of("candidates", candidates, MAX_ARMS)
-        test_set = None if items is None else Entrants.of("items", items, MAX_ARMS)
-        shared = test_set is not None and self._kind._shares_items
-        if checks.flag("population", population) and not shared:
-            raise InputError("population=True needs items, and PairedBetting as the algorithm")
-        low, high = bounds = checks.interval("bounds", bounds)
-        scale = Scale(
-            len(entrants),
-            low,
-            high - low,
-            default_rounds=CALLED_ROUNDS,
-            flipped=checks.flag("minimize", minimize),
-            n_items=len(test_set) if test_set is not None and shared else None,
+        return start_race(
+            Race,
+            self,
+            candidates,
+            items=items,
             population=population,
+            bounds=bounds,
+            minimize=minimize,
+            seed=seed,
+            max_samples=max_samples,
+            journal=journal,
         )
-        setup = self._setup(scale, None, seed, max_samples)
-        if journal is None:
-            return Race(setup, entrants, test_set, bounds, None)
-
-        terms = partial(terms_of, self, bounds, scale)
-        with contextlib.ExitStack() as on_failure:
-            book = on_failure.enter_context(contextlib.closing(Journal(journal, command)))
-            seed_given = isinstance(seed, int | np.integer)
-            seed = book.enter(entrants, test_set, terms, setup.seed, seed_given=seed_given)
-            race = Race(replace(setup, seed=seed), entrants, test_set, bounds, book)
-            on_failure.pop_all()
-        return race
-
-    @property
-    def _kind(self) -> "type[BanditAlgorithm]":
-        """Whose hooks apply: with a user's `search`, none of a built-in parent's."""
-        return type(self) if type(self).search is BanditAlgorithm.search else BanditAlgorithm
-
-    def _known_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
-        return self._kind._sample_bound(self, scale, means)
-
-    def _setup(
-        self,
-        scale: Scale,
-        means: NDArray[np.float64] | None,
-        seed: seeds.Seed,
-        max_samples: int | None,
-    ) -> Setup:
-        budget = checks.budget(max_samples)
-        program = self._kind._program(self, scale, budget)
-        proved = (
-            bool(self.proof) and (scale.bounded or self.sub_gaussian) and self._proof_applies(means)
-        )
-        return Setup(program, scale, budget, proved, self.epsilon, self.delta, seeds.resolve(seed))
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
-        """The machine to run. Built-in algorithms return a compiled one."""
+        """What to run. Each built-in algorithm returns its kernels and their parameters."""
         scaled = copy.copy(self)
         checks.store(scaled, epsilon=scale.unit_epsilon(self.epsilon))
-        return Program(search=scaled.search)
+        if _has_own(self, "search") or not _has_own(self, "choose"):
+            return Program(search=scaled.search)
+        chooser = Chooser(scaled, scale.n_arms, budget)
+        return Program(search=chooser.search, chooser=chooser)
 
     def _proof_applies(self, means: NDArray[np.float64] | None) -> bool:
         """False if a setting, or the true means where known, break an assumption of the proof."""
@@ -181,6 +155,95 @@ class BanditAlgorithm:
 
     def _sample_bound(self, scale: Scale, means: NDArray[np.float64] | None) -> SampleBound:
         return NO_BOUND
+
+
+def _has_own(algorithm: BanditAlgorithm, method: str) -> bool:
+    return getattr(type(algorithm), method) is not getattr(BanditAlgorithm, method)
+
+
+def _hooks(algorithm: BanditAlgorithm) -> type[BanditAlgorithm]:
+    """Whose private methods apply. A user's own method sets aside those of a built-in parent."""
+    is_users = _has_own(algorithm, "search") or _has_own(algorithm, "choose")
+    return BanditAlgorithm if is_users else type(algorithm)
+
+
+def prepare(
+    algorithm: BanditAlgorithm,
+    scale: Scale,
+    means: NDArray[np.float64] | None,
+    seed: seeds.Seed,
+    max_samples: int | None,
+) -> PreparedAlgorithm:
+    budget = checks.budget(max_samples)
+    program = _hooks(algorithm)._program(algorithm, scale, budget)
+    proved = (
+        bool(algorithm.proof)
+        and program.chooser is None
+        and (scale.bounded or algorithm.sub_gaussian)
+        and algorithm._proof_applies(means)
+    )
+    return PreparedAlgorithm(
+        program, scale, budget, proved, algorithm.epsilon, algorithm.delta, seeds.resolve(seed)
+    )
+
+
+def pulls_needed(
+    algorithm: BanditAlgorithm, scale: Scale, means: NDArray[np.float64] | None
+) -> SampleBound:
+    return _hooks(algorithm)._sample_bound(algorithm, scale, means)
+
+
+def pulls_for_value(algorithm: BanditAlgorithm, scale: Scale) -> int | None:
+    return _hooks(algorithm)._value_pulls(algorithm, scale)
+
+
+def shares_items(algorithm: BanditAlgorithm) -> bool:
+    """Whether it scores all candidates on the same items."""
+    return _hooks(algorithm)._shares_items
+
+
+def start_race(
+    kind: type[AnyRace],
+    algorithm: BanditAlgorithm,
+    candidates: Any,
+    *,
+    items: Any,
+    population: bool,
+    bounds: tuple[float, float],
+    minimize: bool,
+    seed: seeds.Seed,
+    max_samples: int | None,
+    journal: str | os.PathLike[str] | None = None,
+    command: str | None = None,
+) -> AnyRace:
+    """The journal records the `command` that makes the scores, if one does."""
+    roster = Roster.of("candidates", candidates, MAX_ARMS)
+    test_set = None if items is None else Roster.of("items", items, MAX_ARMS)
+    shared = test_set is not None and shares_items(algorithm)
+    if checks.flag("population", population) and not shared:
+        raise InputError("population=True needs items, and PairedBetting as the algorithm")
+    low, high = bounds = checks.interval("bounds", bounds)
+    scale = Scale(
+        len(roster),
+        low,
+        high - low,
+        default_rounds=CALLED_ROUNDS,
+        flipped=checks.flag("minimize", minimize),
+        n_items=len(test_set) if test_set is not None and shared else None,
+        population=population,
+    )
+    prepared = prepare(algorithm, scale, None, seed, max_samples)
+    if journal is None:
+        return kind(prepared, roster, test_set, bounds, None)
+
+    terms = partial(terms_of, algorithm, bounds, scale)
+    with contextlib.ExitStack() as on_failure:
+        book = on_failure.enter_context(contextlib.closing(Journal(journal, command)))
+        seed_given = isinstance(seed, int | np.integer)
+        seed = book.enter(roster, test_set, terms, prepared.seed, seed_given=seed_given)
+        race = kind(replace(prepared, seed=seed), roster, test_set, bounds, book)
+        on_failure.pop_all()
+    return race
 
 
 def require_algorithm(algorithm: object) -> BanditAlgorithm:

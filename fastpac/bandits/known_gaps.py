@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm
-from fastpac.bandits.arms import rounding_slack
-from fastpac.bandits.machine import Program, require_drawable
+from fastpac.bandits.arms.base import rounding_slack
+from fastpac.bandits.program import Program, require_drawable
 from fastpac.bandits.scale import Scale
-from fastpac.core import checks
+from fastpac.core import checks, registry
 from fastpac.core.counts import SampleBound, exact_sum, log_ratio
 from fastpac.core.errors import InputError
 from fastpac_kernels.bandits import known_gaps
 
 
+@registry.register(registry.BANDIT, "known-gaps")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class KnownGapsElimination(BanditAlgorithm):
     """Drop the lowest arm each time the survivors have had the pulls that the next gap calls for.
@@ -86,7 +87,7 @@ class KnownGapsElimination(BanditAlgorithm):
     def _program(self, scale: Scale, budget: int | None) -> Program:
         targets = self._targets(scale)
         require_drawable(int(targets[0]), "larger gaps")
-        return Program(known_gaps.advance, targets.astype(np.int64))
+        return Program(known_gaps, known_gaps.Params(targets.astype(np.int64)))
 
     def _proof_applies(self, means: NDArray[np.float64] | None) -> bool:
         if means is None:

@@ -1,158 +1,161 @@
-"""An algorithm set up for given arms, and the stepping of its machine from Python."""
+"""A bandit algorithm in mid-run: stepping it from Python, and reading off its result."""
 
+import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastpac.bandits.program import PreparedAlgorithm, Program
 from fastpac.bandits.result import BanditResult
-from fastpac.bandits.scale import Scale
-from fastpac.bandits.search import Search, SearchAdapter
+from fastpac.bandits.search import Blocks, blocks_of
 from fastpac.core import seeds
-from fastpac.core.errors import TooManyDrawsError
-from fastpac_kernels.bandits import board as boards
-from fastpac_kernels.bandits.driver import Advance
-from fastpac_kernels.core.binomial import MAX_TRIALS
-
-
-@dataclass(frozen=True)
-class Program:
-    """A compiled machine with its constants, or else a user's `search`."""
-
-    advance: Advance | None = None
-    schedule: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
-    settings: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    search: Callable[[int, np.random.Generator], Search] | None = None
-    memory: int = 0
-    singles: ModuleType | None = None
-    """The kernels of a machine that takes single scores, ..."""
-    strict_order: bool = False
-    """... and whether they must count in the order asked across arms, not just within each."""
-
-    def stepper(self, n_arms: int, rng: Callable[[], np.random.Generator]) -> Advance:
-        """What advances one race from Python."""
-        if self.advance is not None:
-            return self.advance
-        assert self.search is not None
-        return SearchAdapter(self.search(n_arms, rng()))
-
-
-def require_drawable(count: int, remedy: str = "a larger epsilon") -> int:
-    if count > MAX_TRIALS:
-        raise TooManyDrawsError(count, remedy)
-    return count
-
-
-@dataclass(frozen=True)
-class Setup:
-    """All that the runs of one algorithm on one set of arms have in common."""
-
-    program: Program
-    scale: Scale
-    budget: int | None
-    proved: bool
-    epsilon: float
-    delta: float
-    seed: int
-
-    def new_board(self) -> boards.Board:
-        program = self.program
-        return boards.new_board(
-            self.scale.n_arms, program.schedule, program.settings, self.budget, program.memory
-        )
-
-    def result(self, board: boards.Board, candidates: Sequence[Any]) -> BanditResult:
-        status = board.status[0]
-        reason = {
-            boards.RUNNING: "running",
-            boards.FINISHED: "proved" if self.proved else "unproved",
-            boards.OUT_OF_BUDGET: "budget",
-        }[int(status["outcome"])]
-        arm = int(status["arm"])
-        rivals, proved = self._standing(board, reason)
-        return BanditResult(
-            candidates=candidates,
-            rival_arms=rivals,
-            proved_epsilon=proved,
-            means=self.scale.restore(_means(board)),
-            arm=arm,
-            candidate=candidates[arm],
-            value=self.scale.restore(float(status["value"])),
-            samples=boards.samples_of(board),
-            samples_per_arm=board.pulls,
-            certified=reason == "proved",
-            stop_reason=reason,
-            epsilon=self.epsilon,
-            delta=self.delta,
-            seed=self.seed,
-        )
-
-    def _standing(self, board: boards.Board, reason: str) -> tuple[NDArray[np.int64], float]:
-        """The arms not ruled out, and the epsilon proved."""
-        if reason == "proved":
-            return np.empty(0, np.int64), self.epsilon
-        rivals, unit_epsilon = np.ones(self.scale.n_arms, bool), 1.0
-        if self.proved and self.program.singles is not None:
-            unit_epsilon = min(1.0, self.program.singles.standing(board, rivals))
-        rivals[board.status[0]["arm"]] = False
-        epsilon = unit_epsilon * self.scale.width if self.scale.bounded else np.inf
-        return np.flatnonzero(rivals), epsilon
-
-
-def _means(board: boards.Board) -> NDArray[np.float64]:
-    with np.errstate(invalid="ignore"):
-        return board.totals / board.pulls
-
-
-def step_board(board: boards.Board, advance: Advance) -> boards.Board:
-    """Take in a filled block and open the next."""
-    boards.book(board)
-    if board.status["outcome"][0] == boards.RUNNING:
-        advance(board)
-        boards.admit(board)
-    return boards.with_room(board)
+from fastpac.core.errors import InputError
+from fastpac_kernels.bandits import run as runs
+from fastpac_kernels.bandits.search import open_block
 
 
 class Machine:
-    """One run, a block at a time: fill `board.sums` for the `asked` arms, then `step`."""
+    """To step it, fill `run.sums` for the `asked` arms and call `step`."""
 
-    def __init__(self, setup: Setup, run: int = 0) -> None:
-        self.board = setup.new_board()
-        self._has_survivors = setup.program.search is None
-        self._advance = setup.program.stepper(
-            setup.scale.n_arms, lambda: seeds.generator(setup.seed, run, seeds.ALGORITHM)
-        )
-        boards.reset(self.board)
-        self.step()
+    def __init__(self, program: Program, run: runs.Run) -> None:
+        self.program, self.run = program, run
+        new_state = getattr(program.kernels, "new_state", None)
+        self.state: Any = new_state(len(run.arms), program.params) if new_state else None
+        self.blocks: Blocks | None = None
+        """The requests of a user's algorithm."""
+
+    @classmethod
+    def of(cls, prepared: PreparedAlgorithm) -> Self:
+        return cls(prepared.program, runs.new_run(prepared.scale.n_arms, prepared.budget))
+
+    @classmethod
+    def ready(cls, prepared: PreparedAlgorithm, number: int) -> Self:
+        """For the run of this number, before its first step."""
+        machine = cls.of(prepared)
+        if prepared.program.chooser is not None:
+            machine.start_search(seeds.RunGenerators(prepared.seed).for_run(number))
+        elif prepared.program.search is not None:
+            machine.start_search(seeds.generator(prepared.seed, number, seeds.ALGORITHM))
+        runs.reset(machine.run)
+        return machine
+
+    @classmethod
+    def started(cls, prepared: PreparedAlgorithm, number: int = 0) -> Self:
+        """With its first block open."""
+        machine = cls.ready(prepared, number)
+        machine.step()
+        return machine
+
+    def start_search(self, rng: np.random.Generator) -> None:
+        if (search := self.program.search) is not None:
+            self.blocks = blocks_of(search(len(self.run.arms), rng), len(self.run.arms))
 
     @property
     def done(self) -> bool:
-        return self.board.status["outcome"][0] != boards.RUNNING
+        return bool(self.run.status[0].outcome != runs.RUNNING)
 
     @property
     def asked(self) -> NDArray[np.int32]:
-        return self.board.arms[: self.board.status["n_asked"][0]]
+        return self.run.arms[: self.run.status[0].n_asked]
 
     @property
     def count(self) -> int:
         """The pulls wanted of each asked arm."""
-        return int(self.board.status["count"][0])
+        return int(self.run.status[0].count)
 
     @property
     def filled(self) -> bool:
-        return self.board.status["position"][0] == self.board.status["n_asked"][0]
+        return self.run.status[0].position == self.run.status[0].n_asked
+
+    def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        """Call one of the algorithm's kernels."""
+        return kernel(self.run, self.program.params, self.state, *arguments)
+
+    def make_room(self) -> bool:
+        """Grow the algorithm's state if it has asked for that. Returns whether it had."""
+        status = self.run.status[0]
+        if not status.needs_room:
+            return False
+        assert self.program.kernels is not None
+        self.state, status.needs_room = self.program.kernels.with_room(self.state), False
+        return True
 
     def step(self) -> None:
-        self.board = step_board(self.board, self._advance)
-        if self.board.status["outcome"][0] == boards.OUT_OF_BUDGET:
-            self.name_leader(self.board, boards.OUT_OF_BUDGET)
+        """Take in a filled block and open the next."""
+        runs.book(self.run)
+        if not self.done:
+            if self.program.kernels is None:
+                self._advance_search()
+            else:
+                self.call(self.program.kernels.advance)
+            runs.admit(self.run)
+        self.make_room()
+        if self.run.status[0].outcome == runs.OUT_OF_BUDGET:
+            self.name_leader(runs.OUT_OF_BUDGET)
 
-    def name_leader(self, board: boards.Board, outcome: int) -> None:
-        """Put the best guess on this machine's board, or on a copy of it."""
-        if not self._has_survivors:
-            board.arms[:] = np.arange(len(board.arms))
-            board.status["n_asked"] = len(board.arms)
-        boards.finish_with_leader(board, outcome)
+    def _advance_search(self) -> None:
+        assert self.blocks is not None
+        sums = self.run.sums[: len(self.asked)].copy() if len(self.asked) else None
+        try:
+            open_block(self.run, *self.blocks.send(sums))
+        except StopIteration as end:
+            if end.value is None:
+                raise InputError("search has failed earlier, so this run cannot go on") from None
+            runs.finish(self.run, *end.value)
+
+    def name_leader(self, outcome: int) -> None:
+        """End with the best guess. A user's algorithm has no survivors, so all arms count."""
+        if self.program.kernels is None:
+            self.run.arms[:] = np.arange(len(self.run.arms))
+            self.run.status[0].n_asked = len(self.run.arms)
+        runs.finish_with_leader(self.run, outcome)
+
+    def snapshot(self) -> Self:
+        """With a copy of the run, which can be changed for a report."""
+        twin = copy.copy(self)
+        twin.run = runs.Run._make(part.copy() for part in self.run)
+        return twin
+
+
+def result_of(
+    prepared: PreparedAlgorithm, machine: Machine, candidates: Sequence[Any]
+) -> BanditResult:
+    run, status = machine.run, machine.run.status[0]
+    reason = {
+        runs.RUNNING: "running",
+        runs.FINISHED: "proved" if prepared.proved else "unproved",
+        runs.OUT_OF_BUDGET: "budget",
+    }[int(status.outcome)]
+    rivals, proved_epsilon = np.empty(0, np.int64), prepared.epsilon
+    if reason != "proved":
+        rivals, proved_epsilon = _standing(prepared, machine)
+    with np.errstate(invalid="ignore"):
+        means = run.totals / run.pulls
+    return BanditResult(
+        candidates=candidates,
+        rival_arms=rivals,
+        proved_epsilon=proved_epsilon,
+        means=prepared.scale.restore(means),
+        arm=int(status.arm),
+        candidate=candidates[int(status.arm)],
+        value=prepared.scale.restore(float(status.value)),
+        samples=runs.samples_of(run),
+        samples_per_arm=run.pulls,
+        certified=reason == "proved",
+        stop_reason=reason,
+        epsilon=prepared.epsilon,
+        delta=prepared.delta,
+        seed=prepared.seed,
+    )
+
+
+def _standing(prepared: PreparedAlgorithm, machine: Machine) -> tuple[NDArray[np.int64], float]:
+    """The arms not ruled out, and the epsilon proved."""
+    scale, kernels = prepared.scale, prepared.program.kernels
+    rivals, unit_epsilon = np.ones(scale.n_arms, bool), 1.0
+    if prepared.proved and kernels is not None and prepared.program.takes_single_scores:
+        unit_epsilon = min(1.0, float(machine.call(kernels.standing, rivals)))
+    rivals[machine.run.status[0].arm] = False
+    return np.flatnonzero(rivals), unit_epsilon * scale.width if scale.bounded else np.inf

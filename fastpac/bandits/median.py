@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm
-from fastpac.bandits.machine import Program, require_drawable
+from fastpac.bandits.program import Program, require_drawable
 from fastpac.bandits.scale import Scale
-from fastpac.core import checks
+from fastpac.core import checks, registry
 from fastpac.core.counts import SampleBound, hoeffding_count, log_ratio
 from fastpac_kernels.bandits import median
 
 
+@registry.register(registry.BANDIT, "median")
 @dataclass(frozen=True, kw_only=True)
 class MedianElimination(BanditAlgorithm):
     """Pull all survivors afresh and keep the better half, until one is left.
@@ -59,7 +60,7 @@ class MedianElimination(BanditAlgorithm):
     def _program(self, scale: Scale, budget: int | None) -> Program:
         counts = [count for _, count in self._rounds(scale)]
         require_drawable(max(counts))
-        return Program(median.advance, np.array(counts, np.int64))
+        return Program(median, median.Params(np.array(counts, np.int64)))
 
     def _value_pulls(self, scale: Scale) -> int | None:
         return 0

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm
-from fastpac.bandits.machine import Program, require_drawable
+from fastpac.bandits.program import Program, require_drawable
 from fastpac.bandits.scale import Scale
-from fastpac.core import checks
+from fastpac.core import checks, registry
 from fastpac.core.counts import SampleBound, hoeffding_count, log_ratio
 from fastpac_kernels.bandits import naive
 
 
+@registry.register(registry.BANDIT, "naive")
 @dataclass(frozen=True, kw_only=True)
 class Naive(BanditAlgorithm):
     """Pull every arm equally often and return the leader.
@@ -51,7 +52,7 @@ class Naive(BanditAlgorithm):
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
         count = require_drawable(self._pulls_per_arm(scale))
-        return Program(naive.advance, np.array([count], np.int64))
+        return Program(naive, naive.Params(count))
 
     def _value_pulls(self, scale: Scale) -> int | None:
         return 0

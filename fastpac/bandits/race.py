@@ -1,4 +1,4 @@
-"""The ask-and-tell driver: the same machines, with the user making each pull."""
+"""The ask-and-tell driver: the same algorithms, with the user making each pull."""
 
 import dataclasses
 import math
@@ -10,14 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from fastpac.bandits.caveats import Caveats
-from fastpac.bandits.dealers import BlockDealer, Dealer, SingleDealer
-from fastpac.bandits.entrants import Entrants
-from fastpac.bandits.journal.journal import HANDED_OUT, LOST, PUT_BACK, Journal
-from fastpac.bandits.machine import Setup
+from fastpac.bandits.machine import result_of
+from fastpac.bandits.program import PreparedAlgorithm
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import checked_score, unit_score
+from fastpac.bandits.schedulers import BlockScheduler, Scheduler, SingleScheduler
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
+from fastpac.core.roster import Roster
+from fastpac.io.journal.journal import HANDED_OUT, LOST, PUT_BACK, Journal
 
 MAX_ASK = 10**7
 
@@ -56,14 +57,23 @@ class Race:
 
     def __init__(
         self,
-        setup: Setup,
-        candidates: Entrants,
-        items: Entrants | None,
+        prepared: PreparedAlgorithm,
+        candidates: Roster,
+        items: Roster | None,
         bounds: tuple[float, float],
         journal: Journal | None,
     ) -> None:
-        self._setup, self._candidates, self._items, self._bounds = setup, candidates, items, bounds
-        self._dealer: Dealer = SingleDealer(setup) if setup.program.singles else BlockDealer(setup)
+        self._prepared, self._candidates, self._items, self._bounds = (
+            prepared,
+            candidates,
+            items,
+            bounds,
+        )
+        self._scheduler: Scheduler = (
+            SingleScheduler(prepared)
+            if prepared.program.takes_single_scores
+            else BlockScheduler(prepared)
+        )
         self._lock, self._journal = threading.RLock(), journal
         self._source = journal
         """The journal, even once the race has let go of it."""
@@ -80,8 +90,8 @@ class Race:
         self._failed: set[tuple[int, int]] = set()
         # Each race of a journal has an item order of its own. It is made from raw words, the only
         # random numbers that NumPy keeps the same across versions, as a journal needs.
-        rng = seeds.generator(setup.seed, journal.race if journal else 0, seeds.ITEMS)
-        self._words, shared = rng.bit_generator.random_raw, setup.scale.n_items
+        rng = seeds.generator(prepared.seed, journal.race if journal else 0, seeds.ITEMS)
+        self._words, shared = rng.bit_generator.random_raw, prepared.scale.n_items
         self._order = (
             None if shared is None else self._words(shared).argsort(kind="stable").tolist()
         )
@@ -94,7 +104,7 @@ class Race:
     @property
     def done(self) -> bool:
         with self._lock:
-            return self._dealer.done
+            return self._scheduler.done
 
     def ask(self, count: int = 1) -> list[Pull]:
         """At most `count` pulls; none while the race waits for results, or once it is done."""
@@ -102,7 +112,7 @@ class Race:
         with self._lock:
             while self._unfinished and count:
                 self._lose(self._unfinished.popitem()[1])
-            while len(pulls) < count and not (self._dealer.done or self._interrupted):
+            while len(pulls) < count and not (self._scheduler.done or self._interrupted):
                 # Draws that repeat a known or pending item give the user nothing to do, and may
                 # be held up behind a pull in flight. Do not run far ahead of that one.
                 ahead = self._issued - next(iter(self._waiting), self._issued)
@@ -113,7 +123,7 @@ class Race:
                 if self._requeued:
                     pull = self._requeued.popitem()[1]
                     self._note(pull, HANDED_OUT)
-                elif (pull := self._deal()) is None:
+                elif (pull := self._issue()) is None:
                     break
                 cell = pull.arm, pull._place
                 if cell in self._known:
@@ -125,7 +135,7 @@ class Race:
             if self._journal is not None:
                 self._journal.commit()
             self._close_if_over()
-            return [] if self._dealer.done else pulls
+            return [] if self._scheduler.done else pulls
 
     def tell(self, pull: Pull | int, score: float) -> None:
         """Record the score of a pull, given as itself or its id. A final result stays."""
@@ -148,26 +158,26 @@ class Race:
     def result(self) -> BanditResult:
         """The answer or, before the end, the uncertified leader on the scores counted so far."""
         with self._lock:
-            result = self._setup.result(self._dealer.board(), self._candidates.names)
+            result = result_of(self._prepared, self._scheduler.snapshot(), self._candidates.names)
             changes = self._without_unknown_scores(result.arm)
             shares_items = self._order is not None
             if (
                 result.stop_reason == "budget"
                 and shares_items
-                and self._issued != self._setup.budget
+                and self._issued != self._prepared.budget
             ):
                 changes["stop_reason"] = "items"
-            if self._items is not None and not self._setup.scale.population:
+            if self._items is not None and not self._prepared.scale.population:
                 changes["scope"] = "items"
             notices = [] if self._source is None else self._source.notices
             result = dataclasses.replace(result, **changes)
-            return self._caveats.apply(result, notices, self._setup.scale.width)
+            return self._caveats.apply(result, notices, self._prepared.scale.width)
 
     def _without_unknown_scores(self, leader: int) -> dict[str, Any]:
-        if not (isinstance(self._dealer, SingleDealer) and self._dealer.stand_ins):
+        if not (isinstance(self._scheduler, SingleScheduler) and self._scheduler.stand_ins):
             return {}
-        pulls, totals = self._dealer.known_scores()
-        means = self._setup.scale.restore(totals / np.where(pulls, pulls, np.nan))
+        pulls, totals = self._scheduler.known_scores()
+        means = self._prepared.scale.restore(totals / np.where(pulls, pulls, np.nan))
         return {
             "samples": int(pulls.sum()),
             "samples_per_arm": pulls,
@@ -191,12 +201,8 @@ class Race:
     def __repr__(self) -> str:
         return f"<Race: {self.result}>"
 
-    def _check_failure_score(self, score: float | None) -> None:
-        if self._source is not None:
-            self._source.check_failure_score(score)
-
-    def _deal(self, recorded: int | None = None) -> Pull | None:
-        if (arm := self._dealer.deal(recorded)) is None:
+    def _issue(self, recorded: int | None = None) -> Pull | None:
+        if (arm := self._scheduler.issue(recorded)) is None:
             return None
         place = turn = self._turns.get(arm, 0)
         if self._items is not None:
@@ -218,13 +224,13 @@ class Race:
 
         Drawing them again would bias the sample, so a rule that can keeps their places unknown.
         """
-        if self._dealer.done:
+        if self._scheduler.done:
             return
         self._note(pull, LOST)
-        if isinstance(self._dealer, SingleDealer) and self._dealer.takes_unknown_scores:
+        if isinstance(self._scheduler, SingleScheduler) and self._scheduler.takes_unknown_scores:
             self._lost[pull.id] = pull
             self._caveats.lost += 1
-            self._dealer.settle(pull.id, pull.arm, pull._turn, math.nan)
+            self._scheduler.settle(pull.id, pull.arm, pull._turn, math.nan)
         else:
             self._requeued[pull.id] = pull
             self._caveats.redrawn += 1
@@ -243,10 +249,10 @@ class Race:
         return text
 
     def _settle(self, pull: Pull, score: float) -> None:
-        if not self._dealer.done:
+        if not self._scheduler.done:
             unit = unit_score(score, lambda: self._describe(pull), self._bounds)
-            unit = 1 - unit if self._setup.scale.flipped else unit
-            self._dealer.settle(pull.id, pull.arm, pull._turn, unit)
+            unit = 1 - unit if self._prepared.scale.flipped else unit
+            self._scheduler.settle(pull.id, pull.arm, pull._turn, unit)
             self._caveats.count(pull.arm, score, failed=(pull.arm, pull._place) in self._failed)
             self._caveats.lost -= self._lost.pop(pull.id, None) is not None
             self._note(pull, None)
@@ -272,7 +278,7 @@ class Race:
             self._close_if_over()
 
     def _close_if_over(self) -> None:
-        if self._journal is not None and self._dealer.done:
+        if self._journal is not None and self._scheduler.done:
             self._journal.commit()
             if not self._waiting:
                 self.close()
@@ -299,15 +305,15 @@ class Race:
                 self._failed.add((arm, place))
         self._journal, unscored, put_back = None, dict[int, Pull](), set[int]()
         for pull_id, event in journal.events():
-            if self._dealer.done:
+            if self._scheduler.done:
                 break
             if event is not None and event >= 0:
-                if (dealt := self._deal(event)) is None or dealt.arm != event:
+                if (issued := self._issue(event)) is None or issued.arm != event:
                     raise InputError(
                         "the journal's race cannot be followed: max_samples is below what it has "
                         "already asked for, or its algorithm now asks for other pulls"
                     )
-                unscored[pull_id] = dealt
+                unscored[pull_id] = issued
             elif (pull := unscored.get(pull_id)) is None:
                 continue
             elif event is None:

@@ -1,4 +1,4 @@
-"""A user's `search` generator, made to act as a machine on the board."""
+"""A user's `search` generator, with its requests checked and cut into blocks."""
 
 import inspect
 from collections.abc import Generator, Iterator
@@ -9,53 +9,71 @@ from numpy.typing import NDArray
 
 from fastpac.core import checks, workers
 from fastpac.core.errors import InputError, InputTypeError
-from fastpac_kernels.bandits import board as boards
 from fastpac_kernels.core.binomial import MAX_TRIALS
 
 Search = Generator[tuple[Any, Any], NDArray[np.float64], tuple[Any, Any]]
+Blocks = Generator[tuple[NDArray[np.int64], int], Any, tuple[int, float]]
+"""Yields up to `n_arms` arms and one count, receives their sums, and returns (arm, value)."""
 
 _MAX_PULLS_OF_AN_ARM = 2**62
 _MAX_EMPTY_REQUESTS = 10_000
+_SMALL_COUNT = 2**16
+"""Requests of so few pulls could never add up to the limit, so they are not counted towards it."""
+_INTEGERS = (int, np.int64)
 
 
-class SearchAdapter:
-    """Called like a compiled `advance`."""
-
-    def __init__(self, search: Search) -> None:
-        if not inspect.isgenerator(search):
-            raise InputTypeError("search must be a generator: yield (arms, pulls) to get sums")
-        self._search = search
-        self._blocks: Iterator[None] | None = None
-
-    def __call__(self, board: boards.Board) -> None:
-        self._blocks = self._blocks or self._serve(board)
-        if next(self._blocks, False) is False and board.status["outcome"][0] == boards.RUNNING:
-            raise InputError("search has failed earlier, so this run cannot go on")
-
-    def _serve(self, board: boards.Board) -> Iterator[None]:
-        n_arms, empty_requests = len(board.arms), 0
-        asked_so_far = np.zeros(n_arms)
-        sums: Any = None
-        while True:
+def blocks_of(search: Search, n_arms: int) -> Blocks:
+    if not inspect.isgenerator(search):
+        raise InputTypeError("search must be a generator: yield (arms, pulls) to get sums")
+    empty_requests, asked_so_far, stop = 0, np.zeros(n_arms), workers.stop_signal()
+    sums: Any = None
+    while True:
+        if stop is not None and stop.is_set():
             workers.checkpoint()
-            try:
-                request = self._search.send(sums)
-            except StopIteration as end:
-                boards.finish(board, *_checked_answer(end.value, n_arms))
-                return
-            arms, counts = _checked_request(request, n_arms)
-            empty_requests = 0 if counts.any() else empty_requests + 1
-            if empty_requests > _MAX_EMPTY_REQUESTS:
-                raise InputError("search keeps asking for no pulls at all")
-            np.add.at(asked_so_far, arms, counts)
-            if (asked_so_far[arms] > _MAX_PULLS_OF_AN_ARM).any():
-                raise InputError("search asked for more than 2^62 pulls of one arm in all")
-            sums = np.zeros(len(arms))
-            for places, count in _blocks_of_equal_count(counts, n_arms):
-                board.arms[: len(places)] = arms[places]
-                boards.ask(board, len(places), count)
-                yield
-                sums[places] = board.sums[: len(places)]
+        try:
+            request = search.send(sums)
+        except StopIteration as end:
+            return _checked_answer(end.value, n_arms)
+        if (block := _as_plain_block(request, n_arms)) is not None:
+            empty_requests, sums = 0, (yield block)
+            continue
+        arms, counts = _checked_request(request, n_arms)
+        empty_requests = 0 if counts.any() else empty_requests + 1
+        if empty_requests > _MAX_EMPTY_REQUESTS:
+            raise InputError("search keeps asking for no pulls at all")
+        np.add.at(asked_so_far, arms, counts)
+        if (asked_so_far[arms] > _MAX_PULLS_OF_AN_ARM).any():
+            raise InputError("search asked for more than 2^62 pulls of one arm in all")
+        sums = np.zeros(len(arms))
+        for places, count in _blocks_of_equal_count(counts, n_arms):
+            sums[places] = yield arms[places], count
+
+
+def _as_plain_block(request: Any, n_arms: int) -> tuple[NDArray[np.int64], int] | None:
+    """The usual request, checked in a microsecond. None if it needs a closer look."""
+    if type(request) is not tuple or len(request) != 2:
+        return None
+    arms, count = request
+    if type(count) is list and len(count) == 1:
+        count = count[0]
+    if type(count) not in _INTEGERS or not 0 < count <= _SMALL_COUNT:
+        return None
+    if type(arms) in _INTEGERS:
+        return (np.array((arms,)), count) if 0 <= arms < n_arms else None
+    if type(arms) is range:
+        arms = np.arange(arms.start, arms.stop, arms.step)
+    elif type(arms) is np.ndarray and arms.dtype == np.int64 and arms.ndim == 1:
+        arms = arms.tolist() if len(arms) < 32 else arms.copy()
+    elif type(arms) not in (list, tuple):
+        return None
+    if not 0 < len(arms) <= n_arms:
+        return None
+    if type(arms) is np.ndarray:
+        return (arms, count) if arms.view(np.uint64).max() < n_arms else None
+    for arm in arms:
+        if type(arm) not in _INTEGERS or not 0 <= arm < n_arms:
+            return None
+    return np.array(arms), count
 
 
 def _blocks_of_equal_count(
@@ -95,4 +113,6 @@ def _checked_answer(answer: Any, n_arms: int) -> tuple[int, float]:
     if not (isinstance(answer, tuple) and len(answer) == 2):
         raise InputTypeError(f"search must return (arm, value), not {checks.brief(answer)}")
     arm = checks.whole("the arm that search returns", answer[0], least=0, most=n_arms - 1)
+    if isinstance(answer[1], float) and np.isnan(answer[1]):  # of an arm that was never pulled
+        return arm, np.nan
     return arm, checks.number("the value that search returns", answer[1])

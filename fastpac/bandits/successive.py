@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm
-from fastpac.bandits.machine import Program
+from fastpac.bandits.program import Program
 from fastpac.bandits.scale import SINGLE_ROUNDS, Scale
-from fastpac.core import checks
+from fastpac.core import checks, registry
 from fastpac.core.counts import NO_BOUND, SampleBound, exact_sum, hoeffding_count, log_ratio
 from fastpac_kernels.bandits import successive
 from fastpac_kernels.core.binomial import MAX_TRIALS
@@ -17,6 +18,7 @@ from fastpac_kernels.core.binomial import MAX_TRIALS
 _UNION_CONSTANT = 3.3  # above pi^2 / 3, the sum of 2 / t^2 over all rounds
 
 
+@registry.register(registry.BANDIT, "successive")
 @dataclass(frozen=True, kw_only=True)
 class SuccessiveElimination(BanditAlgorithm):
     """Pull all survivors in rounds, and drop each arm once it is clearly behind the leader.
@@ -71,7 +73,7 @@ class SuccessiveElimination(BanditAlgorithm):
         numerator = log_ratio(2 * scale.n_arms, self.delta)
         return hoeffding_count(numerator, scale.unit_epsilon(self.epsilon))
 
-    def _settings(self, scale: Scale, budget: int | None) -> successive.Settings:
+    def _params(self, scale: Scale, budget: int | None) -> successive.Params:
         n_arms, epsilon = scale.n_arms, scale.unit_epsilon(self.epsilon)
         pace = successive.JUMPS if scale.bounded else successive.SINGLE_ROUNDS
         pace = successive.DOUBLING if self.doubling else pace
@@ -83,28 +85,23 @@ class SuccessiveElimination(BanditAlgorithm):
             events, horizon = 2 * n_arms, min(self._horizon(scale), 2 * MAX_TRIALS)
         elif budget is None:
             max_rounds = SINGLE_ROUNDS if pace == successive.SINGLE_ROUNDS else scale.default_rounds
-        return successive.Settings(
+        return successive.Params(
             log_scale=log_ratio(_UNION_CONSTANT * events, self.delta),
-            kappa=1 if self.tight and not self._counts_survivors else 2,
+            kappa=1.0 if self.tight and not self._counts_survivors else 2.0,
             pace=pace,
-            horizon=horizon,
+            horizon=float(horizon),
             horizon_slope=slope,
-            max_rounds=max_rounds,
+            max_rounds=float(max_rounds),
         )
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
-        return Program(successive.advance, settings=np.array(self._settings(scale, budget), float))
-
-    def _margin(self, scale: Scale, rounds: NDArray[np.float64]) -> NDArray[np.float64]:
-        """How far behind the leader an arm is dropped, in the scores' units."""
-        settings = self._settings(scale, None)
-        return scale.width * settings.kappa * np.sqrt(self._confidence(rounds, settings) / rounds)
+        return Program(successive, self._params(scale, budget))
 
     def _confidence(
-        self, rounds: NDArray[np.float64], settings: successive.Settings
+        self, rounds: NDArray[np.float64], params: successive.Params
     ) -> NDArray[np.float64]:
         tests = np.log2(rounds + 2) - 1 if self.doubling else rounds
-        return settings.log_scale + 2 * np.log(tests)
+        return params.log_scale + 2 * np.log(tests)
 
     def _value_pulls(self, scale: Scale) -> int | None:
         # With an early winner topped up to the horizon, Naive's argument covers the value too.
@@ -121,7 +118,7 @@ class SuccessiveElimination(BanditAlgorithm):
         if means is not None:
             gaps = np.sort(means.max() - means) / scale.width
             gaps[0] = gaps[1]  # the best arm stays as long as the runner-up
-            rounds = self._rounds_to_drop(gaps, self._settings(scale, None))
+            rounds = self._rounds_to_drop(gaps, self._params(scale, None))
             early = rounds < (math.inf if horizon is None else min(horizon, 1e300))
             if early.all() or (horizon is not None and early.any()):
                 pulls = exact_sum(rounds[early]) + int((~early).sum()) * (horizon or 0)
@@ -131,16 +128,32 @@ class SuccessiveElimination(BanditAlgorithm):
         return SampleBound(samples=scale.n_arms * horizon, kind="at most")
 
     def _rounds_to_drop(
-        self, gaps: NDArray[np.float64], settings: successive.Settings
+        self, gaps: NDArray[np.float64], params: successive.Params
     ) -> NDArray[np.float64]:
         """For each gap, the first test at which it spans kappa + 1 radii: infinite for a tie."""
         rounds = np.full(len(gaps), 2.0 if self.doubling else 1.0)
         with np.errstate(divide="ignore", over="ignore"):
-            cost = ((settings.kappa + 1) / gaps) ** 2
+            cost = ((params.kappa + 1) / gaps) ** 2
             while True:  # from below, so it rises to the least solution
-                needed = np.ceil(cost * self._confidence(rounds, settings))
+                needed = np.ceil(cost * self._confidence(rounds, params))
                 if self.doubling:
                     needed = 2 ** np.ceil(np.log2(needed + 2)) - 2
                 if (needed <= rounds).all():
                     return rounds
                 rounds = np.maximum(rounds, needed)
+
+
+registry.register(registry.BANDIT, "successive-doubling")(
+    partial(SuccessiveElimination, doubling=True)
+)
+registry.register(registry.BANDIT, "successive-survivors")(
+    partial(SuccessiveElimination, stop_rule="survivors")
+)
+
+
+def drop_margin(
+    algorithm: SuccessiveElimination, scale: Scale, rounds: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """How far behind the leader an arm is dropped after so many rounds, in the scores' units."""
+    params = algorithm._params(scale, None)
+    return scale.width * params.kappa * np.sqrt(algorithm._confidence(rounds, params) / rounds)

@@ -87,6 +87,11 @@ def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
     return value
 
 
+def executor(value: Any) -> None:
+    if value is not None and not hasattr(value, "submit"):
+        raise InputTypeError(f"executor must be an Executor, not {brief(value)}")
+
+
 def interval(name: str, value: Any, *, or_point: bool = False) -> tuple[float, float]:
     try:
         low, high = value

@@ -20,6 +20,10 @@ class InputTypeError(FastpacError, TypeError):
     """An argument is of the wrong kind."""
 
 
+class InputIndexError(InputError, IndexError):
+    """A user's algorithm has used an index that is out of range."""
+
+
 class ConvergenceWarning(RuntimeWarning):
     """A solver stopped before it had proved the accuracy asked for."""
 

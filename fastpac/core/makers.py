@@ -12,7 +12,6 @@ from typing import Any
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError
-from fastpac.core.names import key
 
 Maker = Callable[..., Any]
 
@@ -37,26 +36,8 @@ def imported(path: str, folder: str = ".") -> Any:
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
 
 
-def lookup(name: str, known: Mapping[str, Maker]) -> Maker | None:
-    """By its short name or its Python one, whatever the case and punctuation."""
-    for short, make in known.items():
-        if key(name) in (key(short), key(getattr(make, "__name__", short))):
-            return make
-    return None
-
-
-def find_algorithm(name: str, known: Mapping[str, Maker], folder: str = ".") -> Any:
-    make = imported(name, folder) if is_import_path(name) else lookup(name, known)
-    if make is None:
-        raise InputError(
-            f"unknown algorithm {checks.brief(name)}; choose from {', '.join(known)}, "
-            "or give your own as module:Class"
-        )
-    return make
-
-
 @dataclass(frozen=True)
-class Settings:
+class Keywords:
     """The keywords of a maker. If `open_ended`, it takes any others too."""
 
     names: tuple[str, ...]
@@ -64,7 +45,7 @@ class Settings:
     open_ended: bool = False
 
     @classmethod
-    def of(cls, make: Maker) -> "Settings":
+    def of(cls, make: Maker) -> "Keywords":
         try:
             parameters = inspect.signature(make).parameters.values()
         except (TypeError, ValueError):
@@ -94,5 +75,5 @@ class Settings:
 
 
 def build(name: str, make: Maker, settings: Mapping[str, Any]) -> Any:
-    Settings.of(make).check(name, settings)
+    Keywords.of(make).check(name, settings)
     return make(**settings)

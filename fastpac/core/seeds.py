@@ -26,15 +26,30 @@ def resolve(seed: Seed) -> int:
     return checks.whole("seed", seed, least=0)
 
 
-def stream_key(seed: int) -> NDArray[np.uint64]:
+def stream_key(seed: int, *role: int) -> NDArray[np.uint64]:
     """The key from which the kernels derive the stream of each run."""
-    return np.random.SeedSequence(seed).generate_state(4, np.uint64).astype(np.uint64, copy=False)
+    words = np.random.SeedSequence(seed, spawn_key=role).generate_state(4, np.uint64)
+    return words.astype(np.uint64, copy=False)
 
 
 def stream(seed: int, run: int) -> NDArray[np.uint64]:
     """The stream that kernels draw from in one run."""
     seed_stream(words := new_stream(), stream_key(seed), run)
     return words
+
+
+class RunGenerators:
+    """One Generator that is set anew for each run, at a tenth of the cost of making one."""
+
+    def __init__(self, seed: int) -> None:
+        self._key = stream_key(seed, ALGORITHM)
+        self._words, self._rng = new_stream(), np.random.Generator(np.random.SFC64(0))
+        self._state = self._rng.bit_generator.state | {"state": {"state": self._words}}  # type: ignore[operator]
+
+    def for_run(self, run: int) -> np.random.Generator:
+        seed_stream(self._words, self._key, run)
+        self._rng.bit_generator.state = self._state
+        return self._rng
 
 
 def generator(seed: int, run: int, role: int) -> np.random.Generator:

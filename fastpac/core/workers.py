@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 from fastpac.core import checks
+from fastpac_kernels.core.threads import on_a_thread
 
 Outcome = TypeVar("Outcome")
 
@@ -47,19 +48,19 @@ def checkpoint() -> None:
 
 
 class Pacer:
-    """Rations the fuel of kernel calls, so that each takes a moment whatever a unit costs."""
+    """Gives each kernel call about 20 ms of work, whatever a unit of work costs."""
 
-    def __init__(self, fuel: float, growth: float = 4) -> None:
-        self._fuel, self._growth = fuel, growth
+    def __init__(self, work: float, growth: float = 4) -> None:
+        self._work, self._growth = work, growth
 
     def call(self, kernel: Callable[..., int], *arguments: object) -> None:
-        """Call a kernel whose last argument is fuel and that returns the fuel left."""
+        """Call a kernel whose last argument is the work allowed, and that returns what is left."""
         checkpoint()
-        fuel, started = int(self._fuel), time.perf_counter()
-        spent = fuel - max(0, kernel(*arguments, fuel))
+        work, started = int(self._work), time.perf_counter()
+        spent = work - max(0, kernel(*arguments, work))
         seconds = max(time.perf_counter() - started, 1e-9)
-        if spent == fuel or seconds > _CALL_SECONDS:
-            self._fuel = max(1, min(self._growth * self._fuel, spent * _CALL_SECONDS / seconds))
+        if spent == work or seconds > _CALL_SECONDS:
+            self._work = max(1, min(self._growth * self._work, spent * _CALL_SECONDS / seconds))
 
 
 class Chunks:
@@ -96,20 +97,29 @@ class Chunks:
 def share_out(work: Callable[[Iterator[range]], object], total: int, workers: int) -> None:
     """Call `work` once on each thread; between them, the ranges they get cover range(total)."""
     workers = min(workers, total)
-    chunks, stop = Chunks(total, workers), threading.Event()
+    chunks = Chunks(total, workers)
     if workers == 1:
         work(iter(chunks))
-        return
+    else:
+        _on_workers(lambda: work(iter(chunks)), workers)
 
-    def serve() -> None:
+
+def on_a_worker(call: Callable[[], Outcome]) -> Outcome:
+    """For a user's compiled code, which may loop for ever where Ctrl-C cannot reach it."""
+    return call() if stop_signal() is not None else _on_workers(call, 1)[0]
+
+
+def _on_workers(call: Callable[[], Outcome], workers: int) -> list[Outcome]:
+    stop = threading.Event()
+
+    def serve() -> Outcome:
         _thread.stop = stop
-        work(iter(chunks))
+        return call()
 
-    futures: list[Future[None]] = []
+    futures: list[Future[Outcome]] = []
     try:
         futures.extend(on_a_thread(serve) for _ in range(workers))
-        for future in as_they_finish(futures):
-            future.result()
+        return [future.result() for future in as_they_finish(futures)]
     finally:
         stop.set()
         # A thread that is compiling, or inside a user's slow call, is left to finish that alone.
@@ -131,21 +141,6 @@ def as_they_finish(futures: Iterable[Future[Outcome]]) -> Iterator[Future[Outcom
         else:
             pending -= 1
             yield future
-
-
-def on_a_thread(call: Callable[..., Outcome], *arguments: object) -> Future[Outcome]:
-    """The thread is a daemon, so that it cannot hold up an exit."""
-    future: Future[Outcome] = Future()
-    future.set_running_or_notify_cancel()
-
-    def serve() -> None:
-        try:
-            future.set_result(call(*arguments))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=serve, name="fastpac", daemon=True).start()
-    return future
 
 
 class Team:

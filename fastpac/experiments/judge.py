@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.learning.result import LearningResult
+from fastpac.learners.online_result import OnlineResult
+from fastpac.learners.result import LearningResult
 from fastpac.mdps.gym import has_table, overrides
 from fastpac.mdps.mdp import MDP
-from fastpac.online.result import OnlineResult
 from fastpac.planning.solve import evaluate, evaluate_average, solve_average, solve_quietly
 
 

@@ -4,15 +4,16 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
-from fastpac.bandits.arms import Arms, checked_means, near_best, require_arms
-from fastpac.bandits.machine import Setup
-from fastpac.bandits.simulation import Simulation
+from fastpac.bandits.algorithm import BanditAlgorithm, prepare, require_algorithm
+from fastpac.bandits.arms.base import checked_means, near_best, require_arms, source_of
+from fastpac.bandits.program import PreparedAlgorithm
+from fastpac.bandits.simulation import Simulation, new_endings
 from fastpac.core import checks, seeds
 from fastpac.core.counts import narrowed
 from fastpac.core.errors import InputError
@@ -20,9 +21,9 @@ from fastpac.core.progress import Progress
 from fastpac.core.workers import count_workers, share_out
 from fastpac.experiments.judge import Judge, model_behind
 from fastpac.experiments.study import BanditStudy, LearningStudy, Study
-from fastpac.learning.learner import Job, Learner
-from fastpac.online.result import OnlineResult
-from fastpac_kernels.bandits.board import FINISHED, LOW_BITS
+from fastpac.learners.learner import Job, Learner, job_for
+from fastpac.learners.online_result import OnlineResult
+from fastpac_kernels.bandits.run import FINISHED, LOW_BITS
 
 MAX_RUNS = 10**8
 
@@ -73,34 +74,46 @@ def replicate(  # type: ignore[misc]
     (0.0, 0.0037)
     """
     runs, threads = checks.whole("runs", runs, most=MAX_RUNS), count_workers(workers)
-    batch = prepare(
+    prepared = prepare_runs(
         algorithm, problem, runs, seeds.resolve(seed), max_samples, means, reward_bounds
     )
     with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
-        return batch.run(threads, bar, insist=workers is not None)
+        return prepared.new_batch(False).run(
+            prepared.useful(threads, insist=workers is not None), bar
+        )
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The runs of one algorithm on one problem: checked and compiled, but not yet made."""
+    """The runs of one algorithm on one problem, with room for their results."""
 
     runs: int
     make: Callable[[Iterator[range], Callable[[int], None]], object]
     """Makes the runs in some ranges, and reports how many as they finish."""
     conclude: Callable[[float], Study]
-    holds_the_gil: bool
-    shares_state: bool = False
 
-    def run(self, threads: int, bar: Progress, *, insist: bool = False) -> Study:
-        """Unless told to `insist`, it leaves out threads that could not speed it up."""
-        if self.shares_state or (self.holds_the_gil and not insist):
-            threads = 1
+    def run(self, threads: int, bar: Progress) -> Study:
         started = time.perf_counter()
         share_out(lambda chunks: self.make(chunks, bar.advance), self.runs, threads)
         return self.conclude(time.perf_counter() - started)
 
 
-def prepare(
+@dataclass(frozen=True)
+class PreparedRuns:
+    """Checked and compiled. It is light, so that a sweep can keep one for each of its cells."""
+
+    new_batch: Callable[[bool], Batch]
+    """Told whether to run on a copy of the environment, if the problem is one."""
+    holds_the_gil: bool
+    takes_turns: bool = False
+    """Whether the runs use one environment, and so cannot be made at once."""
+
+    def useful(self, threads: int, *, insist: bool = False) -> int:
+        """Unless told to `insist`, it leaves out threads that could not speed the runs up."""
+        return 1 if self.takes_turns or (self.holds_the_gil and not insist) else threads
+
+
+def prepare_runs(
     algorithm: BanditAlgorithm | Learner,
     problem: Any,
     runs: int,
@@ -108,42 +121,57 @@ def prepare(
     max_samples: int | None = None,
     means: ArrayLike | None = None,
     reward_bounds: tuple[float, float] | None = None,
-) -> Batch:
+) -> PreparedRuns:
     if isinstance(algorithm, Learner):
         if means is not None:
             raise InputError("means is for callable arms, not for a learner")
-        job = algorithm._job(problem, checks.budget(max_samples), reward_bounds)
-        return _learning_batch(algorithm, problem, job, runs, seed)
+        job = job_for(algorithm, problem, checks.budget(max_samples), reward_bounds)
+        return PreparedRuns(
+            partial(_learning_batch, algorithm, problem, job, runs, seed),
+            job.holds_the_gil,
+            job.on_a_copy is not None,
+        )
     if reward_bounds is not None:
         raise InputError("reward_bounds is for a learner; arms have their own bounds")
     algorithm, arms = require_algorithm(algorithm), require_arms(problem)
     truth = arms.means if means is None else checked_means(means, arms.n_arms)
     if means is not None and arms.means is not None and not np.array_equal(means, arms.means):
         raise InputError("means is for arms whose means are unknown; these have different ones")
-    return _bandit_batch(algorithm._setup(arms._scale, truth, seed, max_samples), arms, truth, runs)
+    prepared = prepare(algorithm, source_of(arms).scale, truth, seed, max_samples)
+    simulation = Simulation(prepared, arms)
+    return PreparedRuns(
+        lambda _: _bandit_batch(prepared, simulation, truth, runs), simulation.holds_the_gil
+    )
 
 
-def _bandit_batch(setup: Setup, arms: Arms, truth: NDArray[np.float64] | None, runs: int) -> Batch:
-    simulation = Simulation(setup, arms, runs)
-    outcomes = simulation.outcomes
+def _bandit_batch(
+    prepared: PreparedAlgorithm,
+    simulation: Simulation,
+    truth: NDArray[np.float64] | None,
+    runs: int,
+) -> Batch:
+    outcomes = new_endings(runs)
 
     def conclude(seconds: float) -> Study:
         return BanditStudy(
             arms=outcomes.arm,
-            values=setup.scale.restore(outcomes.value),
+            values=prepared.scale.restore(outcomes.value),
             samples=_join_counts(outcomes.samples_high, outcomes.samples_low),
-            certified=(outcomes.outcome == FINISHED) & setup.proved,
-            failed=None if truth is None else ~near_best(truth, setup.epsilon)[outcomes.arm],
-            epsilon=setup.epsilon,
-            delta=setup.delta,
-            seed=setup.seed,
+            certified=(outcomes.outcome == FINISHED) & prepared.proved,
+            failed=None if truth is None else ~near_best(truth, prepared.epsilon)[outcomes.arm],
+            epsilon=prepared.epsilon,
+            delta=prepared.delta,
+            seed=prepared.seed,
             seconds=seconds,
         )
 
-    return Batch(runs, simulation.make, conclude, simulation.holds_the_gil)
+    return Batch(runs, partial(simulation.make, outcomes), conclude)
 
 
-def _learning_batch(learner: Learner, problem: Any, job: Job, runs: int, seed: int) -> Batch:
+def _learning_batch(
+    learner: Learner, problem: Any, job: Job, runs: int, seed: int, on_a_copy: bool
+) -> Batch:
+    job = job.on_a_copy() if on_a_copy and job.on_a_copy else job
     model = model_behind(problem)
     judge = None if model is None else Judge(model, learner.gamma)
     samples, certified = np.empty(runs, object), np.empty(runs, bool)
@@ -175,7 +203,7 @@ def _learning_batch(learner: Learner, problem: Any, job: Job, runs: int, seed: i
             seconds=seconds,
         )
 
-    return Batch(runs, make, conclude, job.holds_the_gil, job.shares_state)
+    return Batch(runs, make, conclude)
 
 
 def _join_counts(high: NDArray[np.int64], low: NDArray[np.int64]) -> NDArray[Any]:

@@ -75,12 +75,7 @@ class Study(Record):
         """A row for each run."""
         import pandas as pd
 
-        return pd.DataFrame(self._by_run() | {"failed": self.failed}).rename_axis("run")
-
-    def _by_run(self) -> dict[str, NDArray[Any]]:
-        names = self._columns | {name: name for name in ("samples", "certified", "failed")}
-        columns = {column: getattr(self, name) for column, name in names.items()}
-        return {column: values for column, values in columns.items() if values is not None}
+        return pd.DataFrame(columns_by_run(self) | {"failed": self.failed}).rename_axis("run")
 
     def __str__(self) -> str:
         failures = "failure rate unknown without the truth"
@@ -120,3 +115,9 @@ class LearningStudy(Study):
     total_rewards: NDArray[np.float64] | None = None
 
     _columns: ClassVar[dict[str, str]] = {"error": "errors", "total_reward": "total_rewards"}
+
+
+def columns_by_run(study: Study) -> dict[str, NDArray[Any]]:
+    names = study._columns | {name: name for name in ("samples", "certified", "failed")}
+    columns = {column: getattr(study, name) for column, name in names.items()}
+    return {column: values for column, values in columns.items() if values is not None}

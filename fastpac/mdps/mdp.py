@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastpac.core import checks
 from fastpac.core.errors import InputTypeError, notify
 from fastpac.mdps import arrays, files, gym, labels
-from fastpac.mdps.dynamics import owners_of
+from fastpac.mdps.dynamics import Dynamics, owners_of
 from fastpac.mdps.transitions import Transitions
 
 if TYPE_CHECKING:
@@ -77,12 +77,6 @@ class MDP:
         self._start = labels.start_distribution(start, stored.states)
 
     @classmethod
-    def _of(cls, stored: Transitions, start: Any = None) -> Self:
-        mdp = cls.__new__(cls)
-        mdp._hold(stored, start)
-        return mdp
-
-    @classmethod
     def from_action_matrices(cls, transitions: Any, rewards: Any, **options: Any) -> Self:
         """From an S by S matrix for each action, dense or sparse, as pymdptoolbox has them.
 
@@ -101,7 +95,8 @@ class MDP:
         So are wrappers; one that may change what happens gets an `InputWarning`.
         """
         env = gym.make(env) if isinstance(env, str) else env
-        mdp = cls._of(*gym.read_table(env))
+        mdp = cls.__new__(cls)
+        mdp._hold(*gym.read_table(env))
         if overrides := gym.overrides(env):
             notify(
                 f"this is the table P of the bare environment, without {' and '.join(overrides)}; "
@@ -173,9 +168,9 @@ class MDP:
         return isinstance(other, MDP) and all(map(np.array_equal, self._parts(), other._parts()))
 
     def _parts(self) -> tuple[Any, ...]:
-        return list(map(str, self.states)), list(map(str, self.actions)), *self._identity()
+        return list(map(str, self.states)), list(map(str, self.actions)), *self.__fingerprint__()
 
-    def _identity(self) -> tuple[Any, ...]:
+    def __fingerprint__(self) -> tuple[Any, ...]:
         stored = self._stored
         return (
             *(stored.pair_states, stored.pair_actions, stored.rows, stored.successors),
@@ -183,15 +178,32 @@ class MDP:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._stored, self._start)
+        return mdp_of, (self._stored, self._start)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions"
         return f"<MDP: {sizes}, {len(self._stored.chances):,} transitions>"
 
 
-def _restore(stored: Transitions, start: NDArray[np.float64]) -> MDP:
-    return MDP._of(stored, start)
+def mdp_of(stored: Transitions, start: Any = None) -> MDP:
+    """From transitions that have already been checked."""
+    mdp = MDP.__new__(MDP)
+    mdp._hold(stored, start)
+    return mdp
+
+
+_restore = mdp_of
+"""The name under which earlier releases pickled an MDP."""
+
+
+def transitions_of(mdp: MDP) -> Transitions:
+    """Every outcome with its own reward, as sampling needs them."""
+    return mdp._stored
+
+
+def dynamics_of(mdp: MDP) -> Dynamics:
+    """Expected rewards and merged successors, as planning needs them."""
+    return mdp._dynamics
 
 
 def read_mdp(path: Any, *, encoding: str | None = None) -> MDP:
@@ -208,7 +220,7 @@ def read_mdp(path: Any, *, encoding: str | None = None) -> MDP:
     >>> mdp.actions
     ('wait', 'cut')
     """
-    return MDP._of(*files.read(path, encoding))
+    return mdp_of(*files.read(path, encoding))
 
 
 def require_mdp(mdp: object) -> MDP:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks, workers
 from fastpac.mdps import labels
 from fastpac.mdps.dynamics import Dynamics, offsets_of, owners_of
-from fastpac.mdps.mdp import MDP, require_mdp
+from fastpac.mdps.mdp import MDP, dynamics_of, require_mdp, transitions_of
 from fastpac.planning import policies
 from fastpac.planning.solution import GoalSolution
 from fastpac.planning.solve import MAX_ITERATIONS, warn_of_convergence
@@ -70,7 +70,7 @@ def solve_to_goal(mdp: MDP, goal: Any, minimize: bool = False) -> GoalSolution:
 
     values, margin = sign * values[:n_states] + 0.0, np.zeros(n_states)
     margin[states] = bound and bound + np.spacing(abs(values[states]) + bound)
-    own = mdp._dynamics.model.pairs[:-1] + (choice - dynamics.model.pairs[:-1])[:n_states]
+    own = dynamics_of(mdp).model.pairs[:-1] + (choice - dynamics.model.pairs[:-1])[:n_states]
     return GoalSolution(
         values=values,
         lower=values - margin,
@@ -86,7 +86,7 @@ def _ending_at(mdp: MDP, at_goal: Mask, sign: float) -> Dynamics:
     """Only the goal ends an episode. Other endings lead to one more state, which is never left."""
     from scipy.sparse import csr_array
 
-    stored, original, lost = mdp._stored, mdp._dynamics, mdp.n_states
+    stored, original, lost = transitions_of(mdp), dynamics_of(mdp), mdp.n_states
     idle = np.append(np.flatnonzero(~original.acting), lost)
     owners = np.concatenate([stored.pair_states, idle])
     order = np.argsort(owners, kind="stable")

@@ -110,7 +110,7 @@ def _by_krylov(matrix: Any, right: Vector) -> Vector | None:
             step, _ = bicgstab(
                 matrix,
                 residual / size,
-                nudge,
+                x0=nudge,
                 rtol=1e-8,
                 maxiter=_KRYLOV_STEPS,
                 callback=lambda _: workers.checkpoint(),

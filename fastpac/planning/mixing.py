@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks, workers
 from fastpac.core.errors import InputError
 from fastpac.mdps.dynamics import Dynamics
-from fastpac.mdps.mdp import MDP, require_mdp
+from fastpac.mdps.mdp import MDP, dynamics_of, require_mdp
 from fastpac.planning import policies
 from fastpac.planning.long_run import LongRun
 from fastpac.planning.solution import AverageSolution
@@ -102,7 +102,7 @@ def best_mixing_policy(mdp: MDP, steps: int, epsilon: float) -> AverageSolution:
     >>> [fp.best_mixing_policy(mdp, steps, 0.1).gain.min().round(2).item() for steps in (20, 100)]
     [0.6, 3.24]
     """
-    dynamics = require_mdp(mdp)._dynamics
+    dynamics = dynamics_of(require_mdp(mdp))
     steps, epsilon = checks.whole("steps", steps), checks.positive("epsilon", epsilon)
     best: tuple[LongRun, NDArray[np.uint32]] | None = None
     tried = 0

@@ -10,7 +10,7 @@ from fastpac.core import checks
 from fastpac.core.errors import ConvergenceWarning, InputError
 from fastpac.core.workers import count_workers
 from fastpac.mdps.dynamics import Dynamics
-from fastpac.mdps.mdp import MDP, require_mdp
+from fastpac.mdps.mdp import MDP, dynamics_of, require_mdp
 from fastpac.planning import policies
 from fastpac.planning.average import solve_average_reward
 from fastpac.planning.discounted import solve_discounted
@@ -78,9 +78,9 @@ def solve_quietly(
 ) -> Solution:
     """For callers that expect to fall short: a warning cannot be filtered safely on a thread."""
     if horizon is None:
-        plan = _plan(mdp, mdp._dynamics, gamma, tolerance, max_iterations, threads)
+        plan = _plan(mdp, dynamics_of(mdp), gamma, tolerance, max_iterations, threads)
     else:
-        values, choices, bound = induct_backward(mdp._dynamics, gamma, horizon, threads)
+        values, choices, bound = induct_backward(dynamics_of(mdp), gamma, horizon, threads)
         plan = Plan(values, choices.view(np.uint32), bound, horizon)
     return Solution(
         values=plan.values,
@@ -106,7 +106,7 @@ def solve_average(
     array([0.5, 0.5])
     """
     run, choice, iterations, converged = solve_average_reward(
-        require_mdp(mdp)._dynamics,
+        dynamics_of(require_mdp(mdp)),
         checks.whole("max_iterations", max_iterations),
         count_workers(workers),
     )
@@ -144,7 +144,7 @@ def evaluate(
         by_step = np.asarray(policy).dtype.kind in "iu"
     if by_step:
         choices = policies.pairs_of(mdp, table).view(np.int32)
-        return induct_backward(mdp._dynamics, gamma, horizon, threads, choices)[0]
+        return induct_backward(dynamics_of(mdp), gamma, horizon, threads, choices)[0]
     return induct_backward(policies.chain_of(mdp, table), gamma, horizon, threads)[0]
 
 

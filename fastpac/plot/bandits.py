@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
-from fastpac.bandits.arms import Arms, require_arms
+from fastpac.bandits.algorithm import BanditAlgorithm, prepare, require_algorithm
+from fastpac.bandits.arms.base import Arms, require_arms, source_of
+from fastpac.bandits.machine import result_of
 from fastpac.bandits.result import BanditResult
 from fastpac.bandits.scale import Scale
 from fastpac.bandits.simulation import Simulation
-from fastpac.bandits.successive import SuccessiveElimination
+from fastpac.bandits.successive import SuccessiveElimination, drop_margin
 from fastpac.core import seeds
 from fastpac.core.records import explain
 from fastpac.plot import canvas
@@ -44,14 +45,14 @@ def race(
     'pulls of the arm'
     """
     algorithm, arms = require_algorithm(algorithm), require_arms(arms)
-    setup = algorithm._setup(arms._scale, arms.means, seed, max_samples)
+    prepared = prepare(algorithm, source_of(arms).scale, arms.means, seed, max_samples)
     ax, traced = canvas.axes(ax), np.arange(arms.n_arms)
     if arms.n_arms > _MOST_TRACED:  # a first run shows which are worth following
-        traced = _most_pulled(algorithm.run(arms, seed=setup.seed, max_samples=max_samples))
-    board, counts, totals = Simulation(setup, arms, 1).trace(traced)
-    result = setup.result(board, arms.candidates)
+        traced = _most_pulled(algorithm.run(arms, seed=prepared.seed, max_samples=max_samples))
+    machine, counts, totals = Simulation(prepared, arms).trace(traced)
+    result = result_of(prepared, machine, arms.candidates)
     with np.errstate(invalid="ignore"):
-        means = setup.scale.restore(totals / counts)
+        means = prepared.scale.restore(totals / counts)
 
     shown = [arm for arm in _most_pulled(result) if result.samples_per_arm[arm]]
     columns = [traced.tolist().index(arm) for arm in shown]
@@ -67,8 +68,8 @@ def race(
         ax.plot(x[-1], y[-1], marker, color=line.get_color(), markersize=size, zorder=3)
     ax.set_xscale("log")
     if shown:
-        if isinstance(algorithm, SuccessiveElimination) and setup.program.search is None:
-            _draw_cutoff(ax, algorithm, setup.scale, counts, means)
+        if isinstance(algorithm, SuccessiveElimination) and prepared.program.search is None:
+            _draw_cutoff(ax, algorithm, prepared.scale, counts, means)
         _zoom(ax, counts[:, columns], means[:, columns])
     _add_remarks(ax, result, _MOST_LINES)
     return canvas.finish(ax, "pulls of the arm", "mean score so far", crowded=len(shown) > 5)
@@ -80,7 +81,7 @@ def _draw_cutoff(
     rounds = counts.max(axis=1)
     leading = np.where(counts == rounds[:, None], means, -np.inf).max(axis=1)[rounds > 0]
     rounds = rounds[rounds > 0]
-    cutoff = leading - algorithm._margin(scale, rounds)
+    cutoff = leading - drop_margin(algorithm, scale, rounds)
     ax.plot(rounds, cutoff, "--", color=canvas.THEORY, label="dropped below here")
 
 

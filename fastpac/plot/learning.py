@@ -7,8 +7,8 @@ import numpy as np
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError
-from fastpac.learning.result import LearningResult
-from fastpac.online.result import OnlineResult
+from fastpac.learners.online_result import OnlineResult
+from fastpac.learners.result import LearningResult
 from fastpac.plot import canvas
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.plot import canvas
-from fastpac.sweeps.outcome import VERSIONS
-from fastpac.sweeps.table import MEASURES
+from fastpac.plot.columns import MEASURES, VERSIONED
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 _NOT_SETTINGS = ("exception", "cell")
-_DERIVED = ("n_arms", "n_states", "n_actions", "runs", *VERSIONS)
+_DERIVED = ("n_arms", "n_states", "n_actions", "runs", *VERSIONED)
 
 
 def check_columns(columns: Iterable[str], **arguments: Any) -> None:

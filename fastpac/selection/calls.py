@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any
 
-from fastpac.core.workers import on_a_thread
+from fastpac_kernels.core.threads import on_a_thread
 
 Submit = Callable[..., Future[Any]]
 

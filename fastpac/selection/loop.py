@@ -27,9 +27,38 @@ _SIGNAL_SECONDS = 0.05
 _MOST_RESTING = 500
 
 
+class ScoredRace(Race):
+    """A race whose pulls fastpac makes itself, so it also knows of failures and of Ctrl-C."""
+
+    @property
+    def interrupted(self) -> bool:
+        return self._interrupted
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+
+    def arguments_for(self, pull: Pull) -> tuple[Any, ...]:
+        return (pull.candidate,) if self._items is None else (pull.candidate, pull.item)
+
+    def describe(self, pull: Pull) -> str:
+        return self._describe(pull)
+
+    def tell_failure(self, pull: Pull, score: float) -> None:
+        self._tell(pull, score, failed=True)
+
+    def check_failure_score(self, score: float | None) -> None:
+        if self._source is not None:
+            self._source.check_failure_score(score)
+
+
 class Loop:
     def __init__(
-        self, race: Race, submit: Submit, workers: int, retries: int, failure_score: float | None
+        self,
+        race: ScoredRace,
+        submit: Submit,
+        workers: int,
+        retries: int,
+        failure_score: float | None,
     ) -> None:
         self._race, self._submit, self._workers = race, submit, workers
         self._retries, self._failure_score = retries, failure_score
@@ -72,7 +101,7 @@ class Loop:
         due = self._resting[0][0] - time.monotonic() if self._resting else math.inf
         with contextlib.suppress(queue.Empty):
             finished = self._finished.get(timeout=max(0.0, min(due, _POLL_SECONDS)))
-            if self._race._interrupted:
+            if self._race.interrupted:
                 self._finished.put(finished)
             else:
                 self._collect(finished[0])
@@ -87,7 +116,7 @@ class Loop:
         return max(0, self._workers - len(self._running) - max(0, len(self._resting) - allowed))
 
     def _stop_if_interrupted(self) -> None:
-        if self._race._interrupted:
+        if self._race.interrupted:
             raise KeyboardInterrupt
 
     @contextlib.contextmanager
@@ -95,7 +124,7 @@ class Loop:
         """Ctrl-C may break into an evaluation, but must wait while a score is being counted."""
 
         def interrupt(*signalled: object) -> None:
-            self._race._interrupted = True
+            self._race.interrupt()
             self._interrupted_at = min(self._interrupted_at, time.monotonic())
             if self._interruptible:
                 raise KeyboardInterrupt
@@ -121,7 +150,7 @@ class Loop:
             future.cancel()
 
     def _launch(self, pull: Pull) -> None:
-        arguments = (pull.candidate,) if self._race._items is None else (pull.candidate, pull.item)
+        arguments = self._race.arguments_for(pull)
         self._interruptible = True
         try:
             future = self._submit(*arguments)
@@ -170,12 +199,12 @@ class Loop:
                 self._race.fail(pull)
             elif self._failure_score is not None and not isinstance(failure, BrokenExecutor):
                 self._failures_settled += 1
-                self._race._tell(pull, self._failure_score, failed=True)
+                self._race.tell_failure(pull, self._failure_score)
             else:
                 self._race.fail(pull)
                 attempts = self._attempts[pull.id]
                 self._error = EvaluationError(
-                    f"{self._race._describe(pull)} failed {attempts} time{'s' * (attempts > 1)}, "
+                    f"{self._race.describe(pull)} failed {attempts} time{'s' * (attempts > 1)}, "
                     f"lastly with {type(failure).__name__}: {failure}; mend it, or give "
                     "failures a failure_score"
                 )

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.algorithm import BanditAlgorithm
+from fastpac.bandits.algorithm import BanditAlgorithm, shares_items, start_race
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.names import listing
 from fastpac.io.scores.reading import ScoreTable
 from fastpac.selection.calls import submitter
-from fastpac.selection.loop import Loop
+from fastpac.selection.loop import Loop, ScoredRace
 from fastpac.selection.result import Selection
 
 _LOWER_IS_BETTER = re.compile(r"(?<![a-z])(loss|error|r?mse|mae|latency|cost)(?![a-z])", re.I)
@@ -36,7 +36,7 @@ def replay(
     seed, budget, notices = seeds.resolve(seed), checks.budget(max_samples), []
     columns = list(table.by_candidate().values())
     rng = seeds.generator(seed, 0, seeds.SIMULATOR)
-    by_item = population or (not table.reading.missing and algorithm._kind._shares_items)
+    by_item = population or (not table.reading.missing and shares_items(algorithm))
     if population:
         columns = list(_sample_of_population(table))
         if table.reading.missing:
@@ -58,7 +58,9 @@ def replay(
 
     # Draws with replacement stop where reading the whole table would have been as cheap.
     whole = int(sizes.sum())
-    race = algorithm.start(
+    race = start_race(
+        ScoredRace,
+        algorithm,
         {name: arm for arm, name in enumerate(table.reading.candidates)},
         items=int(sizes[0]) if by_item else None,
         population=population,

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-from fastpac.bandits.adaptive import PairedBetting
-from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm
+from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm, start_race
 from fastpac.bandits.caveats import NEVER_VARIED
+from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.bandits.race import Race
 from fastpac.bandits.scale import unit_score
 from fastpac.core import checks, seeds
@@ -15,7 +15,7 @@ from fastpac.core.errors import InputError, InputTypeError, notify
 from fastpac.core.progress import Progress
 from fastpac.core.workers import MAX_WORKERS, count_workers
 from fastpac.selection.calls import CommandScorer, submitter
-from fastpac.selection.loop import Loop
+from fastpac.selection.loop import Loop, ScoredRace
 from fastpac.selection.result import EvaluationError, Selection
 
 __all__ = ["EvaluationError", "Selection", "select_best"]
@@ -74,19 +74,28 @@ def select_best(
     """
     if not callable(evaluate):
         raise InputTypeError(f"evaluate must be a function, not {checks.brief(evaluate)}")
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputTypeError(f"executor must be an Executor, not {checks.brief(executor)}")
+    checks.executor(executor)
     default = 1 if executor is None else max(8, count_workers(None))
     workers = checks.whole("workers", default if workers is None else workers, most=MAX_WORKERS)
     retries, bounds = checks.whole("retries", retries, least=0), checks.interval("bounds", bounds)
     if failure_score is not None:
         unit_score(checks.number("failure_score", failure_score), lambda: "a failure", bounds)
     command = evaluate.command if isinstance(evaluate, CommandScorer) else None
-    race = with_settings(algorithm, epsilon=epsilon, delta=delta)._start(
-        candidates, items, population, bounds, minimize, seed, max_samples, journal, command
+    race = start_race(
+        ScoredRace,
+        with_settings(algorithm, epsilon=epsilon, delta=delta),
+        candidates,
+        items=items,
+        population=population,
+        bounds=bounds,
+        minimize=minimize,
+        seed=seed,
+        max_samples=max_samples,
+        journal=journal,
+        command=command,
     )
     with race, Progress("scores", None, enabled=progress is True) as bar:
-        race._check_failure_score(failure_score)
+        race.check_failure_score(failure_score)
         loop = Loop(race, submitter(evaluate, executor, workers), workers, retries, failure_score)
         result = loop.run(progress if callable(progress) else lambda _: bar.reach(loop.evaluations))
     if NEVER_VARIED in result.notices:

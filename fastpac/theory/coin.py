@@ -6,15 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
-from fastpac.bandits.arms import Arms, BernoulliArms
-from fastpac.bandits.machine import Machine, Setup
+from fastpac.bandits.algorithm import BanditAlgorithm, prepare, require_algorithm
+from fastpac.bandits.arms.base import Arms, source_of
+from fastpac.bandits.arms.parametric import BernoulliArms
+from fastpac.bandits.machine import Machine
+from fastpac.bandits.program import PreparedAlgorithm
 from fastpac.bandits.scale import MAX_ARMS
 from fastpac.bandits.simulation import Sampler
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.records import Record
-from fastpac_kernels.bandits.board import FINISHED
+from fastpac_kernels.bandits.run import FINISHED
 from fastpac_kernels.core.binomial import binomial
 
 
@@ -36,9 +38,9 @@ class CoinVerdict(Record):
 class _Copy:
     """One run of the algorithm, with the coin hidden among arms that lean to tails."""
 
-    def __init__(self, setup: Setup, decoys: Arms, run: int, slot: int) -> None:
-        self.machine, self.slot, self.flips = Machine(setup, run), slot, 0
-        self._decoys = Sampler(decoys, setup.seed, run)
+    def __init__(self, prepared: PreparedAlgorithm, decoys: Arms, run: int, slot: int) -> None:
+        self.machine, self.slot, self.flips = Machine.started(prepared, run), slot, 0
+        self._decoys = Sampler(source_of(decoys), prepared.seed, run)
 
     @property
     def demand(self) -> int:
@@ -51,7 +53,7 @@ class _Copy:
         self._decoys.fill(machine)
         for position in np.flatnonzero(machine.asked == self.slot):
             count = heads(machine.count)
-            machine.board.sums[position] = machine.count - count if inverted else count
+            machine.run.sums[position] = machine.count - count if inverted else count
         machine.step()
 
 
@@ -88,25 +90,25 @@ def coin_bias(
         )
     n_arms = checks.whole("n_arms", n_arms, least=2, most=MAX_ARMS)
     decoys = BernoulliArms(np.full(n_arms, 0.5 - epsilon))
-    with_high_coin = np.append(decoys._means[1:], 0.5 + epsilon)
-    setup = algorithm._setup(decoys._scale, with_high_coin, seed, None)
-    rng = seeds.generator(setup.seed, 0, seeds.SIMULATOR)
-    straight, opposite = (_Copy(setup, decoys, run, int(rng.integers(n_arms))) for run in (0, 1))
-    heads = _flipper(coin, rng, setup.seed)
+    with_high_coin = np.append(np.full(n_arms - 1, 0.5 - epsilon), 0.5 + epsilon)
+    prepared = prepare(algorithm, source_of(decoys).scale, with_high_coin, seed, None)
+    rng = seeds.generator(prepared.seed, 0, seeds.SIMULATOR)
+    straight, opposite = (_Copy(prepared, decoys, run, int(rng.integers(n_arms))) for run in (0, 1))
+    heads = _flipper(coin, rng, prepared.seed)
     while True:
         # Taking turns flip by flip, the copy that needs fewer completes its block first.
         copy = straight if straight.demand <= opposite.demand else opposite
         if copy.machine.done:
             break
         copy.answer(heads, inverted=copy is opposite)
-    status = copy.machine.board.status[0]
+    status = copy.machine.run.status[0]
     as_promised = callable(coin) or math.isclose(abs(coin - 0.5), epsilon)
     return CoinVerdict(
-        high=bool(status["arm"] == copy.slot) == (copy is straight),
+        high=bool(status.arm == copy.slot) == (copy is straight),
         flips=straight.flips + opposite.flips,
         error_bound=min(1.0, algorithm.delta + 1 / n_arms),
-        certified=bool(setup.proved and status["outcome"] == FINISHED and as_promised),
-        seed=setup.seed,
+        certified=bool(prepared.proved and status.outcome == FINISHED and as_promised),
+        seed=prepared.seed,
     )
 
 

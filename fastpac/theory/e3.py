@@ -5,9 +5,11 @@ from typing import Any
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError
-from fastpac.online.average import AverageE3
-from fastpac.online.e3 import E3
-from fastpac.theory.upper_bounds import setting_of
+from fastpac.learners import average_e3, e3
+from fastpac.learners.average_e3 import AverageE3
+from fastpac.learners.e3 import E3
+from fastpac.learners.learner import share_of
+from fastpac.learners.task import task_of
 
 
 def horizon_time(gamma: float, epsilon: float, max_reward: float = 1) -> int:
@@ -65,10 +67,10 @@ def known_threshold(
     >>> fp.theory.known_threshold(fp.E3(gamma=0.9, epsilon=0.1, delta=0.1), (10, 2)) // 10**6
     106
     """
-    setting = setting_of(problem, bounds)
+    task = task_of(problem, bounds)
     if isinstance(learner := _require_e3(learner), E3):
-        return learner._proved_m(setting.layout, episodic=bool(setting.episodic))
-    return learner._proved_m(setting.layout, learner.mixing_time or 1)
+        return e3.proved_m_known(learner, task.layout, episodic=bool(task.episodic))
+    return average_e3.proved_m_known(learner, task.layout, learner.mixing_time or 1)
 
 
 def paper_known_threshold(
@@ -84,8 +86,8 @@ def paper_known_threshold(
     >>> f"{fp.theory.paper_known_threshold(learner, (10, 2)):.1e}"
     '2.8e+18'
     """
-    layout = setting_of(problem, bounds).layout
-    share = _require_e3(learner)._share(layout)
+    layout = task_of(problem, bounds).layout
+    share = share_of(_require_e3(learner), layout)
     if isinstance(learner, AverageE3):
         horizon = learner.mixing_time or 1
     else:

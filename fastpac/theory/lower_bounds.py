@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.arms import Arms, BernoulliArms, GaussianArms, near_best, require_arms
-from fastpac.bandits.finite_arms import FiniteArms
+from fastpac.bandits.arms.base import Arms, near_best, require_arms, source_of
+from fastpac.bandits.arms.finite import FiniteArms, FiniteSource
+from fastpac.bandits.arms.parametric import BernoulliArms, GaussianArms
 from fastpac.bandits.scale import Scale
 from fastpac.core import checks
 from fastpac.core.errors import InputError
@@ -71,7 +72,7 @@ def instance_lower_bound(arms: Arms, *, epsilon: float = 0.0, delta: float = 0.0
     if not isinstance(require_arms(arms), BernoulliArms | GaussianArms | FiniteArms):
         raise InputError("a lower bound needs the arms' distributions, which a callable hides")
     assert arms.means is not None
-    epsilon, scale = checks.positive("epsilon", epsilon, or_zero=True), arms._scale
+    epsilon, scale = checks.positive("epsilon", epsilon, or_zero=True), source_of(arms).scale
     margin = scale.unit_epsilon(epsilon)
     if checks.chance("delta", delta) >= 0.5 or arms.n_arms == 1:
         return 0.0
@@ -115,7 +116,7 @@ def _evidence(chance: NDArray[np.float64] | float, delta: float) -> NDArray[np.f
 def _divergences(arms: Arms, target: float, *, rising: bool) -> NDArray[np.float64]:
     """From each arm to the nearest law whose scaled mean has risen, or fallen, to `target`."""
     if isinstance(arms, GaussianArms):
-        means, sigmas = arms._gaussians
+        means, sigmas = source_of(arms).tables
         return np.divide(
             (means - target) ** 2, 2 * sigmas**2, out=np.full(len(means), np.inf), where=sigmas > 0
         )
@@ -125,7 +126,7 @@ def _divergences(arms: Arms, target: float, *, rising: bool) -> NDArray[np.float
     if isinstance(arms, BernoulliArms):
         from scipy.special import xlog1py
 
-        means = arms._means
+        means = source_of(arms).tables
         with np.errstate(invalid="ignore"):
             ones = xlog1py(means, (means - target) / target)
             zeros = xlog1py(1 - means, (target - means) / (1 - target))
@@ -134,13 +135,14 @@ def _divergences(arms: Arms, target: float, *, rising: bool) -> NDArray[np.float
         close = abs(means - target) < 1e-6 * min(target, 1 - target)
         nearby = (0.5 + 1e-6) * (means - target) ** 2 / (target * (1 - target))
         return np.where(close, nearby, np.nan_to_num(ones + zeros, posinf=np.inf))
-    assert isinstance(arms, FiniteArms)
-    table, values = arms._scores
+    source = source_of(arms)
+    assert isinstance(source, FiniteSource)
+    table, values = source.tables
     if not rising:
         values, target = 1 - values, 1 - target
     for start in range(0, arms.n_arms, _ROWS_PER_CALL):
         rows = divergences[start : start + _ROWS_PER_CALL]
-        least_divergences(table.offsets[start:], values, arms._probabilities, target, rows)
+        least_divergences(table.offsets[start:], values, source.probabilities, target, rows)
     return divergences
 
 
@@ -160,6 +162,6 @@ def optimal_allocation(
     """
     if not isinstance(arms, BernoulliArms) or not 2 <= arms.n_arms <= 2000:
         raise InputError("the optimal allocation is for 2 to 2,000 Bernoulli arms")
-    margin = arms._scale.unit_epsilon(checks.positive("epsilon", epsilon, or_zero=True))
-    means, weights = arms._means.clip(1e-12, 1 - 1e-12), np.empty(arms.n_arms)
+    margin = source_of(arms).scale.unit_epsilon(checks.positive("epsilon", epsilon, or_zero=True))
+    means, weights = source_of(arms).tables.clip(1e-12, 1 - 1e-12), np.empty(arms.n_arms)
     return optimal_weights(means, int(means.argmax()), margin, 45, weights), weights

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
-from fastpac.bandits.arms import Arms
+from fastpac.bandits.algorithm import BanditAlgorithm, pulls_needed, require_algorithm
+from fastpac.bandits.arms.base import Arms, source_of
 from fastpac.bandits.scale import Scale
 from fastpac.core import checks
 from fastpac.core.counts import SampleBound
 from fastpac.core.errors import InputError
-from fastpac.learning.layout import Layout
-from fastpac.learning.learner import Learner
-from fastpac.learning.setting import Setting
-from fastpac.learning.simulator import Simulator
-from fastpac.learning.spaces import Space
+from fastpac.learners.learner import Learner, samples_needed
+from fastpac.learners.task import task_of
 
 
 def sample_bound(
@@ -37,24 +34,12 @@ def sample_bound(
     exactly 292,413,671
     """
     if isinstance(algorithm, Learner):
-        return algorithm._sample_bound(setting_of(problem, bounds))
+        return samples_needed(algorithm, task_of(problem, bounds))
     algorithm = require_algorithm(algorithm)
     if isinstance(problem, Arms):
         if bounds is not None:
             raise InputError("bounds goes with a number of arms; these arms have their own")
-        return algorithm._known_bound(problem._scale, problem.means)
+        return pulls_needed(algorithm, source_of(problem).scale, problem.means)
     low, high = checks.interval("bounds", (0, 1) if bounds is None else bounds)
     n_arms = checks.whole("the number of arms", problem, most=10**100)
-    return algorithm._known_bound(Scale(n_arms, low, high - low), None)
-
-
-def setting_of(problem: Any, bounds: tuple[float, float] | None) -> Setting:
-    """A size alone, or a simulator, stands for a task without episodes."""
-    if isinstance(problem, tuple) and len(problem) == 2:
-        layout = Layout.declared(problem[0], problem[1], (0, 1) if bounds is None else bounds)
-    elif isinstance(problem, Simulator):
-        layout = problem._layout
-    else:
-        return Setting.of(problem, bounds)
-    spaces = Space.of("states", layout.n_states), Space.of("actions", layout.n_actions)
-    return Setting(layout, *spaces, episodic=False, can_reset=False)
+    return pulls_needed(algorithm, Scale(n_arms, low, high - low), None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastpac as fp
-from fastpac.bandits.adaptive import _bets
+from fastpac.bandits.paired_betting import _bets
 from tests.twins import bandits as twins
 
 KINDS = [fp.PairedBetting, fp.KLLUCB, fp.TrackAndStop]

@@ -12,7 +12,8 @@ import pytest
 from scipy import stats
 
 import fastpac as fp
-from fastpac.bandits import catalog
+from fastpac.core import registry
+from fastpac.experiments import specs
 
 
 class Uniform(fp.BanditAlgorithm):
@@ -28,13 +29,13 @@ class Uniform(fp.BanditAlgorithm):
 MEANS = np.array([0.2, 0.9, 0.35, 0.1, 0.3])
 
 
-@pytest.fixture(params=[*catalog.ALGORITHMS, "user"])
+@pytest.fixture(params=[*registry.names(registry.BANDIT), "user"])
 def make(request):
     def build(means=MEANS, epsilon=0.4, **settings):
         if request.param == "user":
             settings.pop("tight", None)
             return Uniform(epsilon=epsilon, **settings)
-        return catalog.build(request.param, np.asarray(means), epsilon=epsilon, **settings)
+        return specs.build_bandit(request.param, np.asarray(means), epsilon=epsilon, **settings)
 
     return build
 

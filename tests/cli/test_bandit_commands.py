@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import fastpac as fp
-from fastpac.bandits import catalog
+from fastpac.core import registry
 from fastpac_cli import lineup
 from fastpac_cli.main import fastpac
 
@@ -16,7 +16,8 @@ def test_bandit_reports_what_the_library_finds(cli_json):
     rows = {row["algorithm"]: row for row in report["algorithms"]}
     arms = fp.BernoulliArms([0.5, 0.45, 0.3])
     study = fp.replicate(fp.SuccessiveElimination(epsilon=0.02), arms, 100, seed=3)
-    assert [*rows, *catalog.BY_REQUEST] == list(catalog.ALGORITHMS) == lineup.NAMES.split(", ")
+    assert tuple(rows) == lineup.BY_DEFAULT
+    assert sorted(lineup.NAMES.split(", ")) == registry.names(registry.BANDIT)
     assert rows["successive"]["mean_samples"] == study.samples.mean()
     assert report["lower_bound"] == fp.theory.instance_lower_bound(arms, epsilon=0.02)
 

@@ -298,4 +298,4 @@ def test_a_table_longer_than_a_chunk_keeps_every_bit_and_label(read, means):
     parts = [*np.split(scores, [140_000, 145_000]), [0.5]]
     expected = fp.TableArms(dict(zip(["1", "01", "NA", "late"], parts, strict=True)))
     assert arms.candidates == expected.candidates
-    assert all(map(np.array_equal, arms._identity(), expected._identity()))
+    assert all(map(np.array_equal, arms.__fingerprint__(), expected.__fingerprint__()))

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import fastpac as fp
-from tests.sweeps.users import Fixed
+from tests.experiments.sweeps.users import Fixed
 
 ARMS, RIVER = fp.BernoulliArms([0.3, 0.5, 0.45]), fp.models.river_swim()
 

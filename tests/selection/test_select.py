@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastpac as fp
-from fastpac_kernels.bandits import board as boards
+from fastpac_kernels.bandits import run as boards
 
 pytestmark = pytest.mark.usefixtures("brief_waits")
 

@@ -34,7 +34,10 @@ def least_divergences(
 
 @kernel
 def mixture_regret(pulls: float, mean: float) -> float:
-    """An arm's greatest Bernoulli log-likelihood less its log Jeffreys mixture, rounded up."""
+    """The price of not knowing an arm's mean, rounded up. It is at most ln(2 sqrt(pulls)).
+
+    R = max log-likelihood - log marginal likelihood under a Jeffreys prior.
+    """
     ones, zeros = pulls * mean, pulls * (1.0 - mean)
     best = (ones * math.log(mean) if ones > 0 else 0.0) + (
         zeros * math.log1p(-mean) if zeros > 0 else 0.0

@@ -1,20 +1,20 @@
-"""The compiled driver: any machine against any source.
+"""The compiled driver: any algorithm on any simulated arms.
 
-Every entry point takes `fuel`, a number of draws, and returns once it is spent. Calling again
-resumes the run, with the same result wherever it paused. That is how Ctrl-C gets through.
+Every entry point takes `work_left`, a number of draws, and returns once that is spent. Calling
+again resumes the run, with the same result wherever it paused. That is how Ctrl-C gets through.
 """
 
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastpac_kernels.bandits.board import RUNNING, Board, admit, book, reset
-from fastpac_kernels.bandits.sources import Draw
+from fastpac_kernels.bandits.arms import Draw
+from fastpac_kernels.bandits.run import RUNNING, Run, admit, book, reset
 from fastpac_kernels.core.arrays import Floats, Ints, Words
-from fastpac_kernels.core.jit import inlined, specialise
+from fastpac_kernels.core.jit import annotations_of, inlined, specialise
 from fastpac_kernels.core.streams import seed_stream
 
-Advance = Callable[[Board], None]
+Advance = Callable[[Run, Any, Any], None]
 
 
 class Endings(NamedTuple):
@@ -28,79 +28,95 @@ class Endings(NamedTuple):
 
 
 @inlined
-def fill(draw: Draw, board: Board, source: Any, stream: Words, fuel: int) -> int:
-    """Draw the open block into `board.sums`. Returns the fuel left."""
-    status = board.status[0]
+def note_ending(run: Run, endings: Endings, number: int) -> None:
+    status = run.status[0]
+    endings.outcome[number] = status.outcome
+    endings.arm[number] = status.arm
+    endings.value[number] = status.value
+    endings.samples_high[number] = status.samples_high
+    endings.samples_low[number] = status.samples_low
+
+
+@inlined
+def fill(draw: Draw, run: Run, source: Any, stream: Words, work_left: int) -> int:
+    """Draw the open block into `run.sums`. Returns the work left."""
+    status = run.status[0]
     position, taken, n_asked, count = status.position, status.taken, status.n_asked, status.count
-    while position < n_asked and fuel > 0:
-        total, made, work = draw(source, int(board.arms[position]), count - taken, stream)
-        board.sums[position] = board.sums[position] + total if taken else total
-        fuel -= work
+    while position < n_asked and work_left > 0:
+        total, made, work = draw(source, int(run.arms[position]), count - taken, stream)
+        run.sums[position] = run.sums[position] + total if taken else total
+        work_left -= work
         taken += made
         if taken == count:
             position += 1
             taken = 0
     status.position, status.taken = position, taken
-    return fuel
+    return work_left
 
 
 @inlined
-def drive(advance: Advance, draw: Draw, board: Board, source: Any, stream: Words, fuel: int) -> int:
-    """Run a machine from a reset or paused board. Returns the fuel left."""
-    status = board.status[0]
+def drive(
+    advance: Advance,
+    draw: Draw,
+    run: Run,
+    params: Any,
+    state: Any,
+    source: Any,
+    stream: Words,
+    work_left: int,
+) -> int:
+    """Go on with a run that was reset or paused. Returns the work left."""
+    status = run.status[0]
     while status.outcome == RUNNING:
-        if status.wanted > len(board.scratch):
+        if status.needs_room:
             return 0
-        fuel = fill(draw, board, source, stream, fuel)
+        work_left = fill(draw, run, source, stream, work_left)
         if status.position < status.n_asked:
             break
-        book(board)
+        book(run)
         if status.outcome == RUNNING:
-            advance(board)
-            admit(board)
-    return fuel
+            advance(run, params, state)
+            admit(run)
+    return work_left
 
 
 @functools.lru_cache(maxsize=256)
-def block_filler(draw: Draw) -> Callable[[Board, Any, Words, int], int]:
-    """`fill` for one source, for machines that are stepped from Python."""
+def block_filler(draw: Draw) -> Callable[[Run, Any, Words, int], int]:
+    """`fill` for one kind of arms, for algorithms that are stepped from Python."""
 
-    def fill_block(board: Board, source: Any, stream: Words, fuel: int) -> int:
-        return fill(draw, board, source, stream, fuel)
+    def fill_block(run: Run, source: Any, stream: Words, work_left: int) -> int:
+        return fill(draw, run, source, stream, work_left)
 
-    fill_block.__annotations__["source"] = draw.__annotations__["source"]
-    return specialise(fill_block, draw)
+    return specialise(fill_block, draw, **annotations_of(draw, "source"))
 
 
 @functools.lru_cache(maxsize=256)
 def batch_runner(advance: Advance, draw: Draw) -> Callable[..., int]:
-    """Whole runs of one machine on one source."""
+    """Whole runs of one algorithm on one kind of arms."""
 
     def run_batch(
-        board: Board,
+        run: Run,
+        params: Any,
+        state: Any,
         source: Any,
         stream: Words,
         key: Words,
-        outcomes: Endings,
+        endings: Endings,
         span: Ints,
-        fuel: int,
+        work_left: int,
     ) -> int:
-        """Make the runs span[0] to span[1], and move span[0] past the finished ones."""
-        status, run = board.status[0], span[0]
-        while run < span[1] and fuel > 0:
+        """Make the runs numbered span[0] to span[1], and move span[0] past the finished ones."""
+        status, number = run.status[0], span[0]
+        while number < span[1] and work_left > 0:
             if status.outcome != RUNNING or status.n_asked == 0:
-                seed_stream(stream, key, run)
-                reset(board)
-            fuel = drive(advance, draw, board, source, stream, fuel) - 1
+                seed_stream(stream, key, number)
+                reset(run)
+            work_left = drive(advance, draw, run, params, state, source, stream, work_left) - 1
             if status.outcome != RUNNING:
-                outcomes.outcome[run] = status.outcome
-                outcomes.arm[run] = status.arm
-                outcomes.value[run] = status.value
-                outcomes.samples_high[run] = status.samples_high
-                outcomes.samples_low[run] = status.samples_low
-                run += 1
-        span[0] = run
-        return fuel
+                note_ending(run, endings, number)
+                number += 1
+        span[0] = number
+        return work_left
 
-    run_batch.__annotations__["source"] = draw.__annotations__["source"]
-    return specialise(run_batch, advance, draw)
+    types = annotations_of(advance, "params", "state") | annotations_of(draw, "source")
+    return specialise(run_batch, advance, draw, **types)

@@ -1,93 +1,117 @@
-"""KL-LUCB: pull the leader and the rival with the highest upper bound, until the two part."""
+"""KL-LUCB: Kaufmann and Kalyanakrishnan (2013), with intervals from a Jeffreys mixture.
+
+    pull each arm once
+    repeat:
+        an arm's interval is every p with pulls * kl(mean, p) <= log_goal + R
+        leader = the arm with the highest mean
+        rival = the other arm with the highest upper end
+        if upper[rival] - lower[leader] <= epsilon: return the leader
+        pull the leader and the rival in turn
+
+R is `mixture_regret`. By Ville's inequality, all n intervals hold at all times with probability
+1 - delta, for log_goal = ln(n / delta).
+
+Paper: beta(t, delta) / N_a is `radii`, U_a `uppers`, u_t the rival and l_t the leader.
+"""
 
 import math
+from typing import NamedTuple
 
-from fastpac_kernels.bandits.board import FINISHED, Board, finish_with_leader
+import numpy as np
+
 from fastpac_kernels.bandits.divergence import mixture_regret
-from fastpac_kernels.bandits.singles import (
-    HEADER,
-    IN_FLIGHT,
-    ISSUED,
-    NOTHING,
-    clear,
-    column,
-    one_at_a_time,
-)
-from fastpac_kernels.core.arrays import Flags
+from fastpac_kernels.bandits.run import FINISHED, Run, finish_with_leader
+from fastpac_kernels.bandits.singles import NOTHING, one_at_a_time, start
+from fastpac_kernels.core.arrays import Flags, Floats, private_zeros
 from fastpac_kernels.core.intervals import highest_mean, lowest_mean
 from fastpac_kernels.core.jit import inlined, kernel
-
-EPSILON, LOG_GOAL, LIMIT = range(3)
-
-_LEADERS_TURN = 1
-_MEAN, _RADIUS, _UPPER, COLUMNS = range(1, 5)
+from fastpac_kernels.core.records import Record, Records, new_records
 
 
-def memory(n_arms: int) -> int:
-    return HEADER + COLUMNS * n_arms
+class Params(NamedTuple):
+    epsilon: float
+    log_goal: float
+    max_pulls: int
+    """Of one arm."""
+
+
+class Turn(Record):
+    is_leaders: bool
+
+
+class State(NamedTuple):
+    turn: Records[Turn]
+    issued: Floats
+    means: Floats
+    """-1 for an arm that has no score yet."""
+    radii: Floats
+    uppers: Floats
+
+
+def new_state(n_arms: int, params: Params) -> State:
+    return State(new_records(Turn), *(private_zeros(n_arms, np.float64) for _ in range(4)))
 
 
 @inlined
-def begin(board: Board) -> None:
-    clear(board, COLUMNS)
-    for arm in range(len(board.arms)):
-        column(board, _MEAN)[arm], column(board, _UPPER)[arm] = -1.0, 1.0
+def begin(run: Run, params: Params, state: State) -> None:
+    start(run, state.issued)
+    state.turn[0].is_leaders = False
+    for arm in range(len(run.arms)):
+        state.means[arm], state.radii[arm], state.uppers[arm] = -1.0, 0.0, 1.0
 
 
 @inlined
-def _lower(board: Board) -> float:
-    leader = board.status[0].arm
-    if board.pulls[leader] == 0:
+def _lower_end_of_leader(run: Run, state: State) -> float:
+    leader = run.status[0].arm
+    if run.pulls[leader] == 0:
         return 0.0
-    return lowest_mean(column(board, _MEAN)[leader], column(board, _RADIUS)[leader])
+    return lowest_mean(state.means[leader], state.radii[leader])
 
 
 @inlined
-def absorb(board: Board, arm: int, score: float) -> None:
-    board.scratch[IN_FLIGHT] -= 1.0
-    means, uppers, pulls = column(board, _MEAN), column(board, _UPPER), float(board.pulls[arm])
-    means[arm] = min(1.0, max(0.0, board.totals[arm] / pulls))
-    radius = column(board, _RADIUS)[arm] = (
-        board.settings[LOG_GOAL] + mixture_regret(pulls, means[arm])
-    ) / pulls
-    uppers[arm] = highest_mean(means[arm], radius)
+def absorb(run: Run, params: Params, state: State, arm: int, score: float) -> None:
+    run.status[0].in_flight -= 1
+    means, uppers, pulls = state.means, state.uppers, float(run.pulls[arm])
+    means[arm] = min(1.0, max(0.0, run.totals[arm] / pulls))
+    state.radii[arm] = (params.log_goal + mixture_regret(pulls, means[arm])) / pulls
+    uppers[arm] = highest_mean(means[arm], state.radii[arm])
     leader, threat = 0, -math.inf
     for other in range(len(means)):
         leader = other if means[other] > means[leader] else leader
     for other in range(len(means)):
         threat = threat if other == leader else max(threat, uppers[other])
-    board.status[0].arm, needed = leader, threat - board.settings[EPSILON]
-    if needed <= means[leader] and needed <= _lower(board):
-        finish_with_leader(board, FINISHED)
+    run.status[0].arm, needed = leader, threat - params.epsilon
+    if needed <= means[leader] and needed <= _lower_end_of_leader(run, state):
+        finish_with_leader(run, FINISHED)
 
 
 @inlined
-def choose(board: Board) -> int:
-    issued, means, uppers = column(board, ISSUED), column(board, _MEAN), column(board, _UPPER)
-    leader, rival, highest = board.status[0].arm, NOTHING, -math.inf
+def choose(run: Run, params: Params, state: State) -> int:
+    issued, turn = state.issued, state.turn[0]
+    leader, rival, highest = run.status[0].arm, NOTHING, -math.inf
     for arm in range(len(issued)):
         if issued[arm] == 0:
             return arm
-        hope = uppers[arm]
-        if issued[arm] > board.pulls[arm]:  # the pulls in flight will narrow its interval
-            mean = max(0.0, means[arm])
-            hope = mean + (hope - mean) * math.sqrt((board.pulls[arm] + 1.0) / (issued[arm] + 1.0))
+        hope = state.uppers[arm]
+        if issued[arm] > run.pulls[arm]:  # the pulls in flight will narrow its interval
+            mean = max(0.0, state.means[arm])
+            hope = mean + (hope - mean) * math.sqrt((run.pulls[arm] + 1.0) / (issued[arm] + 1.0))
         if arm != leader and hope > highest:
             rival, highest = arm, hope
-    board.scratch[_LEADERS_TURN] = 1.0 - board.scratch[_LEADERS_TURN]
-    arm = leader if board.scratch[_LEADERS_TURN] or rival == NOTHING else rival
-    return arm if issued[arm] < board.settings[LIMIT] else NOTHING
+    turn.is_leaders = not turn.is_leaders
+    arm = leader if turn.is_leaders or rival == NOTHING else rival
+    return arm if issued[arm] < params.max_pulls else NOTHING
 
 
 @kernel
-def standing(board: Board, rivals: Flags) -> float:
-    lower, proved = _lower(board), 0.0
+def standing(run: Run, params: Params, state: State, rivals: Flags) -> float:
+    lower, proved = _lower_end_of_leader(run, state), 0.0
     for arm in range(len(rivals)):
-        excess = 0.0 if arm == board.status[0].arm else column(board, _UPPER)[arm] - lower
-        rivals[arm], proved = excess > board.settings[EPSILON], max(proved, excess)
+        excess = 0.0 if arm == run.status[0].arm else state.uppers[arm] - lower
+        rivals[arm], proved = excess > params.epsilon, max(proved, excess)
     return proved
 
 
 @inlined
-def advance(board: Board) -> None:
-    one_at_a_time(begin, absorb, choose, board)
+def advance(run: Run, params: Params, state: State) -> None:
+    one_at_a_time(begin, absorb, choose, run, params, state)

@@ -1,63 +1,59 @@
-"""Machines that take single scores, and can have many pulls in flight.
+"""What the algorithms that decide after every score have in common.
 
-Such a machine is a module with four kernels. `begin(board)` sets it up. `choose(board)` names the
-arm to pull next, or NOTHING. `absorb(board, arm, score)` follows the booking of each score, in the
-order asked. `standing(board, rivals)` marks the arms not yet ruled out and returns the epsilon
-proved. It keeps its leader in `status.arm`, and all else in `scratch`: a header, then columns with
-an entry for each arm, of which the first counts the pulls issued.
+They can have many pulls in flight. So besides `advance`, such a module has four kernels, which
+all take `(run, params, state)` first:
 
-A machine that can absorb an unknown score, NaN, has `revise(board, arm, turn, score)` too, for when
-that score becomes known.
+- `begin()` sets up the state.
+- `choose()` names the arm to pull next, or NOTHING.
+- `absorb(arm, score)` takes in a score that has just been booked. Scores come in the order asked.
+- `standing(rivals)` marks the arms not yet ruled out, and returns the epsilon proved.
+
+The leader is kept in `status.arm`, and `state.issued` counts the pulls asked of each arm. An
+algorithm that can absorb an unknown score, NaN, also has `revise(arm, turn, score)`, for when that
+score becomes known.
 """
 
 from collections.abc import Callable
+from typing import Any
 
-from fastpac_kernels.bandits.board import OUT_OF_BUDGET, RUNNING, Board, ask, finish_with_leader
+from fastpac_kernels.bandits.run import OUT_OF_BUDGET, RUNNING, Run, ask, finish_with_leader
 from fastpac_kernels.core.arrays import Floats
-from fastpac_kernels.core.jit import inlined, view
+from fastpac_kernels.core.jit import inlined
 
 NOTHING = -1
-HEADER = 8
-IN_FLIGHT, ISSUED = 0, 0
-"""The first place in the header, and the first column."""
-
-
-@view
-def column(board: Board, index: int) -> tuple[Floats]:
-    size = len(board.arms)
-    return (board.scratch[HEADER + index * size : HEADER + (index + 1) * size],)
 
 
 @inlined
-def clear(board: Board, columns: int) -> None:
-    for place in range(HEADER + columns * len(board.arms)):
-        board.scratch[place] = 0.0
-    board.status[0].arm, board.status[0].keeps_leader = 0, 1
+def start(run: Run, issued: Floats) -> None:
+    issued[:] = 0.0
+    run.status[0].arm, run.status[0].keeps_leader = 0, True
 
 
 @inlined
-def issue(board: Board, arm: int) -> None:
-    board.scratch[HEADER + arm] += 1.0
-    board.scratch[IN_FLIGHT] += 1.0
+def issue(run: Run, issued: Floats, arm: int) -> None:
+    issued[arm] += 1.0
+    run.status[0].in_flight += 1
 
 
 @inlined
 def one_at_a_time(
-    begin: Callable[[Board], None],
-    absorb: Callable[[Board, int, float], None],
-    choose: Callable[[Board], int],
-    board: Board,
+    begin: Callable[[Run, Any, Any], None],
+    absorb: Callable[[Run, Any, Any, int, float], None],
+    choose: Callable[[Run, Any, Any], int],
+    run: Run,
+    params: Any,
+    state: Any,
 ) -> None:
-    """The `advance` of such a machine, for drivers that answer each pull before the next."""
-    if board.status[0].blocks == 0:
-        begin(board)
+    """The `advance` of such an algorithm, for drivers that answer each pull before the next."""
+    if run.status[0].blocks == 0:
+        begin(run, params, state)
     else:
-        absorb(board, int(board.arms[0]), board.sums[0])
-    if board.status[0].outcome == RUNNING:
-        arm = choose(board)
+        absorb(run, params, state, int(run.arms[0]), run.sums[0])
+    if run.status[0].outcome == RUNNING:
+        arm = choose(run, params, state)
         if arm == NOTHING:
-            finish_with_leader(board, OUT_OF_BUDGET)
+            finish_with_leader(run, OUT_OF_BUDGET)
         else:
-            issue(board, arm)
-            board.arms[0] = arm
-            ask(board, 1, 1)
+            issue(run, state.issued, arm)
+            run.arms[0] = arm
+            ask(run, 1, 1)

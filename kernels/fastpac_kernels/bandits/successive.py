@@ -1,80 +1,89 @@
-"""Successive Elimination, with its doubling and epsilon forms and exact round jumping."""
+"""Successive Elimination: Even-Dar, Mannor and Mansour (2002), Theorem 3 and Remarks 1 and 2.
+
+    survivors = all arms
+    for test = 1, 2, ...:
+        pull every survivor once (with doubling, 2^test times)
+        radius = sqrt((log_scale + 2 ln test) / rounds)
+        drop each survivor whose mean is kappa * radius or more below the leader's
+        if one is left, or rounds >= horizon: return the leader
+
+With probability 1 - delta no test drops the best arm. Rounds in which no arm could be dropped
+are asked for as one block, which changes neither the answer nor the pulls.
+
+Paper: t is `test`, alpha_t the radius, S `arms[:n_asked]`, and ln(c n / delta) `log_scale`.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.bandits.board import FINISHED, OUT_OF_BUDGET, Board, ask, finish_with_leader
+from fastpac_kernels.bandits.run import FINISHED, OUT_OF_BUDGET, Run, ask, finish_with_leader
 from fastpac_kernels.core.jit import inlined
 
 SINGLE_ROUNDS, JUMPS, DOUBLING = range(3)
 
 
-class Settings(NamedTuple):
-    """At test t, after N rounds, the radius is sqrt((log_scale + 2 ln t) / N)."""
-
+class Params(NamedTuple):
     log_scale: float
     kappa: float
-    """How many radii behind the leader an arm is dropped."""
-    pace: float
+    pace: int
+    """SINGLE_ROUNDS, JUMPS or DOUBLING."""
     horizon: float
-    """The rounds after which the leader is returned (infinite at epsilon = 0), ..."""
+    """The rounds after which the leader is returned. Infinite at epsilon = 0."""
     horizon_slope: float
-    """... plus this times the logarithm of the number of survivors."""
+    """The horizon grows by this times the logarithm of the number of survivors."""
     max_rounds: float
 
 
 @inlined
-def _drop_laggards(board: Board, top: float, margin: float) -> float:
+def _drop_laggards(run: Run, top: float, margin: float) -> float:
     """Drop the arms `margin` or more behind `top`, and return the lowest total left."""
-    status = board.status[0]
+    status = run.status[0]
     kept, bottom = 0, top
     for position in range(status.n_asked):
-        arm = board.arms[position]
-        if top - board.totals[arm] < margin:
-            board.arms[kept] = arm
-            bottom = min(bottom, board.totals[arm])
+        arm = run.arms[position]
+        if top - run.totals[arm] < margin:
+            run.arms[kept] = arm
+            bottom = min(bottom, run.totals[arm])
             kept += 1
     status.n_asked = kept
     return bottom
 
 
 @inlined
-def advance(board: Board) -> None:
-    status, given = board.status[0], board.settings
-    settings = Settings(given[0], given[1], given[2], given[3], given[4], given[5])
-    doubling = settings.pace == DOUBLING
+def advance(run: Run, params: Params, state: None) -> None:
+    status, doubling = run.status[0], params.pace == DOUBLING
     if status.blocks == 0:
-        ask(board, len(board.arms), 2 if doubling else 1)
+        ask(run, len(run.arms), 2 if doubling else 1)
         return
 
-    rounds = float(board.pulls[board.arms[0]])
+    rounds = float(run.pulls[run.arms[0]])
     top, bottom = -math.inf, math.inf
     for position in range(status.n_asked):
-        total = board.totals[np.uint32(board.arms[position])]
+        total = run.totals[np.uint32(run.arms[position])]
         top, bottom = max(top, total), min(bottom, total)
     test = float(status.blocks) if doubling else rounds
-    margin = settings.kappa * math.sqrt(rounds * (settings.log_scale + 2.0 * math.log(test)))
+    margin = params.kappa * math.sqrt(rounds * (params.log_scale + 2.0 * math.log(test)))
     if top - bottom >= margin:
-        bottom = _drop_laggards(board, top, margin)
+        bottom = _drop_laggards(run, top, margin)
 
-    horizon = settings.horizon
-    if settings.horizon_slope > 0.0:
-        horizon += settings.horizon_slope * math.log(status.n_asked)
+    horizon = params.horizon
+    if params.horizon_slope > 0.0:
+        horizon += params.horizon_slope * math.log(status.n_asked)
     proved = status.n_asked == 1 or rounds >= horizon
-    if proved or rounds >= settings.max_rounds:
-        finish_with_leader(board, FINISHED if proved else OUT_OF_BUDGET)
+    if proved or rounds >= params.max_rounds:
+        finish_with_leader(run, FINISHED if proved else OUT_OF_BUDGET)
         return
 
     step = 1.0
     if doubling:
         step = rounds + 2.0
-    elif settings.pace == JUMPS:
+    elif params.pace == JUMPS:
         # The spread grows by at most 1 a round and the margin never shrinks, so no arm can be
         # dropped before this many rounds have passed.
         step = max(1.0, np.ceil(margin - (top - bottom)))
     # A horizon that depends on the data is proved only at rounds where the radius is tested.
-    if not (doubling and settings.horizon_slope > 0.0):
+    if not (doubling and params.horizon_slope > 0.0):
         step = min(step, np.ceil(horizon) - rounds)
-    ask(board, status.n_asked, int(min(step, settings.max_rounds - rounds)))
+    ask(run, status.n_asked, int(min(step, params.max_rounds - rounds)))

@@ -3,30 +3,36 @@
 Numba's own cache hashes only the file of the function called, so an edited callee would go
 unnoticed, and it numbers the signatures of a function without a lock. Here every cache file is
 named after a digest of the whole package and holds one signature, read from the annotations.
+
+With NUMBA_DISABLE_JIT=1 nothing is compiled, and every kernel runs as the Python that it is.
 """
 
 import functools
 import hashlib
 import inspect
 import logging
-import queue
-import threading
+import typing
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import event
-from numba.extending import intrinsic, overload
+from numba.extending import overload
+
+from fastpac_kernels.core.records import Records, dtype_of
+from fastpac_kernels.core.threads import on_a_thread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Slice = TypeVar("Slice")
+
+DISABLED = bool(numba.config.DISABLE_JIT)
 
 # Kernels allocate nothing, so they can drop reference counting (_nrt) altogether.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, None: types.none}
 
 compile_log = logging.getLogger("fastpac.compile")
 
@@ -50,60 +56,70 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 def numba_type(annotation: Any) -> Any:
+    if isinstance(annotation, types.Type):
+        return annotation
     if hasattr(annotation, "__metadata__"):
         return annotation.__metadata__[0]
+    if typing.get_origin(annotation) is Records:
+        return numba.from_dtype(dtype_of(*typing.get_args(annotation)))[::1]
     if hasattr(annotation, "_fields"):
         fields = [numba_type(field) for field in annotation.__annotations__.values()]
         return types.BaseTuple.from_types(fields, annotation)
     return _SCALARS[annotation]
 
 
+def annotations_of(function: Callable[..., Any], *names: str) -> dict[str, Any]:
+    """For a driver that passes these arguments on to a kernel, and so must declare them alike."""
+    return {name: function.__annotations__[name] for name in names}
+
+
+def compile_dispatcher(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    """On a thread of its own, because the compiler's callbacks would swallow a Ctrl-C."""
+    with event.install_listener("numba:compile", _Announcer()):
+        on_a_thread(dispatcher.compile, signature).result()
+
+
 def _is_ours(function: Callable[..., Any]) -> bool:
-    """False for a kernel built around a user's function, which the digest does not cover."""
-    return "<locals>" not in function.__qualname__
+    """False for a user's function or a kernel built around one, which the digest does not cover."""
+    return function.__module__.startswith("fastpac") and "<locals>" not in function.__qualname__
 
 
-def _aside(call: Callable[[], object]) -> None:
-    """On a thread of its own: the compiler's callbacks would swallow a Ctrl-C."""
-    ended = queue.SimpleQueue[BaseException | None]()
-
-    def serve() -> None:
-        try:
-            call()
-        except BaseException as error:
-            ended.put(error)
-        ended.put(None)
-
-    threading.Thread(target=serve, name="fastpac compiler", daemon=True).start()
-    if (error := ended.get()) is not None:
-        raise error
+def _interpreted(function: Function) -> Function:
+    """As in compiled code, an integer that wraps round or a division by zero is no event."""
+    return np.errstate(all="ignore")(function)
 
 
-def _compile(function: Callable[..., Any], parts: tuple[Callable[..., Any], ...]) -> Any:
-    parameters = inspect.signature(function).parameters.values()
-    signature = tuple(numba_type(parameter.annotation) for parameter in parameters)
+def _compile(
+    function: Callable[..., Any], parts: tuple[Callable[..., Any], ...], **annotations: Any
+) -> Any:
+    if DISABLED:
+        return _interpreted(function)
+    annotations = function.__annotations__ | annotations
+    signature = tuple(
+        numba_type(annotations[name]) for name in inspect.signature(function).parameters
+    )
     entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    ours = all(map(_is_ours, parts))
     names = [f"{part.__module__.rpartition('.')[2]}_{part.__name__}" for part in parts]
     entry.__qualname__ = "_".join([function.__name__, *names, _DIGEST_AT_IMPORT])
-    ours = all(map(_is_ours, parts))
     dispatcher = numba.njit(nogil=True, **{**_OPTIONS, "_nrt": not ours})(entry)
     if ours and _source_digest() == _DIGEST_AT_IMPORT:
         try:
             dispatcher.enable_caching()
         except RuntimeError:
             compile_log.info("no writable cache directory; set NUMBA_CACHE_DIR")
-    with event.install_listener("numba:compile", _Announcer()):
-        _aside(lambda: dispatcher.compile(signature))
+    compile_dispatcher(dispatcher, signature)
     dispatcher.disable_compile()
     return dispatcher
 
 
-def specialise(closure: Function, *parts: Callable[..., Any]) -> Function:
+def specialise(closure: Function, *parts: Callable[..., Any], **annotations: Any) -> Function:
     """Compile now a closure over the kernels `parts`, with a cache entry of its own.
 
-    Around a user's function it counts references, so it must not take arrays back from a kernel.
+    `annotations` are the types of the arguments that depend on the parts. Around a user's function
+    the closure counts references, so it must not take arrays back from a kernel.
     """
-    return cast(Function, _compile(closure, parts))
+    return cast(Function, _compile(closure, parts, **annotations))
 
 
 def _register(function: Function, **extra_options: object) -> Function:
@@ -121,10 +137,9 @@ def _register(function: Function, **extra_options: object) -> Function:
     return cast(Function, call)
 
 
-def compile_now(*kernels: Callable[..., Any]) -> None:
-    """For callers that must not be held up later."""
-    for each in kernels:
-        vars(each)["compiled"]()
+def compiled_form(function: Function) -> Function:
+    """Compile a kernel now. Calling what this returns saves a Python call each time."""
+    return cast(Function, vars(function)["compiled"]())
 
 
 def kernel(function: Function) -> Function:
@@ -140,23 +155,3 @@ def inlined(function: Function) -> Function:
 def reordering(function: Function) -> Function:
     """A kernel whose sums may be taken in any order, which lets them use vector instructions."""
     return _register(function, fastmath={"reassoc", "contract"}, forceinline=True)
-
-
-def view(function: Callable[..., tuple[Slice]]) -> Callable[..., Slice]:
-    """For kernels only: a function from a tuple of arrays and an index to a slice of one.
-
-    Without reference counts Numba lets a function return a slice only inside a tuple. So it is
-    written to return a tuple of one, and its callers get the slice.
-    """
-    packed = inlined(function)
-
-    def unpack(typing_context: Any, owner: Any, index: Any) -> Any:
-        callee = typing_context.resolve_value_type(packed)
-        inner = typing_context.resolve_function_type(callee, (owner, types.int64), {})
-
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.extract_value(context.get_function(callee, inner)(builder, arguments), 0)
-
-        return inner.return_type[0](owner, types.int64), generate
-
-    return intrinsic(unpack)

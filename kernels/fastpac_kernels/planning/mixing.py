@@ -13,7 +13,13 @@ STEP, LAST_VIOLATION, SETTLED = range(3)
 
 @kernel
 def scan_returns(
-    chain: Model, bias: Floats, epsilon: float, ahead: Floats, spare: Floats, tally: Ints, fuel: int
+    chain: Model,
+    bias: Floats,
+    epsilon: float,
+    ahead: Floats,
+    spare: Floats,
+    tally: Ints,
+    work_left: int,
 ) -> int:
     """Find the last t at which a t-step average is more than epsilon from the gain.
 
@@ -24,8 +30,8 @@ def scan_returns(
     highest, lowest = -math.inf, math.inf
     for value in bias:
         highest, lowest = max(highest, value), min(lowest, value)
-    while fuel > 0 and not tally[SETTLED]:
-        fuel -= len(chain.targets) + len(bias)
+    while work_left > 0 and not tally[SETTLED]:
+        work_left -= len(chain.targets) + len(bias)
         tally[STEP] += 1
         worst = top = bottom = 0.0  # termination is a state whose bias is 0
         for state in range(len(bias)):
@@ -42,4 +48,4 @@ def scan_returns(
             tally[SETTLED] = 1
         elif safe_from == np.ceil(max(highest - top, bottom - lowest) / epsilon):
             tally[LAST_VIOLATION], tally[SETTLED] = int(safe_from) - 1, 1
-    return fuel
+    return work_left

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastpac_kernels.bandits.board import keep_largest
+from fastpac_kernels.bandits.run import keep_largest
 from fastpac_kernels.core.selection import kth_largest
 
 SIZE = 1_000_000

@@ -1,0 +1,1 @@
+"""Simulated arms: the problems that bandit algorithms run on."""

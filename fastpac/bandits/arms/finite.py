@@ -1,0 +1,157 @@
+"""Arms with finitely many scores: given by their probabilities, or by a table of results."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastpac.bandits.arms.base import Arms, Source
+from fastpac.bandits.scale import Scale, count_arms, out_of_bounds
+from fastpac.core import checks, registry
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.io.scores.reading import Reading
+from fastpac_kernels.bandits import arms as sources
+from fastpac_kernels.core.categorical import build_categories
+
+
+class FiniteSource(Source):
+    def __init__(
+        self, scale: Scale, scores: sources.Scores, probabilities: NDArray[np.float64]
+    ) -> None:
+        super().__init__(scale, sources.draw_scores, scores)
+        self.probabilities = probabilities
+
+
+class FiniteArms(Arms):
+    """Arms with a list of possible scores each; a block is one multinomial draw."""
+
+    _means: NDArray[np.float64]
+    _source: FiniteSource
+
+    def _build(
+        self,
+        sizes: NDArray[np.int64],
+        scores: NDArray[np.float64],
+        weights: NDArray[np.float64],
+        bounds: tuple[float, float],
+    ) -> None:
+        """Arm after arm, `sizes` of the scores and their positive weights."""
+        low, high = bounds = checks.interval("bounds", bounds)
+        arm_of = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        if (bad := checks.first(~((scores >= low) & (scores <= high)))) is not None:
+            name = checks.brief((self._candidates or range(len(sizes)))[arm_of[bad]])
+            raise out_of_bounds(f"a score of arm {name}", scores[bad], bounds)
+
+        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        probabilities = weights / np.add.reduceat(weights, offsets[:-1])[arm_of]
+        self._means = np.add.reduceat(probabilities * scores, offsets[:-1])
+        table = build_categories(offsets, probabilities)
+        scaled = sources.Scores(table, (scores - low) / (high - low))
+        self._source = FiniteSource(Scale(len(sizes), low, high - low), scaled, probabilities)
+
+    def __fingerprint__(self) -> tuple[Any, ...]:
+        scale, (table, values) = self._source.scale, self._source.tables
+        return scale.low, scale.width, table.offsets, values, self._source.probabilities
+
+
+@registry.register(registry.ARMS, "categorical")
+class CategoricalArms(FiniteArms):
+    """Arms that pay `values[k]` with chance `probabilities[arm, k]`.
+
+    `values` is one list for all arms, or a row for each. Rows of probabilities that miss 1 by
+    rounding are renormalised. Scores outside [0, 1] need `bounds=(low, high)`.
+
+    Examples
+    --------
+    >>> fp.CategoricalArms([1, 2, 3], [[0.5, 0.5, 0], [0, 0.5, 0.5]], bounds=(1, 3)).means
+    array([1.5, 2.5])
+    """
+
+    def __init__(
+        self, values: ArrayLike, probabilities: ArrayLike, *, bounds: tuple[float, float] = (0, 1)
+    ) -> None:
+        scores = checks.floats("values", values)
+        chances = checks.floats("probabilities", probabilities)
+        count_arms("probabilities", len(np.atleast_1d(chances)))
+        if chances.ndim != 2 or scores.shape not in (chances.shape, chances.shape[1:]):
+            raise InputError(
+                "probabilities must have a row for each arm and a column for each value, but "
+                f"has shape {chances.shape} where values has {scores.shape}"
+            )
+        if (arm := checks.first(~(chances >= 0).all(axis=1))) is not None:
+            raise InputError(f"the probabilities of arm {arm} include a negative one or NaN")
+        totals = chances.sum(axis=1)
+        if (arm := checks.first(abs(totals - 1) > checks.PROBABILITY_SLACK)) is not None:
+            raise InputError(f"the probabilities of arm {arm} sum to {totals[arm]:.9g}, not 1")
+        possible = chances > 0
+        scores = np.broadcast_to(scores, chances.shape)
+        self._build(possible.sum(axis=1), scores[possible], chances[possible], bounds)
+
+
+class TableArms(FiniteArms):
+    """Arms that replay recorded scores: a pull draws from one column, with replacement.
+
+    `scores` is an array or DataFrame of items by candidates, in which shorter columns end in
+    NaN, or a mapping from each candidate to its scores. Arms draw independently of each other.
+    Scores outside [0, 1] need `bounds=(low, high)`.
+
+    Examples
+    --------
+    >>> arms = fp.TableArms({"short": [0, 1], "long": [1, 1, 1, 0]})
+    >>> arms.candidates, arms.means
+    (('short', 'long'), array([0.5 , 0.75]))
+    """
+
+    reading: Reading | None = None
+    """How `read_scores` read the table, if it made these arms."""
+
+    def __init__(self, scores: Any, *, bounds: tuple[float, float] = (0, 1)) -> None:
+        columns: Sequence[Any]
+        if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+            self._candidates = tuple(scores.keys())
+            columns = [column for _, column in scores.items()]
+        else:
+            columns = list(_matrix(scores).T)
+        count_arms("scores", len(columns))
+        names = self._candidates or range(len(columns))
+        values, counts = zip(*map(_tally, names, columns), strict=True)
+        sizes = np.array([len(distinct) for distinct in values])
+        self._build(sizes, np.concatenate(values), np.concatenate(counts, dtype=float), bounds)
+
+
+def _matrix(scores: Any) -> NDArray[np.float64]:
+    try:
+        matrix = checks.floats("scores", scores)
+    except InputTypeError as error:
+        hint = "for columns of different lengths pass {candidate: scores}; for a file, read_scores"
+        raise InputTypeError(f"{error}; {hint}") from None
+    if matrix.ndim != 2:
+        raise InputError(f"scores must be items by candidates, but has shape {matrix.shape}")
+    return matrix
+
+
+def _tally(candidate: Any, column: Any) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """The distinct scores of a column and how often each occurs, without its padding."""
+    if type(column) is np.ndarray and column.dtype == float and column.ndim == 1:
+        ordered = np.sort(column)
+        if len(ordered) and not np.isnan(ordered[-1]):
+            return _runs(ordered)
+    name = f"the scores of arm {checks.brief(candidate)}"
+    scores = checks.floats(name, column)
+    if scores.ndim != 1:
+        raise InputError(f"{name} must be a flat list, but have shape {scores.shape}")
+    length = np.count_nonzero(~np.isnan(scores))
+    if length == 0:
+        raise InputError(f"{name} are missing: it needs at least one that is not NaN")
+    if (item := checks.first(np.isnan(scores[:length]))) is not None:
+        raise InputError(f"{name} have NaN at item {item}; only the end of a column may be empty")
+    return _runs(np.sort(scores[:length]))
+
+
+def _runs(ordered: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """As `np.unique`, in a third of the time for each of many short columns."""
+    changes = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:-1])
+    (edges,) = changes.nonzero()
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]

@@ -1,0 +1,73 @@
+"""A user's `choose`, which picks one pull at a time."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from fastpac.bandits.search import Search
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.user_methods import GENERATOR, UserMethods, is_whole, is_whole_type
+
+MAX_UNBUDGETED_PULLS = 10**8
+
+_ARGUMENTS = (
+    types.Array(types.int64, 1, "C", readonly=True),
+    types.Array(types.float64, 1, "C", readonly=True),
+    GENERATOR,
+)
+
+
+class Chooser:
+    """`algorithm` already has its epsilon on the scale of 0 to 1."""
+
+    def __init__(self, algorithm: Any, n_arms: int, budget: int | None) -> None:
+        self._n_arms, self.budget = n_arms, budget
+        self.methods = UserMethods(algorithm, {"choose": _ARGUMENTS}, n_arms)
+        self.choose = self.methods["choose"]
+        if self.methods.is_compiled:
+            kind = self.methods.return_type("choose")
+            is_pair = isinstance(kind, types.BaseTuple) and len(kind) == 2
+            if not (is_pair and is_whole_type(kind[0]) and is_whole_type(kind[1])):
+                raise self._bad_return(str(kind))
+
+    def _bad_return(self, returned: str) -> InputTypeError:
+        return InputTypeError(
+            f"{self.methods.name}.choose must always return (arm, done), a whole number and True "
+            f"or False, but returns {returned}"
+        )
+
+    def bad_arm(self, arm: int) -> InputError:
+        return InputError(
+            f"{self.methods.name}.choose returned arm {arm}, but the arms are 0 to "
+            f"{self._n_arms - 1}"
+        )
+
+    def never_done(self) -> InputError:
+        return InputError(
+            f"{self.methods.name}.choose was not done after {MAX_UNBUDGETED_PULLS:,} pulls; "
+            "pass max_samples to say how long it may run"
+        )
+
+    def search(self, n_arms: int, rng: np.random.Generator) -> Search:
+        """The same run as the compiled loop makes, a pull at a time from Python."""
+        pulls, sums = np.zeros(n_arms, np.int64), np.zeros(n_arms)
+        seen = self.methods.new_memory(), checks.read_only(pulls), checks.read_only(sums), rng
+        samples = 0
+        while True:
+            choice = self.methods.call("choose", *seen)
+            if not (isinstance(choice, tuple) and len(choice) == 2 and is_whole(choice[0])):
+                raise self._bad_return(checks.brief(choice))
+            arm, done = int(choice[0]), choice[1]
+            if not is_whole(done):
+                raise self._bad_return(checks.brief(choice))
+            if not 0 <= arm < n_arms:
+                raise self.bad_arm(arm)
+            if done:
+                return arm, sums[arm] / pulls[arm] if pulls[arm] else np.nan
+            if self.budget is None and samples == MAX_UNBUDGETED_PULLS:
+                raise self.never_done()
+            sums[arm] += (yield arm, 1)[0]
+            pulls[arm] += 1
+            samples += 1

@@ -1,0 +1,108 @@
+"""From what a command or study file says to the algorithm or problem that it means."""
+
+import ast
+import os
+from functools import partial
+from typing import Any
+
+from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
+from fastpac.bandits.arms import families  # noqa: F401  (which registers them)
+from fastpac.bandits.known_gaps import KnownGapsElimination
+from fastpac.core import checks, makers, registry
+from fastpac.core.errors import InputError
+from fastpac.learners.learner import Learner
+from fastpac.learners.online import OnlineLearner
+from fastpac.mdps import gym
+from fastpac.mdps.mdp import MDP, read_mdp
+
+
+def known_from_means(make: makers.Maker, means: Any) -> dict[str, Any]:
+    """What the true means must supply: the gaps, to the one algorithm that is told them."""
+    if make is not KnownGapsElimination:
+        return {}
+    if means is None:
+        raise InputError("it needs the arms' means")
+    return {"gaps": means.max() - means}
+
+
+def build_bandit(name: str, means: Any, **offered: Any) -> BanditAlgorithm:
+    """The named algorithm, with those of the offered settings that it takes."""
+    make = registry.find_algorithm(name, registry.BANDIT)
+    taken = {each: offered[each] for each in makers.Keywords.of(make).names if each in offered}
+    return require_algorithm(makers.build(name, make, taken | known_from_means(make, means)))
+
+
+def with_bandit(settings: dict[str, Any], folder: str = ".") -> dict[str, Any]:
+    """The settings, with the algorithm in place of a `bandit` that is given by name."""
+    if not isinstance(name := settings.get("bandit"), str):
+        return settings
+    return settings | {"bandit": registry.find_algorithm(name, registry.BANDIT, folder=folder)}
+
+
+def build_learner(name: str, **settings: Any) -> Learner:
+    make = registry.find_algorithm(name, registry.LEARNER)
+    learner = makers.build(name, make, with_bandit(settings))
+    if not isinstance(learner, Learner):
+        raise InputError(f"{name} is not a learner; a bandit algorithm goes in bandit-phased-q")
+    return learner
+
+
+def needs_the_table(learner: Any, problem: Any) -> bool:
+    """A learner that samples anywhere gets an environment's table instead of the environment."""
+    online = getattr(learner, "online", isinstance(learner, OnlineLearner))
+    if online or not gym.has_table(problem):
+        return False
+    if changes := gym.overrides(problem):
+        raise InputError(
+            f"this learner samples from the table P, which leaves out {' and '.join(changes)}; "
+            "use an online learner"
+        )
+    return True
+
+
+def find_problem(spec: str, *kinds: str, folder: str = ".") -> tuple[makers.Maker, dict[str, Any]]:
+    """The maker and options of a file, `NAME:option=value,...`, `gym:ID:...` or `module:name`."""
+    if spec == "-":
+        return partial(read_mdp, spec), {}
+    path = os.path.join(folder, os.path.expanduser(spec))
+    if os.path.exists(path) and not os.path.isdir(path):
+        return partial(read_mdp, os.path.normpath(path)), {}
+    if spec.startswith("gym:"):
+        name, _, options = spec.removeprefix("gym:").partition(":")
+        return partial(gym.make, name), _options(options)
+    name, _, options = spec.partition(":")
+    if (make := registry.lookup(name, *kinds)) is not None:
+        return make, _options(options)
+    if makers.is_import_path(spec):
+        found = makers.imported(spec, folder)
+        return (found if callable(found) else lambda: found), {}
+    raise InputError(
+        f"{checks.brief(spec)} is not a file, gym:ID, module:function, or one of "
+        + ", ".join(registry.names(*kinds))
+    )
+
+
+def build_problem(spec: str, encoding: str | None = None) -> Any:
+    """An MDP, or else the environment or simulator that the spec names."""
+    make, options = find_problem(spec, registry.MODEL)
+    options |= {} if encoding is None else {"encoding": encoding}
+    return makers.build(spec.partition(":")[0], make, options)
+
+
+def build_mdp(spec: str, encoding: str | None = None) -> MDP:
+    found = build_problem(spec, encoding)
+    return found if isinstance(found, MDP) else MDP.from_gymnasium(found)
+
+
+def _options(settings: str) -> dict[str, Any]:
+    options = {}
+    for setting in filter(None, settings.split(",")):
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise InputError(f"write a model's options as name=value, not {setting!r}")
+        try:
+            value = ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+        except (ValueError, SyntaxError):
+            value = text
+        options[name.replace("-", "_")] = value
+    return options

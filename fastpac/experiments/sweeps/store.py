@@ -1,0 +1,115 @@
+"""A sweep's folder: its seed, a file for each finished cell, and the tables."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastpac.core import seeds
+from fastpac.core.counts import narrowed
+from fastpac.core.errors import InputError
+from fastpac.core.saving import remove_stale_drafts, replacing
+from fastpac.experiments.sweeps.cells import Cell
+from fastpac.experiments.sweeps.fingerprint import fingerprint
+from fastpac.experiments.sweeps.outcome import Outcome
+from fastpac.io import writing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+RESULTS, RUNS, _MANIFEST = "results.csv", "runs.csv", "sweep.json"
+
+
+class Store:
+    """Nothing is written until `open`."""
+
+    def __init__(self, folder: str | os.PathLike[str], seed: seeds.Seed) -> None:
+        self.folder = Path(folder).expanduser()
+        earlier = self._earlier_seed()
+        self.seed = seeds.resolve(earlier if seed is None else seed)
+
+    def _earlier_seed(self) -> Any:
+        manifest = self.folder / _MANIFEST
+        if not manifest.exists():
+            for name in (RESULTS, RUNS):
+                if (self.folder / name).exists():
+                    raise InputError(f"{self.folder} holds a {name} that no sweep wrote")
+            return None
+        try:
+            about = json.loads(manifest.read_text(encoding="utf-8"))
+            version = about["fastpac_format"]
+            seed = about["seed"] if version == FORMAT_VERSION else None
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{manifest} is damaged, or was not written by a sweep") from None
+        if version != FORMAT_VERSION:
+            raise InputError(f"{manifest} has format {version!r}, which needs a newer fastpac")
+        return seed
+
+    def open(self, cells: list[Cell]) -> list[str]:
+        """Returns the name under which each cell is kept."""
+        problems = {id(cell.problem): cell.problem for cell in cells}
+        code: dict[Any, str] = {}
+        digests = {key: fingerprint(problem, code) for key, problem in problems.items()}
+        try:
+            (self.folder / "cells").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {self.folder}: {error.strerror}") from None
+        for folder in (self.folder, self.folder / "cells"):
+            remove_stale_drafts(folder)
+        with replacing(self.folder / _MANIFEST) as file:
+            file.write(json.dumps({"fastpac_format": FORMAT_VERSION, "seed": self.seed}).encode())
+        return [
+            fingerprint(
+                (cell.algorithm, digests[id(cell.problem)], cell.runs, cell.seed, cell.options),
+                code,
+            )
+            for cell in cells
+        ]
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self.folder, "cells", f"{name}.npz")
+
+    def load(self, name: str) -> Outcome | None:
+        """None if the cell is missing or damaged: either way it must run."""
+        try:
+            with open(self._path(name), "rb") as file, np.load(file) as archive:
+                about, runs = json.loads(archive["about"].item()), archive["runs"]
+            by_run = {column: runs[column] for column in runs.dtype.names}
+            if by_run["samples"].dtype.kind == "S":
+                by_run["samples"] = narrowed(np.array(list(map(int, runs["samples"])), object))
+            return Outcome(by_run, about["epsilon"], about["seconds"], about["versions"])
+        except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
+            return None
+
+    def save(self, name: str, outcome: Outcome) -> None:
+        columns = dict(outcome.by_run)
+        if columns["samples"].dtype == object:  # past 2^63, as digits
+            columns["samples"] = columns["samples"].astype("S")
+        runs = np.empty(
+            len(columns["samples"]), [(key, each.dtype) for key, each in columns.items()]
+        )
+        for key, values in columns.items():
+            runs[key] = values
+        about = {
+            "epsilon": outcome.epsilon,
+            "seconds": outcome.seconds,
+            "versions": outcome.versions,
+        }
+        with replacing(self._path(name), tidy=False) as file:
+            np.savez(file, about=json.dumps({"fastpac_format": FORMAT_VERSION} | about), runs=runs)
+
+    def write(self, name: str, table: "pd.DataFrame") -> None:
+        texts = {
+            column: values.map(_as_cell)
+            for column, values in table.items()
+            if values.dtype.kind == "O"
+        }
+        writing.write_csv(table.assign(**texts, fastpac_format=FORMAT_VERSION), self.folder / name)
+
+
+def _as_cell(value: Any) -> Any:
+    return writing.as_text(value) if isinstance(value, str) else value

@@ -1,0 +1,188 @@
+"""Running the cells of a study that are still missing."""
+
+import os
+import warnings
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fastpac.core import checks, seeds
+from fastpac.core.errors import InputError, naming
+from fastpac.core.progress import Progress
+from fastpac.core.workers import as_they_finish, count_workers
+from fastpac.experiments.sweeps.cells import expand
+from fastpac.experiments.sweeps.grids import read_grids
+from fastpac.experiments.sweeps.outcome import CELL_FAULTS, Outcome, run_cell
+from fastpac.experiments.sweeps.store import RESULTS, RUNS, Store
+from fastpac.experiments.sweeps.study_file import Design, read_study
+from fastpac.experiments.sweeps.table import Table
+from fastpac.experiments.sweeps.threads import Ending, run_on_threads
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sweep(
+    algorithms: Any,
+    problems: Any = None,
+    parameters: Any = None,
+    *,
+    runs: int | None = None,
+    seed: seeds.Seed = None,
+    max_samples: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    per_run: bool = False,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> "pd.DataFrame":
+    """Replicate every algorithm on every problem at every value of the parameters.
+
+    Each cell is `replicate(algorithm, problem, runs, seed=seed)`, so its results depend on nothing
+    else. All are checked before any runs. One that raises leaves its message in the `exception`
+    column, with a warning, and the others go on. `sweep("study.toml")` reads a study file.
+
+    Parameters
+    ----------
+    algorithms, problems
+        Lists, or mappings from labels, of objects, classes, functions or names. To fix settings,
+        give a dict with one of those as its `name`.
+    parameters
+        A mapping from names to values, or a list of such grids. A parameter goes to the algorithms
+        and problems that take it.
+    runs
+        Of each cell; 100 by default.
+    out
+        A folder for `results.csv` and every finished cell. A sweep runs only the cells that its
+        folder lacks and, given no seed, takes the folder's.
+    per_run
+        Return a row for each run, rather than for each cell, and write `runs.csv` too.
+    workers, executor
+        Threads, by default all cores. An executor gets a cell a task, with one thread by default.
+
+    Examples
+    --------
+    >>> arms = fp.BernoulliArms([0.5, 0.4])
+    >>> table = fp.sweep([fp.Naive, "median"], [arms], {"epsilon": [0.2, 0.1]}, seed=0)
+    >>> table[["algorithm", "epsilon", "samples", "failure_rate"]]
+      algorithm  epsilon  samples  failure_rate
+    0     Naive      0.2    878.0           0.0
+    1     Naive      0.1   3506.0           0.0
+    2    median      0.2  15320.0           0.0
+    3    median      0.1  61280.0           0.0
+    """
+    if problems is not None:
+        design = Design(algorithms=algorithms, problems=problems)
+    elif isinstance(algorithms, str | os.PathLike):
+        design = read_study(algorithms)
+    else:
+        raise InputError("give problems too, or else the path of a study file alone")
+    given = {"parameters": parameters, "runs": runs, "seed": seed, "max_samples": max_samples}
+    job = Sweep(design, out, per_run=checks.flag("per_run", per_run), **given)
+    table = job.run(workers, executor, progress=progress)
+    if failures := job.table.failures:
+        message = f"{len(failures):,} of {len(job.cells):,} cells failed, first {failures[0]}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return job.table.by_run() if per_run else table
+
+
+class Sweep:
+    """A study whose cells have all been built and checked. `changes` overrule its design."""
+
+    def __init__(
+        self, design: Design, out: str | os.PathLike[str] | None, *, per_run: bool, **changes: Any
+    ) -> None:
+        changes = {key: new for key, new in changes.items() if new is not None}
+        design = replace(design, **changes)
+        with naming(design.origin):
+            grids = read_grids(design.parameters)
+            if twice := [key for key in changes if any(key in grid for grid in grids)]:
+                raise InputError(f"{twice[0]} is given, but is among the parameters too")
+            seed = None if design.seed is None else seeds.resolve(design.seed)
+        self.store = None if out is None else Store(out, seed)
+        self.seed = seeds.resolve(seed) if self.store is None else self.store.seed
+        # Once there, the table of runs is kept up to date.
+        self.per_run = per_run or (self.store is not None and (self.store.folder / RUNS).exists())
+        with naming(design.origin):
+            self.cells = expand(
+                design.algorithms,
+                design.problems,
+                grids,
+                self.seed,
+                design.folder,
+                runs=checks.whole("runs", design.runs),
+                max_samples=checks.budget(design.max_samples),
+            )
+            self.table = Table(self.cells, per_run=self.per_run)
+        self.reused = 0
+        self._names: list[str] = []
+
+    def run(self, workers: int | None, executor: Any, *, progress: bool) -> "pd.DataFrame":
+        checks.executor(executor)
+        threads = count_workers(1 if workers is None else workers)
+        missing = self._load()
+        try:
+            total = sum(self.cells[index].runs for index in missing)
+            with Progress("runs", total, enabled=progress) as bar:
+                if executor is None:
+                    self._run_here(missing, workers, bar)
+                else:
+                    self._run_on(executor, missing, threads, bar)
+        finally:
+            table = self.table.by_cell()
+            if self.store is not None and len(table):
+                self.store.write(RESULTS, table)
+        if self.store is not None and self.per_run:
+            self.store.write(RUNS, self.table.by_run())
+        return table
+
+    def _load(self) -> list[int]:
+        """Take in the stored cells, and return the others."""
+        missing = list(range(len(self.cells)))
+        if self.store is not None:
+            self._names, missing = self.store.open(self.cells), []
+            for index, name in enumerate(self._names):
+                if (outcome := self.store.load(name)) is None:
+                    missing.append(index)
+                else:
+                    self.table.add(index, outcome, name)
+        self.reused = len(self.cells) - len(missing)
+        return missing
+
+    def _finish(self, index: int, ending: Ending) -> None:
+        if not isinstance(ending, Outcome):
+            self.table.fail(index, ending)
+        elif self.store is None:
+            self.table.add(index, ending, None)
+        else:
+            self.store.save(self._names[index], ending)
+            self.table.add(index, ending, self._names[index])
+
+    def _run_here(self, missing: list[int], workers: int | None, bar: Progress) -> None:
+        # As in replicate, plain Python gets threads only if they are asked for.
+        for in_python, threads in ((False, workers), (True, workers or 1)):
+            cells = {
+                i: self.cells[i]
+                for i in missing
+                if self.cells[i].prepared.holds_the_gil == in_python
+            }
+            run_on_threads(cells, count_workers(threads), bar, self._finish)
+
+    def _run_on(self, executor: Executor, missing: list[int], threads: int, bar: Progress) -> None:
+        pending = {}
+        try:
+            for index in missing:
+                # In a partial the cell stays whole; Dask would take an argument apart.
+                pending[executor.submit(partial(run_cell, self.cells[index], threads))] = index
+            for future in as_they_finish(list(pending)):
+                index = pending.pop(future)
+                try:
+                    ending: Ending = future.result()
+                except CELL_FAULTS as fault:
+                    ending = fault
+                self._finish(index, ending)
+                bar.advance(self.cells[index].runs)
+        finally:
+            for future in pending:
+                future.cancel()

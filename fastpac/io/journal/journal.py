@@ -1,0 +1,219 @@
+"""The races, events and scores in a journal, and which of them a call may go on from."""
+
+import collections
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastpac.core import checks
+from fastpac.core.errors import FastpacError, InputError
+from fastpac.core.names import counted
+from fastpac.core.roster import Roster
+from fastpac.io.journal.database import Database
+
+PUT_BACK, HANDED_OUT, LOST = -1, -2, -3
+"""Events of a pull, besides being issued (to an arm, from 0) and scored (None)."""
+
+Terms = dict[str, Any]
+
+# On a fixed test set these pose a new question of the same table of scores.
+_MAY_CHANGE = {"candidates", "items", "epsilon", "delta", "algorithm", "bounds"}
+
+
+class Journal:
+    """After `enter`, it speaks of one race, by the numbers of its arms and places."""
+
+    def __init__(self, path: str | os.PathLike[str], command: str | None) -> None:
+        self._file = Database(path)
+        self._db, self._command = self._file.connection, command and repr(command)
+        self._events: list[tuple[int, int, int | None]] = []
+        self.race = 0
+        self.notices: list[str] = []
+
+    def enter(
+        self,
+        candidates: Roster,
+        items: Roster | None,
+        terms_of: Callable[[list[str], list[str] | None], Terms],
+        seed: int,
+        *,
+        seed_given: bool,
+    ) -> int:
+        """Resume the race on these terms, or start one. Returns its seed."""
+        with self._file.reporting(), self._db:
+            self._candidates = self._versions(candidates, repeats=False)
+            self._items = None if items is None else self._versions(items, repeats=True)
+            terms = json.loads(json.dumps(terms_of(self._candidates, self._items)))
+            self._command_id = self._register_command()
+            self._forget_mended_failures(terms["scope"])
+            self._failure = self._db.execute("SELECT score FROM scores WHERE failed").fetchone()
+            races = self._races(terms)
+            for self.race, earlier, earlier_seed in races:
+                if earlier == terms:
+                    if seed_given and seed != earlier_seed:
+                        raise self._refusal("seed", earlier_seed, seed)
+                    return earlier_seed
+            if races:
+                self._check_change(races[-1][1], terms)
+            (self.race,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
+            self._db.execute(
+                "INSERT INTO races VALUES (?, ?, ?, 0)", (self.race, json.dumps(terms), str(seed))
+            )
+        return seed
+
+    def _versions(self, roster: Roster, *, repeats: bool) -> list[str]:
+        """Keys for the scores: a name's first value has the name alone, an edit its digest too."""
+        keys, kind = roster.keys(repeats=repeats), roster.kind
+        first = dict(self._db.execute("SELECT name, digest FROM digests WHERE kind = ?", [kind]))
+        for place, digest in roster.digests():
+            if keys[place] not in first:
+                self._db.execute(
+                    "INSERT INTO digests VALUES (?, ?, ?)", (kind, keys[place], digest)
+                )
+            elif first[keys[place]] != digest:
+                keys[place] += f"@{digest}"
+        return keys
+
+    def _register_command(self) -> int | None:
+        if self._command is None:
+            return None
+        self._db.execute("INSERT OR IGNORE INTO commands (command) VALUES (?)", [self._command])
+        query = "SELECT id FROM commands WHERE command = ?"
+        return self._db.execute(query, [self._command]).fetchone()[0]
+
+    def _forget_mended_failures(self, scope: str) -> None:
+        """Failures are tried again if nothing ever worked, or if the command has since changed."""
+        failed, by_others, total = self._db.execute(
+            "SELECT total(failed), total(failed AND command != ?), count(*) FROM scores",
+            [self._command_id],
+        ).fetchone()
+        # Off a test set the real scores cannot be reused, which only a broken candidate is worth.
+        hopeless = "SELECT 1 FROM scores GROUP BY candidate HAVING min(failed)"
+        worth_it = by_others and (
+            scope == "items" or (self._items is None and self._db.execute(hopeless).fetchone())
+        )
+        if worth_it or 0 < failed == total:
+            self._db.execute("DELETE FROM scores WHERE failed")
+            self._db.execute("UPDATE races SET retired = 1")
+            self.notices.append(
+                f"the journal held {counted(int(failed), 'failed evaluation')}, which "
+                f"{'was' if failed == 1 else 'were'} set aside to be tried again"
+            )
+
+    def _races(self, terms: Terms) -> list[tuple[int, Terms, int]]:
+        query = "SELECT id, terms, seed FROM races WHERE NOT retired ORDER BY id"
+        try:
+            races = [(i, json.loads(text), int(seed)) for i, text, seed in self._db.execute(query)]
+            if any(earlier.keys() != terms.keys() for _, earlier, _ in races):
+                raise ValueError
+        except (ValueError, TypeError, AttributeError):
+            raise self.damaged("the terms of a race cannot be read") from None
+        return races
+
+    def _check_change(self, earlier: Terms, terms: Terms) -> None:
+        on_a_test_set = earlier["scope"] == terms["scope"] == "items"
+        edited = _edited(earlier["candidates"], terms["candidates"])
+        for name, value in terms.items():
+            # Without items, each race draws scores of its own.
+            afresh = name == "candidates" and edited and self._items is None
+            if earlier[name] != value and not (afresh or (on_a_test_set and name in _MAY_CHANGE)):
+                raise self._refusal(name, earlier[name], value)
+        if edited:
+            self.notices.append(
+                f"the value of {', '.join(edited[:5])} has changed since the last race, so "
+                + (
+                    "the scores of the old one are not used"
+                    if on_a_test_set
+                    else "all are scored afresh"
+                )
+            )
+
+    def _refusal(self, name: str, was: Any, now: Any) -> InputError:
+        change = f"{name} was {checks.brief(was)} and is now {checks.brief(now)}"
+        if name == "items":
+            change = "the items have changed"
+        elif name == "candidates" and (edited := _edited(was, now)):
+            change = f"the value of {', '.join(edited[:5])} has changed"
+        elif name == "candidates":
+            odd = ", ".join(sorted({*was} ^ {*now})[:5])
+            change = f"the candidates differ in {odd or 'their order'}"
+        return InputError(
+            f"{self._file.path}: {change}, which would void the guarantee; use a new journal"
+        )
+
+    def damaged(self, sign: str) -> InputError:
+        return self._file.damaged(sign)
+
+    def check_failure_score(self, score: float | None) -> None:
+        if self._failure is not None and self._failure[0] != score:
+            raise self._refusal("failure_score", self._failure[0], score)
+
+    def _item_key(self, place: int | str) -> str:
+        if self._items is not None:
+            return self._items[int(place)]
+        return f"#{place}" if self.race == 0 else f"#{self.race}#{place}"
+
+    def scores(self) -> Iterator[tuple[int, int, float, bool]]:
+        """The arm, place and score of each one that this race can use, and whether it failed."""
+        arms = {key: arm for arm, key in enumerate(self._candidates)}
+        places = {key: place for place, key in enumerate(self._items or ())}
+        others = collections.Counter[int]()
+        with self._file.reporting():
+            for candidate, item, score, failed, command in self._db.execute("SELECT * FROM scores"):
+                if type(score) is not float or type(item) is not str:
+                    raise self.damaged("a score cannot be read")
+                place = places.get(item)
+                if (
+                    self._items is None
+                    and (turn := item.removeprefix(self._item_key(""))).isdecimal()
+                ):
+                    place = int(turn)
+                if candidate in arms and place is not None:
+                    others[command] += command != self._command_id
+                    yield arms[candidate], place, score, bool(failed)
+            self.notices += [
+                f"the journal has {counted(others[command], 'score')} from another command, "
+                f"{text}; if that measured something else, start a new journal"
+                for command, text in self._db.execute("SELECT id, command FROM commands")
+                if others[command]
+            ]
+
+    def events(self) -> list[tuple[int, int | None]]:
+        """Each pull's number and what befell it, in order."""
+        with self._file.reporting():
+            query = "SELECT pull, arm FROM events WHERE race = ? ORDER BY rowid"
+            events = self._db.execute(query, (self.race,)).fetchall()
+        kinds = {None, *range(LOST, len(self._candidates))}
+        if not all(type(pull) is int and event in kinds for pull, event in events):
+            raise self.damaged("an event cannot be read")
+        return events
+
+    def note(self, pull: int, event: int | None = None) -> None:
+        self._events.append((self.race, pull, event))
+
+    def commit(self, *scores: tuple[int, int, float, bool]) -> None:
+        """Write the events noted and these scores, all or none."""
+        rows = [
+            (self._candidates[arm], self._item_key(place), score, failed, self._command_id)
+            for arm, place, score, failed in scores
+        ]
+        with self._file.reporting(FastpacError), self._db:
+            self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._events)
+        self._events.clear()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _edited(was: list[str], now: list[str]) -> list[str]:
+    """The names whose values differ, if the names themselves are the same."""
+
+    def name_of(key: str) -> str:
+        name, mark, digest = key.rpartition("@")
+        return name if mark and digest.isalnum() else key
+
+    if list(map(name_of, was)) != list(map(name_of, now)):
+        return []
+    return [name_of(new) for old, new in zip(was, now, strict=True) if old != new]

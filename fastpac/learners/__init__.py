@@ -1,0 +1,1 @@
+"""Learning a policy from samples: from a simulator, or along one trajectory."""

@@ -1,0 +1,86 @@
+"""A learner that its user steps."""
+
+import copy
+from typing import Any
+
+from fastpac.core import checks
+from fastpac.core.errors import InputError
+from fastpac.learners.online_result import OnlineResult
+from fastpac.learners.trajectory import OnlineRun
+
+
+class Agent:
+    """A learner that you step yourself: `act`, then `observe`, until it is `done`.
+
+    After an episode ends, call `act` with the first state of the next. An agent pickles at any
+    point, and its copy goes on identically.
+
+    Examples
+    --------
+    >>> agent = fp.E3(gamma=0.9, m_known=5).start(2, 2, reward_bounds=(0, 1), seed=0)
+    >>> state = 0
+    >>> while not agent.done:
+    ...     action = agent.act(state)
+    ...     agent.observe(reward=state, next_state=action)
+    ...     state = action
+    >>> agent.result.policy
+    array([1, 1])
+    """
+
+    def __init__(self, run: OnlineRun) -> None:
+        self._run = run
+        self._final: OnlineResult | None = None
+        self._acted = False
+        self._expected: int | None = None
+        """The state that `act` must be given, unless an episode is starting."""
+
+    def __copy__(self) -> "Agent":
+        return copy.deepcopy(self)
+
+    @property
+    def done(self) -> bool:
+        return self._run.done
+
+    @property
+    def result(self) -> OnlineResult:
+        """Readable at any time."""
+        result = self._final or self._run.result(with_certificate=True)
+        self._final = result if self.done else None
+        return result
+
+    def act(self, state: Any) -> Any:
+        """The action to take. Once the agent is done, that is its policy's."""
+        task = self._run.task
+        position = task.states.position(state)
+        if position in task.layout.terminal_states:
+            raise InputError(f"state {checks.brief(state)} has no actions, so it ends the episode")
+        if not self.done:
+            if self._acted:
+                raise InputError("act was called twice; observe the first action's outcome")
+            if self._expected not in (None, position):
+                raise InputError(
+                    f"act got state {checks.brief(state)}, which is not the last next_state; if "
+                    "you have reset the environment, observe that step with truncated=True"
+                )
+            action = self._run.decide(position)
+            self._acted = not self.done
+        return task.actions.element(int(self.result.policy[position] if self.done else action))
+
+    def observe(
+        self, reward: float, next_state: Any, terminated: bool = False, truncated: bool = False
+    ) -> None:
+        """The outcome of the last action. At a time limit, give the true next state."""
+        if self.done:
+            return
+        if not self._acted:
+            raise InputError("observe needs an action to report on; call act first")
+        run = self._run
+        successor = run.take_in(reward, next_state, terminated, truncated)
+        self._acted = False
+        self._expected = None if truncated or successor == run.layout.n_states else successor
+        if run.status.steps >= run.status.budget:
+            run.ending = "budget"
+
+    def __repr__(self) -> str:
+        run = self._run
+        return f"<Agent: {run.learner}, {run.status.steps:,} steps, {run.ending}>"

@@ -1,0 +1,233 @@
+"""E3 for the undiscounted average return."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fastpac.core import checks, registry
+from fastpac.core.counts import NO_BOUND, SampleBound, log_ratio
+from fastpac.core.errors import InputError
+from fastpac.learners import e3_constants as constants
+from fastpac.learners.certificate import certify_gain
+from fastpac.learners.e3_options import E3Options, new_knowledge, new_rule, tries_to_know
+from fastpac.learners.layout import Layout
+from fastpac.learners.learner import epsilon_of, share_of
+from fastpac.learners.observations import seen_in, verdict
+from fastpac.learners.plans import new_plan
+from fastpac.learners.task import Task
+from fastpac.learners.trajectory import OnlineRun
+from fastpac.mdps.mdp import MDP
+from fastpac.planning.policies import pairs_of
+from fastpac.planning.solve import solve_average
+from fastpac_kernels.core.records import new_records
+from fastpac_kernels.learners import average_e3
+from fastpac_kernels.learners.tally import NONE
+
+MAX_PLAN_CELLS = 10**8
+
+_MOST_STAGES = 32
+
+
+@registry.register(registry.LEARNER, "average-e3")
+@dataclass(frozen=True, kw_only=True)
+class AverageE3(E3Options):
+    """Kearns and Singh's E3 for the undiscounted return (Theorem 3 and sections 6 and 7).
+
+    It runs for `max_samples` steps, in blocks of `mixing_time` that explore or exploit. If the run
+    is certified, then with probability at least 1 - `delta` its `average_reward` is at least
+    opt - xi - `epsilon`, for every xi: opt is the best gain, from its worst start, of any policy
+    whose xi-return mixing time is at most `mixing_time`. That holds on multichain models too.
+
+    Parameters
+    ----------
+    mixing_time
+        By default it is unknown: stages try 1, 2, 4, ... on one shared model, and the result names
+        the largest for which the guarantee holds.
+    until
+        "budget"; or "state" for section 7's other form, which halts in a state with a `step_policy`
+        whose `mixing_time`-step average from there is within `epsilon` of the best.
+    m_known, optimal_return, alpha_exponent, reward_variance
+        As for `E3`; `optimal_return` is opt - xi. With a practical `m_known`, a run is certified
+        only if its certificate proves that its policy's gain is within `epsilon` of the best.
+
+    Examples
+    --------
+    >>> learner = fp.AverageE3(mixing_time=20, m_known=50)
+    >>> result = learner.run(fp.models.forest(), seed=0, max_samples=100_000)
+    >>> result.policy, round(result.average_reward, 1)
+    (array([0, 0, 0]), 3.2)
+    """
+
+    gamma: float = field(default=1.0, init=False, repr=False)
+    mixing_time: int | None = None
+    until: str = "budget"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mixing_time is not None:
+            checks.store(self, mixing_time=checks.whole("mixing_time", self.mixing_time))
+        if (
+            checks.one_of("until", self.until, ("budget", "state")) == "state"
+            and not self.mixing_time
+        ):
+            raise InputError("until='state' needs a mixing_time")
+        if isinstance(self.optimal_return, tuple):
+            raise InputError("optimal_return must be one number, a reward per step")
+
+    def _check_gamma(self) -> None:
+        pass
+
+    def _checked(self, task: Task) -> Task:
+        if (task.episodic and task.compiled) or not task.layout.sizes.all():
+            raise InputError(
+                "the average reward is for tasks without an end; this one terminates, so use E3"
+            )
+        if (self.mixing_time or 1) * task.layout.n_states > MAX_PLAN_CELLS:
+            raise InputError(f"mixing_time times the states must be at most {MAX_PLAN_CELLS:,}")
+        return replace(super()._checked(task), episodic=False)
+
+    def _budget(self, task: Task, budget: int | None) -> int | None:
+        may_run_on = (
+            self.until == "budget" or self.alpha_exponent is not None or self.m_known is None
+        )
+        return super()._budget(task, budget) if may_run_on else budget
+
+    def _stage_delta(self, stage: int) -> float:
+        return self.delta if self.mixing_time else 6 * self.delta / (math.pi * stage) ** 2
+
+    def _waste(self, layout: Layout, stages: list[tuple[int, int]]) -> tuple[float, float]:
+        """The guarantee holds at step n if n - credit + the first <= the second times n.
+
+        A credited block is worth the best average less epsilon / 2. By Ville's inequality, at all
+        times the blocks' rewards fall short of that by at most epsilon / 8 a step, plus a constant
+        for each stage. Unbounded noise costs epsilon / 16 and a constant more (Hajek and Renyi).
+        """
+        share = share_of(self, layout)
+        fixed = sum(
+            horizon * log_ratio(3, self._stage_delta(stage)) / share for stage, horizon in stages
+        )
+        if self.reward_variance is None:
+            return fixed, 3 / 8 * share
+        variance = self.reward_variance / layout.value_width(self.gamma) ** 2
+        return fixed + 48 * variance / (share * self.delta), 5 / 16 * share
+
+    def _sample_bound(self, task: Task) -> SampleBound:
+        if self.m_known is not None or self.alpha_exponent is not None or self.mixing_time is None:
+            return NO_BOUND
+        layout, horizon = task.layout, self.mixing_time
+        tries = layout.n_pairs * proved_m_known(self, layout, horizon)
+        steps = constants.idle_steps(tries, horizon, share_of(self, layout), self.delta)
+        if self.until == "budget":
+            fixed, allowed = self._waste(layout, [(1, horizon)])
+            steps = (steps + horizon + math.ceil(fixed)) * math.ceil(1 / allowed)
+        return SampleBound(samples=steps, kind="probably at most")
+
+    def _kind_of_run(self) -> type[OnlineRun]:
+        return _Run
+
+
+def proved_m_known(learner: AverageE3, layout: Layout, horizon: int, stage: int = 1) -> int:
+    # A T-step average is off by at most distance (T + 1) / 2, which must be within epsilon / 8.
+    distance = share_of(learner, layout) / (4 * (horizon + 1))
+    delta, least = learner._stage_delta(stage), learner._stage_delta(_MOST_STAGES)
+    return tries_to_know(learner, layout, distance, delta, episodic=False, least_delta=least)
+
+
+class _Run(OnlineRun):
+    kernels = average_e3
+    learner: AverageE3
+
+    def set_up(self) -> None:
+        self._horizons: list[int] = []
+        self._credits: list[int] = []
+        """Of the stages that have ended."""
+        self._m_known = 0
+        self._open_stage(self.learner.mixing_time or 1)
+
+    def _open_stage(self, horizon: int) -> None:
+        learner, layout = self.learner, self.layout
+        self._horizons.append(horizon)
+        stage, width = len(self._horizons), layout.value_width(1)
+        proved_m = proved_m_known(learner, layout, horizon, stage)
+        m_known, epsilon = learner.m_known or proved_m, share_of(learner, layout) * width
+        self._proved = m_known >= proved_m and (
+            learner.m_known is None or bool(learner.mixing_time)
+        )
+        rule = new_rule(
+            learner,
+            layout,
+            m_known=m_known,
+            horizon=horizon,
+            threshold=epsilon / 4,
+            slack=3 / 8 * epsilon,
+            least_delta=learner._stage_delta(_MOST_STAGES),
+        )
+        fixed, allowed = learner._waste(layout, [(stage, horizon)])
+        is_last = learner.mixing_time or 2 * horizon * layout.n_states > MAX_PLAN_CELLS
+        self.params = average_e3.Params(
+            rule, learner.until == "state", math.inf if is_last else fixed, allowed
+        )
+        explore = new_plan(layout, 1, width, paid=False, steps=horizon)
+        exploit = new_plan(layout, 1, layout.reward_range[0], paid=True, steps=horizon)
+        knowledge = new_knowledge(layout, rule, explore, exploit)
+        if stage > 1:  # the samples stay
+            earlier = self.state.knowledge
+            knowledge = knowledge._replace(estimates=earlier.estimates, groups=earlier.groups)
+        if m_known > self._m_known:  # but every state needs more of them
+            knowledge.estimates.modelled[:], self.trajectory.known_at[:] = False, NONE
+        self._m_known = m_known
+        self.state = average_e3.State(knowledge, new_records(average_e3.Progress))
+
+    def next_round(self) -> bool:
+        self._credits.append(int(self.state.progress[0].credit))
+        self._open_stage(2 * self._horizons[-1])
+        return True
+
+    def _horizon_earned(self) -> int | None:
+        """The largest horizon for which the guarantee holds now. Later stages count for earlier."""
+        steps, credits = (
+            int(self.status.steps),
+            [*self._credits, int(self.state.progress[0].credit)],
+        )
+        stages = list(enumerate(self._horizons, 1))
+        for first in reversed(range(len(stages))):
+            fixed, allowed = self.learner._waste(self.layout, stages[first:])
+            if max(0, steps - sum(credits[first:])) + fixed <= allowed * steps:
+                return self._horizons[first]
+        return None
+
+    def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
+        learner, layout, ending = self.learner, self.layout, self.ending
+        solution = solve_average(model, workers=1)
+        certificate = certify_gain(
+            layout,
+            seen_in(self.trajectory),
+            learner.delta,
+            pairs_of(model, solution.policy),
+            solution.bias,
+        )
+        fields = {
+            "policy": solution.policy,
+            "values": solution.gain,
+            "certificate": certificate,
+            "m_known": self._m_known,
+            "mixing_time": self._horizons[-1],
+            "state": None,
+        }
+        if ending == "halted":
+            steps = layout.policy(self.state.knowledge.exploit.choice.reshape(-1, layout.n_states))
+            fields |= {"step_policy": steps, "state": int(self.status.state)}
+        if not self._proved:
+            return fields | {
+                "guarantee": "gain",
+                "stop_reason": verdict(ending, certificate, epsilon_of(learner, layout)),
+            }
+        fields["target"] = learner.optimal_return
+        if learner.until == "state":
+            return fields | {
+                "guarantee": "steps",
+                "stop_reason": "proved" if ending == "halted" else ending,
+            }
+        earned = self._horizon_earned()
+        fields["mixing_time"] = earned or self._horizons[-1]
+        return fields | {"guarantee": "return", "stop_reason": "proved" if earned else ending}

@@ -1,0 +1,171 @@
+"""The run of a user's own online learner."""
+
+import contextlib
+import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from fastpac.core import checks, seeds, workers
+from fastpac.core.errors import InputError, InputTypeError, naming
+from fastpac.core.progress import Progress
+from fastpac.core.user_methods import GENERATOR, UserMethods, is_whole, is_whole_type
+from fastpac.learners.layout import Layout
+from fastpac.learners.learner import Learner, epsilon_of
+from fastpac.learners.observations import certify_policy, verdict
+from fastpac.learners.oracle import KnownMDP
+from fastpac.learners.task import Task
+from fastpac.learners.trajectory import OnlineRun
+from fastpac.mdps.mdp import MDP
+from fastpac.planning.policies import pairs_of
+from fastpac.planning.solve import evaluate
+from fastpac_kernels.core.arrays import Floats, Words
+from fastpac_kernels.learners import custom, online
+from fastpac_kernels.learners.trajectory import EXPLORING
+
+_SIGNATURES = {
+    "act": (types.int64, GENERATOR),
+    "observe": (types.int64, types.int64, types.float64, types.int64, types.boolean),
+}
+
+
+def _available(layout: Layout) -> NDArray[np.bool_]:
+    mask = np.zeros((layout.n_states, layout.n_actions), bool)
+    mask[layout.pair_states, layout.pair_actions] = True
+    return mask
+
+
+def _methods_of(learner: Learner, layout: Layout) -> UserMethods:
+    resolved = copy.copy(learner)
+    checks.store(resolved, epsilon=epsilon_of(learner, layout))
+    methods = UserMethods(
+        resolved,
+        _SIGNATURES,
+        layout.n_states,
+        layout.n_actions,
+        reward_bounds=lambda: layout.reward_bounds,
+        available=partial(_available, layout),
+    )
+    if methods.is_compiled and not is_whole_type(kind := methods.return_type("act")):
+        raise _not_an_action(methods, str(kind))
+    return methods
+
+
+def _not_an_action(methods: UserMethods, returned: str) -> InputTypeError:
+    return InputTypeError(
+        f"{methods.name}.act must always return a whole number, but returns {returned}"
+    )
+
+
+class CustomRun(OnlineRun):
+    kernels = custom
+
+    @classmethod
+    def compile(cls, learner: Any, task: Task) -> bool:
+        methods = _methods_of(learner, task.layout)
+        if not task.compiled:
+            online.stepper(custom)
+        elif methods.is_compiled:
+            custom.step_runner(methods["act"], methods["observe"])
+        return task.compiled and methods.is_compiled
+
+    def set_up(self) -> None:
+        self._methods = _methods_of(self.learner, self.layout)
+        self._memory = self._methods.new_memory()
+        self._rng = seeds.generator(self.seed, self.number, seeds.ALGORITHM)
+        self._last = 0, 0
+        """The state and action of the step under way."""
+        self.status.phase = EXPLORING
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_methods": None}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._methods = _methods_of(self.learner, self.layout)
+
+    def _act(self, _: Any, memory: Any, state: int, rng: np.random.Generator) -> int:
+        if not is_whole(action := self._methods.call("act", memory, state, rng)):
+            raise _not_an_action(self._methods, checks.brief(action))
+        if not 0 <= action < self.layout.n_actions:
+            raise self._bad_action(state, action)
+        return int(action)
+
+    def _observe(self, _: Any, *step: Any) -> None:
+        self._methods.call("observe", *step)
+
+    def _bad_action(self, state: int, action: int) -> InputError:
+        problem = f"but the actions are 0 to {self.layout.n_actions - 1}"
+        if 0 <= action < self.layout.n_actions:
+            problem = (
+                "where it is not available; give begin a parameter `available` to get the mask"
+            )
+        return InputError(
+            f"{self._methods.name}.act returned action {action} in state {state}, {problem}"
+        )
+
+    def decide(self, position: int) -> int:
+        if (request := super().decide(position)) < 0:
+            return request
+        layout, action = self.layout, self._act(None, self._memory, position, self._rng)
+        pair = custom.pair_of(layout.pairs, layout.pair_actions, layout.n_actions, position, action)
+        if pair == custom.BAD_ACTION:
+            raise self._bad_action(position, action)
+        self.status.pair, self._last = pair, (position, action)
+        return action
+
+    def take_in(self, reward: Any, next_state: Any, terminated: bool, truncated: bool) -> int:
+        reached = successor = super().take_in(reward, next_state, terminated, truncated)
+        if ended := successor == self.layout.n_states:
+            reached = self._last[0]
+            with contextlib.suppress(InputError):  # after the end, it need not be a state
+                reached = self.task.states.position(next_state)
+        self._observe(None, self._memory, *self._last, float(reward), reached, ended)
+        return successor
+
+    def run_on_mdp(self, world: KnownMDP, bar: Progress) -> None:
+        methods, run = self._methods, partial(super().run_on_mdp, world, bar)
+        if methods.is_compiled:
+            self._steps = custom.step_runner(methods["act"], methods["observe"])
+            workers.on_a_worker(run)
+        else:
+            self._steps = custom.step_runner.__wrapped__(self._act, self._observe)
+            run()
+
+    def _new_pacer(self) -> workers.Pacer:
+        return workers.Pacer(1)  # nothing is known of how long a user's step takes
+
+    def _take_steps(self, world: KnownMDP, hits: Floats, stream: Words, work: int) -> int:
+        user = self._methods.fields, self._memory, self._rng
+        tables = custom.Tables(self.layout.n_actions, world.next_states)
+        with self._methods.reporting():
+            work = self._steps(
+                self.trajectory, *user, tables, world.outcomes, world.starts, hits, stream, work
+            )
+        if self.status.pair == custom.BAD_ACTION:
+            raise self._bad_action(self.status.state, self.status.touched)
+        return work
+
+    def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
+        learner: Any = self.learner
+        returned = learner.policy(self._memory)
+        with naming(f"{self._methods.name}.policy"):
+            actions = checks.floats("what it returns", returned)
+            if actions.shape != (model.n_states,):
+                raise InputError(
+                    f"it must return an action for each of the {model.n_states:,} states, not an "
+                    f"array of shape {actions.shape}"
+                )
+            choice = pairs_of(model, actions)
+        policy = self.layout.policy(choice)
+        certificate = certify_policy(learner, self.layout, self.trajectory, choice)
+        reason = verdict(self.ending, certificate, epsilon_of(learner, self.layout))
+        return {
+            "policy": policy,
+            "values": evaluate(model, policy, learner.gamma),
+            "certificate": certificate,
+            "stop_reason": "loose" if reason == "budget" else reason,
+        }

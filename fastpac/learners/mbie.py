@@ -1,0 +1,48 @@
+"""MBIE with an exploration bonus."""
+
+from dataclasses import dataclass
+
+from fastpac.core import checks, registry
+from fastpac.core.errors import InputError
+from fastpac.learners.online import OnlineLearner
+from fastpac.learners.optimism import OptimisticRun
+from fastpac.learners.trajectory import OnlineRun
+from fastpac_kernels.learners import mbie
+
+
+@registry.register(registry.LEARNER, "mbie")
+@dataclass(frozen=True, kw_only=True)
+class MBIE(OnlineLearner):
+    """Strehl and Littman's MBIE-EB: after n tries, a reward counts `bonus` R / sqrt(n) higher.
+
+    R is the range of the rewards. It runs for `max_samples` steps, and is certified only if its
+    certificate then proves `epsilon` at the start.
+
+    Examples
+    --------
+    >>> fp.MBIE(gamma=0.95).run(fp.models.river_swim(), seed=0, max_samples=5000).policy
+    array([1, 1, 1, 1, 1, 1])
+    """
+
+    bonus: float = 0.4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.store(self, bonus=checks.positive("bonus", self.bonus, or_zero=True))
+        if self.bonus > 1e9:
+            raise InputError(
+                f"bonus is a share of the rewards' range, so {self.bonus:g} is too large"
+            )
+
+    def _kind_of_run(self) -> type[OnlineRun]:
+        return _Run
+
+
+class _Run(OptimisticRun):
+    kernels = mbie
+    learner: MBIE
+
+    def set_up(self) -> None:
+        low, high = self.layout.reward_range
+        self.params = mbie.Params(self.learner.bonus * (high - low))
+        self.start_optimistic(self.params.bonus)

@@ -1,0 +1,86 @@
+"""What a trajectory's counts say: where it starts, the model behind it, and what they prove."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.learners.certificate import Certificate, Observed, Prover
+from fastpac.learners.layout import Layout
+from fastpac.learners.learner import Learner
+from fastpac.mdps.dynamics import owners_of
+from fastpac.mdps.mdp import MDP, mdp_of
+from fastpac.mdps.transitions import Transitions
+from fastpac_kernels.learners.certificate import Evidence
+from fastpac_kernels.learners.plans import Estimates
+from fastpac_kernels.learners.tally import NONE, SUCCESSOR_MASK
+from fastpac_kernels.learners.trajectory import Trajectory
+
+
+def seen_in(trajectory: Trajectory) -> Observed:
+    return Observed.of(trajectory.model, trajectory.others)
+
+
+def start_of(trajectory: Trajectory) -> int | None:
+    """Where the one trajectory began; None in episodes, or before it has."""
+    entry = trajectory.model.first_from[-1]
+    if trajectory.status[0].episodic or entry == NONE:
+        return None
+    return int(trajectory.model.keys[entry] & SUCCESSOR_MASK)
+
+
+def start_shares(layout: Layout, seen: Observed) -> NDArray[np.float64] | None:
+    """How often episodes began in each state."""
+    starts = slice(seen.rows[-2], None)
+    shares = np.bincount(seen.successors[starts], seen.shares[starts], layout.n_states)
+    shares = shares[: layout.n_states]
+    return shares / shares.sum() if shares.any() else None
+
+
+def gap_at_start(trajectory: Trajectory, prover: Prover, evidence: Evidence) -> float:
+    if (start := start_of(trajectory)) is not None:
+        return float(prover.gaps[start])
+    return prover.mean_gap(evidence, len(trajectory.pair_states))
+
+
+def certify_policy(
+    learner: Learner, layout: Layout, trajectory: Trajectory, choice: NDArray[np.uint32]
+) -> Certificate:
+    prover = Prover(layout, learner.gamma, learner.delta, choice)
+    return prover.certificate(gap_at_start(trajectory, prover, prover.update(seen_in(trajectory))))
+
+
+def verdict(ending: str, certificate: Certificate, epsilon: float) -> str:
+    """The stop reason of a run that only its certificate can vouch for."""
+    assert certificate.at_start is not None
+    if certificate.at_start <= epsilon:
+        return "proved"
+    return "loose" if ending == "halted" else ending
+
+
+def learned_model(layout: Layout, trajectory: Trajectory, frozen: Estimates | None = None) -> MDP:
+    """The observed frequencies as an MDP. An untried pair loops at the least reward.
+
+    With `frozen`, it is the model that plans use, in which only those pairs count as tried.
+    """
+    low, high = layout.reward_bounds
+    if frozen is None:
+        seen = seen_in(trajectory)
+        trusted, payoffs = seen.visits[:-1] > 0, low + (high - low) * seen.unit_rewards[:-1]
+    else:
+        seen, (trusted, payoffs) = Observed.of(trajectory.model), frozen
+    owners = owners_of(seen.rows)
+    kept, looping = np.append(trusted, False)[owners], np.flatnonzero(~trusted)
+    pairs = np.concatenate([owners[kept], looping])
+    origins = layout.pair_states[pairs]
+    successors = np.concatenate([seen.successors[kept], layout.pair_states[looping]])
+    ends = successors == layout.n_states
+    transitions = Transitions.from_list(
+        range(layout.n_states),
+        range(layout.n_actions),
+        origins,
+        layout.pair_actions[pairs],
+        np.where(ends, origins, successors),
+        np.concatenate([seen.shares[kept], np.ones(len(looping))]),
+        np.where(trusted, payoffs, layout.reward_range[0])[pairs],
+        ends,
+    )
+    return mdp_of(transitions.canonical(layout.sizes == 0), start_shares(layout, seen))

@@ -1,0 +1,42 @@
+"""R-max."""
+
+from dataclasses import dataclass
+
+from fastpac.core import checks, registry
+from fastpac.learners.online import OnlineLearner
+from fastpac.learners.optimism import OptimisticRun
+from fastpac.learners.trajectory import OnlineRun
+from fastpac_kernels.learners import r_max
+
+
+@registry.register(registry.LEARNER, "r-max")
+@dataclass(frozen=True, kw_only=True)
+class RMax(OnlineLearner):
+    """Brafman and Tennenholtz's R-max: a pair is worth the most until tried `m_known` times.
+
+    It runs for `max_samples` steps, and is certified only if its certificate then proves `epsilon`
+    at the start.
+
+    Examples
+    --------
+    >>> fp.RMax(gamma=0.95, m_known=16).run(fp.models.river_swim(), seed=0, max_samples=5000).policy
+    array([1, 1, 1, 1, 1, 1])
+    """
+
+    m_known: int = 20
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.store(self, m_known=checks.whole("m_known", self.m_known, most=2**53))
+
+    def _kind_of_run(self) -> type[OnlineRun]:
+        return _Run
+
+
+class _Run(OptimisticRun):
+    kernels = r_max
+    learner: RMax
+
+    def set_up(self) -> None:
+        self.params = r_max.Params(float(self.learner.m_known))
+        self.start_optimistic(bonus=0)

@@ -1,0 +1,217 @@
+"""One run of an online learner, and the ways to drive it: on an MDP, or a step at a time."""
+
+from abc import ABC, abstractmethod
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from fastpac.core import seeds, workers
+from fastpac.core.errors import InputError
+from fastpac.core.progress import Progress
+from fastpac.learners.learner import Learner, result_fields
+from fastpac.learners.observations import learned_model, start_of
+from fastpac.learners.online_result import Curve, OnlineResult
+from fastpac.learners.oracle import KnownMDP
+from fastpac.learners.simulator import bad_reward, is_reward
+from fastpac.learners.task import Task
+from fastpac.mdps import gym
+from fastpac.mdps.mdp import MDP
+from fastpac_kernels.core.arrays import Floats, Words, private_zeros
+from fastpac_kernels.core.handles import new_handles
+from fastpac_kernels.core.records import new_records
+from fastpac_kernels.learners import online
+from fastpac_kernels.learners import trajectory as trajectories
+from fastpac_kernels.learners.tally import NONE, new_tally, with_room
+from fastpac_kernels.learners.worlds import bank
+
+CURVE_ROWS = 1024
+NO_LIMIT = 2**62
+
+_ENDINGS = {
+    trajectories.HALT: "halted",
+    trajectories.SPENT: "budget",
+    trajectories.BLOCKED: "time_limit",
+    trajectories.STUCK: "dead_end",
+}
+_STEPS_PER_REPORT = 64
+
+
+class OnlineRun(ABC):
+    """Each learner has a subclass. It names its `kernels`, and sets their `params` and `state`."""
+
+    kernels: ModuleType
+    params: Any = None
+    state: Any = None
+
+    def __init__(
+        self, learner: Learner, task: Task, budget: int | None, seed: int, number: int
+    ) -> None:
+        self.learner, self.task, self.layout = learner, task, task.layout
+        self.seed, self.number, self.ending = seed, number, "running"
+        self._handle: Any = None
+        self._stepper: Any = None
+        layout = task.layout
+        self.trajectory = trajectories.Trajectory(
+            status=new_records(
+                trajectories.Status,
+                budget=min(budget or NO_LIMIT, NO_LIMIT),
+                touched=NONE,
+                starting=True,
+                episodic=bool(task.episodic),
+                curve_stride=1,
+                next_row_at=1,
+            ),
+            stream=seeds.stream(seed, 2 * number),
+            pairs=layout.pairs,
+            pair_states=layout.pair_states,
+            pair_actions=layout.pair_actions,
+            reward_low=float(layout.reward_bounds[0]),
+            reward_width=float(layout.reward_width),
+            can_reset=task.can_reset,
+            model=new_tally(layout.n_pairs + 1, layout.n_states),
+            others=new_tally(layout.n_pairs + 1, layout.n_states),
+            known_at=np.full(layout.n_states, NONE, np.int64),
+            phase_steps=private_zeros(3, np.int64),
+            curve=new_records(trajectories.CurveRow, CURVE_ROWS),
+        )
+        self.set_up()
+
+    @classmethod
+    def compile(cls, learner: Any, task: Task) -> bool:
+        """On the calling thread, which is open to Ctrl-C. True if whole runs are compiled."""
+        (online.mdp_runner if task.compiled else online.stepper)(cls.kernels)
+        return task.compiled
+
+    @abstractmethod
+    def set_up(self) -> None: ...
+
+    def next_round(self) -> bool:
+        """Answer the kernel's request for a new round. False if the run is complete instead."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
+        """The result's policy, values, certificate, stop_reason and other fields of its own.
+
+        `self.ending` is "halted", "running", "budget", "time_limit" or "dead_end".
+        """
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_handle": None, "_stepper": None}
+
+    @property
+    def status(self) -> trajectories.Status:
+        return self.trajectory.status[0]
+
+    @property
+    def done(self) -> bool:
+        return self.ending != "running"
+
+    def decide(self, position: int) -> int:
+        """An action; or a negative number if the episode should end or the run has."""
+        while True:
+            if self._handle is None:
+                self._hold()
+            action = self._stepper.act(self._handle, position)
+            if action >= 0 or action == trajectories.RESET or not self._serve(action):
+                return action
+
+    def take_in(self, reward: Any, next_state: Any, terminated: bool, truncated: bool) -> int:
+        """Check and count a step. Returns its successor, which is `n_states` on termination."""
+        layout = self.layout
+        if not is_reward(reward, layout):
+            raise bad_reward(reward, layout, self.status.pair)
+        successor = layout.n_states if terminated else self.task.states.position(next_state)
+        if successor in layout.terminal_states:
+            successor = layout.n_states
+        if (truncated or successor == layout.n_states) and self.learner.gamma == 1:
+            raise InputError(
+                "the average reward is for tasks without an end, but an episode has ended; use E3, "
+                "or make the environment with max_episode_steps=-1"
+            )
+        if self._handle is None:
+            self._hold()
+        self._stepper.take_in(self._handle, float(reward), successor, bool(truncated))
+        return successor
+
+    def _hold(self) -> None:
+        self._handle, self._stepper = new_handles(), online.stepper(self.kernels)
+        self._stepper.hold(self._handle, self.trajectory, self.params, self.state)
+
+    def _serve(self, request: int) -> bool:
+        """Do what a kernel has stopped for. False if the run has ended."""
+        workers.checkpoint()
+        self._handle, model, others = None, self.trajectory.model, self.trajectory.others
+        self.trajectory = self.trajectory._replace(model=with_room(model), others=with_room(others))
+        if request == trajectories.NEXT_ROUND and not self.next_round():
+            request = trajectories.HALT
+        self.ending = _ENDINGS.get(request, "running")
+        return not self.done
+
+    def run_on_mdp(self, world: KnownMDP, bar: Progress) -> None:
+        stream, pacer = seeds.stream(self.seed, 2 * self.number + 1), self._new_pacer()
+        hits = private_zeros(len(world.outcomes.rewards), np.float64)
+        while not self.done:
+            pacer.call(self._take_steps, world, hits, stream)
+            self._serve(int(self.status.pair))
+            bar.reach(int(self.status.steps))
+        scale = self.trajectory.reward_low, self.trajectory.reward_width
+        others = bank(self.trajectory.others, world.outcomes, hits, *scale)
+        self.trajectory = self.trajectory._replace(others=others)
+
+    def _new_pacer(self) -> workers.Pacer:
+        return workers.Pacer(2**14)
+
+    def _take_steps(self, world: KnownMDP, hits: Floats, stream: Words, work: int) -> int:
+        return online.mdp_runner(self.kernels)(
+            self.trajectory,
+            self.params,
+            self.state,
+            world.outcomes,
+            world.starts,
+            hits,
+            stream,
+            work,
+        )
+
+    def run_on_environment(self, env: Any, bar: Progress) -> None:
+        position, element = self.task.states.position, self.task.actions.element
+        seed = int(seeds.generator(self.seed, self.number, seeds.SIMULATOR).integers(2**31))
+        state, ended = position(gym.reset(env, seed=seed)), self.layout.n_states
+        while True:
+            for _ in range(_STEPS_PER_REPORT):
+                action, truncated = self.decide(state), True
+                if action >= 0:
+                    outcome = env.step(element(action))
+                    try:
+                        observation, reward, terminated, truncated, _ = outcome
+                    except (TypeError, ValueError):
+                        raise gym.bad_step(outcome) from None
+                    state = self.take_in(reward, observation, terminated, truncated)
+                elif self.done:
+                    return
+                if truncated or state == ended:
+                    state = position(gym.reset(env))
+            workers.checkpoint()
+            bar.reach(int(self.status.steps))
+
+    def result(self, *, with_certificate: bool) -> OnlineResult:
+        trajectory, status = self.trajectory, self.status
+        phases = ("wandering", "exploring", "exploiting")
+        totals = dict(zip(phases, trajectory.phase_steps.tolist(), strict=True))
+        totals["total_reward"] = float(status.total_reward)
+        rows = np.asarray(trajectory.curve[: status.curve_rows])
+        rows, last = rows[rows["steps"] < status.steps], totals | {"steps": int(status.steps)}
+        model = learned_model(self.layout, trajectory)
+        fields: dict[str, Any] = {"state": start_of(trajectory)}
+        fields |= self.conclude(model, with_certificate)
+        return OnlineResult(
+            **result_fields(self.learner, self.layout, self.seed, **fields),
+            **totals,
+            samples=int(status.steps),
+            episodes=int(status.episodes),
+            known_at=trajectory.known_at.copy(),
+            curve=Curve(**{name: np.append(rows[name], last[name]) for name in last}),
+            model=model,
+        )

@@ -1,1 +1,0 @@
-"""Learning a near-optimal policy from samples."""

@@ -1,0 +1,350 @@
+"""Paired betting: the leader bets, score by score, that it is within epsilon of each rival.
+
+    for each rival, and each pair of scores that it and the leader both have, in the order asked:
+        excess = the leader's score - the rival's score + epsilon
+        for each bet: purse[bet] *= 1 + bet * excess
+        the rival is beaten once the purses sum to the goal, (n - 1) / delta
+    if every rival is beaten: return the leader
+    if a rival is clearly ahead: make it the leader, and play its duels from the start
+    else: pull the rival that is furthest from beaten, or the leader if it has fewer scores
+
+If the leader is more than epsilon behind the best arm, its wealth against that arm is a
+supermartingale. Ville's inequality and a union over the n - 1 possible leaders give delta. Which
+arm leads and which is pulled are heuristics, on which the proof does not depend.
+
+On a test set, the excess is measured against what the remaining items could sum to. A score of NaN
+is unknown, and counts as the worst for the leader.
+
+In the manual, lambda is `bets`, D the difference of a pair, and m is `deficit / left`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.bandits.run import FINISHED, Run, finish_with_leader
+from fastpac_kernels.bandits.singles import NOTHING, one_at_a_time, start
+from fastpac_kernels.core.arrays import Flags, Floats, Ints, private_zeros
+from fastpac_kernels.core.jit import inlined, kernel, reordering
+from fastpac_kernels.core.records import Record, Records, new_records
+
+_FIRST_ROOM = 8
+_MOST_SCORES = 2**29
+_BEATEN = math.inf
+
+
+class Params(NamedTuple):
+    epsilon: float
+    goal: float
+    max_pulls: int
+    """Of one arm."""
+    test_set: int
+    """The number of items, if the best on those very items is sought; otherwise 0."""
+    ratio: int
+    """1 or 2: so many of the leader's scores are averaged against each of a rival's."""
+    bets: Floats
+    weights: Floats
+    """What each bet's purse starts with. They sum to at most 1."""
+
+
+class Progress(Record):
+    rival: int  # the one that is being pulled
+    stretch_end: int  # the pairs at which another rival is chosen; 0 to choose now
+    reviewed_at: int  # the leader's pulls when all duels were last brought up to date
+    used: int  # places in `scores`
+    largest_room: int
+
+
+class Duel(Record):
+    """The leader against one rival."""
+
+    pairs: int
+    lead: float  # the sum of the pairs' differences
+    squares: float  # the sum of their squares
+
+
+class State(NamedTuple):
+    """`duels`, `wealths` and `purses` have one more place than there are arms, as work space."""
+
+    progress: Records[Progress]
+    issued: Floats
+    duels: Records[Duel]
+    wealths: Floats
+    purses: Floats
+    """For each duel in turn, one for each bet."""
+    scores: Floats
+    starts: Ints
+    rooms: Ints
+    """An arm's scores lie in order from scores[starts[arm]] on, with room for rooms[arm]."""
+
+
+def new_state(n_arms: int, params: Params) -> State:
+    return State(
+        progress=new_records(Progress),
+        issued=private_zeros(n_arms, np.float64),
+        duels=new_records(Duel, n_arms + 1),
+        wealths=private_zeros(n_arms + 1, np.float64),
+        purses=private_zeros((n_arms + 1) * len(params.bets), np.float64),
+        scores=private_zeros(4 * _FIRST_ROOM * n_arms, np.float64),
+        starts=private_zeros(n_arms, np.int64),
+        rooms=private_zeros(n_arms, np.int64),
+    )
+
+
+def with_room(state: State) -> State:
+    progress = state.progress[0]
+    wanted = progress.used + 2 * progress.largest_room
+    if wanted <= len(state.scores):
+        return state
+    scores = private_zeros(wanted + wanted // 2, np.float64)
+    scores[: progress.used] = state.scores[: progress.used]
+    return state._replace(scores=scores)
+
+
+@inlined
+def _open(params: Params, state: State, place: int) -> None:
+    duel, n_bets = state.duels[place], len(params.bets)
+    duel.pairs, duel.lead, duel.squares = 0, 0.0, 0.0
+    state.wealths[place] = 1.0
+    for bet in range(n_bets):
+        state.purses[place * n_bets + bet] = params.weights[bet]
+
+
+@reordering
+def _stake(purses: Floats, bets: Floats, excess: float) -> float:
+    wealth = 0.0
+    for bet in range(len(purses)):
+        purse = purses[bet] * (1.0 + bets[bet] * excess)
+        purses[bet] = purse = purse if purse > 1e-200 else 0.0  # subnormal numbers are slow
+        wealth += purse
+    return wealth
+
+
+@inlined
+def _least_difference(leader: Floats, rival: Floats, pair: int, ratio: int) -> float:
+    total = 0.0
+    for index in range(ratio * pair, ratio * (pair + 1)):
+        total += 0.0 if math.isnan(leader[index]) else leader[index]
+    return total / ratio - (1.0 if math.isnan(rival[pair]) else rival[pair])
+
+
+@kernel
+def _bet_on_pairs(
+    params: Params,
+    duels: Records[Duel],
+    purses: Floats,
+    wealth: float,
+    leader: Floats,
+    rival: Floats,
+    epsilon: float,
+) -> float:
+    """Take duels[0] through the pairs that both have finished. Returns the wealth, or `_BEATEN`."""
+    duel, ratio, items = duels[0], params.ratio, float(params.test_set)
+    paired, finished = duel.pairs, min(len(leader) // ratio, len(rival))
+    while wealth < _BEATEN:
+        # The most that the remaining items can sum to, if the leader is over epsilon behind.
+        deficit, left = -epsilon * items - duel.lead, items - paired
+        if wealth >= params.goal or (items > 0 and deficit <= 1e-13 * items - left):
+            wealth = _BEATEN
+        elif paired < finished:
+            difference = 0.0
+            for index in range(ratio * paired, ratio * (paired + 1)):
+                difference += leader[index]
+            difference = difference / ratio - rival[paired]
+            excess = difference + epsilon
+            if math.isnan(difference):  # never on a test set, so the sums serve heuristics only
+                excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
+            elif items > 0:
+                excess = (difference * left - deficit) / (left + deficit)
+            wealth = _stake(purses, params.bets, excess)
+            duel.lead += difference
+            duel.squares += difference * difference
+            paired += 1
+        else:
+            break
+    duel.pairs = paired
+    return wealth
+
+
+@inlined
+def _play(run: Run, params: Params, state: State, place: int, rival: int, epsilon: float) -> None:
+    """Go on with the duel at this place, on the scores of the leader and this rival."""
+    leader, n_bets = run.status[0].arm, len(params.bets)
+    own, other = state.starts[leader], state.starts[rival]
+    state.wealths[place] = _bet_on_pairs(
+        params,
+        state.duels[place:],
+        state.purses[place * n_bets : (place + 1) * n_bets],
+        state.wealths[place],
+        state.scores[own : own + run.pulls[leader]],
+        state.scores[other : other + run.pulls[rival]],
+        epsilon,
+    )
+
+
+@inlined
+def _pairs_in(params: Params, leader_pulls: int) -> int:
+    return leader_pulls if params.ratio == 1 else leader_pulls >> 1
+
+
+@inlined
+def _finished(run: Run, params: Params, rival: int) -> int:
+    return min(_pairs_in(params, run.pulls[run.status[0].arm]), run.pulls[rival])
+
+
+@inlined
+def _update(run: Run, params: Params, state: State, rival: int) -> bool:
+    """Bring a duel up to date, and say whether the rival is still unbeaten."""
+    finished = _finished(run, params, rival)
+    if state.wealths[rival] < _BEATEN and (state.duels[rival].pairs < finished or finished == 0):
+        _play(run, params, state, rival, rival, params.epsilon)
+    return state.wealths[rival] < _BEATEN
+
+
+@inlined
+def _make_leader(run: Run, params: Params, state: State, leader: int) -> None:
+    progress = state.progress[0]
+    run.status[0].arm, progress.stretch_end, progress.reviewed_at = leader, 0, -1
+    for arm in range(len(run.arms)):
+        _open(params, state, arm)
+    state.wealths[leader] = _BEATEN
+
+
+@kernel
+def _review(run: Run, params: Params, state: State) -> None:
+    """Bring every duel up to date; then finish, or hand the lead to a rival that has earned it."""
+    status, most_pairs = run.status[0], _pairs_in(params, params.max_pulls)
+    may_change = True
+    while True:
+        unbeaten, challenger, furthest, stuck = 0, NOTHING, 0.0, True
+        leader_pulls = state.progress[0].reviewed_at = run.pulls[status.arm]
+        leader_mean = run.totals[status.arm] / leader_pulls
+        for arm in range(len(run.arms)):
+            if state.wealths[arm] == _BEATEN or not _update(run, params, state, arm):
+                continue
+            duel = state.duels[arm]
+            unbeaten += 1
+            spent = duel.pairs >= most_pairs
+            stuck &= spent
+            # A margin keeps near ties from changing places, which would replay every duel.
+            margin = 0.0 if spent else 0.25 * math.sqrt(duel.squares)
+            behind = -duel.lead
+            if params.ratio > 1:  # each would see other scores of the other: both might seem behind
+                behind = duel.pairs * (run.totals[arm] / run.pulls[arm] - leader_mean)
+            if behind > max(margin, furthest) and 3 * params.ratio * duel.pairs >= leader_pulls:
+                challenger, furthest = arm, behind
+        if unbeaten == 0:
+            finish_with_leader(run, FINISHED)
+        # On a whole test set each change is to a better arm, so they come to an end.
+        if challenger == NOTHING or not (may_change or (stuck and params.test_set > 0)):
+            return
+        _make_leader(run, params, state, challenger)
+        may_change = False
+
+
+@inlined
+def begin(run: Run, params: Params, state: State) -> None:
+    start(run, state.issued)
+    progress = state.progress[0]
+    progress.rival = progress.used = progress.largest_room = 0
+    for arm in range(len(run.arms)):
+        state.starts[arm] = state.rooms[arm] = 0
+    _make_leader(run, params, state, 0)
+
+
+@inlined
+def _keep(run: Run, state: State, arm: int, score: float) -> None:
+    progress, held = state.progress[0], run.pulls[arm] - 1
+    if held == state.rooms[arm]:  # move its scores to a place twice the size
+        for index in range(held):
+            state.scores[progress.used + index] = state.scores[state.starts[arm] + index]
+        state.starts[arm], state.rooms[arm] = progress.used, max(_FIRST_ROOM, 2 * held)
+        progress.used += state.rooms[arm]
+        progress.largest_room = max(progress.largest_room, state.rooms[arm])
+        run.status[0].needs_room = progress.used + 2 * progress.largest_room > len(state.scores)
+    state.scores[state.starts[arm] + held] = score
+
+
+@inlined
+def absorb(run: Run, params: Params, state: State, arm: int, score: float) -> None:
+    status, progress = run.status[0], state.progress[0]
+    status.in_flight -= 1
+    _keep(run, state, arm, score)
+    rival = progress.rival
+    routine = (
+        status.in_flight == 0 and progress.stretch_end > 0 and (arm == rival or arm == status.arm)
+    )
+    # Far from the goal, a stretch is cheaper to play all at once.
+    far = 3 * state.wealths[rival] < params.goal
+    in_stretch = routine and _finished(run, params, rival) < progress.stretch_end
+    if in_stretch and (far or _update(run, params, state, rival)):
+        return
+    progress.stretch_end = 0
+    # If only this rival has moved, and it is neither beaten nor ahead, there is nothing to review.
+    alone = routine and run.pulls[status.arm] == progress.reviewed_at
+    if not (alone and _update(run, params, state, rival) and state.duels[rival].lead > 0):
+        _review(run, params, state)
+
+
+@kernel
+def revise(run: Run, params: Params, state: State, arm: int, turn: int, score: float) -> None:
+    """Put a score in the place of an unknown one, and play the duels again."""
+    state.scores[state.starts[arm] + turn] = score
+    _make_leader(run, params, state, run.status[0].arm)
+    _review(run, params, state)
+
+
+@inlined
+def choose(run: Run, params: Params, state: State) -> int:
+    """The rival whose wealth and pulls are least, for a short stretch; or the leader, if behind."""
+    progress, issued, leader = state.progress[0], state.issued, run.status[0].arm
+    if progress.used + 2 * progress.largest_room > _MOST_SCORES:
+        return NOTHING
+    if len(run.arms) == 1:
+        return leader if issued[leader] == 0 else NOTHING
+    rival, ahead = progress.rival, float(_pairs_in(params, int(issued[leader])))
+    if min(issued[rival], ahead) >= progress.stretch_end:
+        rival, least, most_pairs = NOTHING, math.inf, _pairs_in(params, params.max_pulls)
+        for arm in range(len(issued)):
+            pairs = min(issued[arm], ahead)
+            if pairs < most_pairs and state.wealths[arm] < _BEATEN:
+                priority = (state.wealths[arm] + 1e-9) * (pairs + 1.0)
+                waiting = issued[arm] - run.pulls[arm]
+                if waiting > 0:  # count on the pairs in flight to do as the earlier ones did
+                    priority *= math.exp(min(50.0, 3.0 * waiting / (run.pulls[arm] + 8.0)))
+                if priority < least:
+                    rival, least = arm, priority
+        if rival == NOTHING:
+            return NOTHING
+        so_far = int(min(issued[rival], ahead))
+        progress.rival, progress.stretch_end = rival, min(most_pairs, so_far + 1 + so_far // 24)
+    return leader if ahead < issued[rival] else rival
+
+
+@kernel
+def standing(run: Run, params: Params, state: State, rivals: Flags) -> float:
+    """The least epsilon, rounded up, at which the run's own bets would have beaten every rival."""
+    spare, n_bets, proved = len(run.arms), len(params.bets), params.epsilon
+    trial = state.duels[spare]
+    for arm in range(len(rivals)):
+        # On a copy, since looking must not change the run.
+        duel, state.wealths[spare] = state.duels[arm], state.wealths[arm]
+        trial.pairs, trial.lead, trial.squares = duel.pairs, duel.lead, duel.squares
+        for bet in range(n_bets):
+            state.purses[spare * n_bets + bet] = state.purses[arm * n_bets + bet]
+        _play(run, params, state, spare, arm, params.epsilon)
+        rivals[arm] = state.wealths[spare] < _BEATEN
+        low, high, epsilon = proved, 1.0, proved
+        while rivals[arm] and high - low > 1e-4 * high:
+            _open(params, state, spare)
+            _play(run, params, state, spare, arm, epsilon)
+            low, high = (low, epsilon) if state.wealths[spare] == _BEATEN else (epsilon, high)
+            epsilon = 0.5 * (low + high)
+        proved = high if rivals[arm] else proved
+    return proved
+
+
+@inlined
+def advance(run: Run, params: Params, state: State) -> None:
+    one_at_a_time(begin, absorb, choose, run, params, state)

@@ -1,0 +1,53 @@
+"""How kernels hand their arrays to a user's compiled code."""
+
+from typing import Any, TypeVar
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+Value = TypeVar("Value")
+
+
+def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        members = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+        return context.make_tuple(
+            builder, kind, [without_owner(context, builder, *member) for member in members]
+        )
+    if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
+        fields = cgutils.create_struct_proxy(kind)(context, builder, value=value)
+        fields.meminfo = cgutils.get_null_value(fields.meminfo.type)
+        return fields._getvalue()
+    return value
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _borrow(typing_context: Any, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return without_owner(context, builder, kind, arguments[0])
+
+    return kind(kind), generate
+
+
+def borrowed(value: Value) -> Value:
+    """The same arrays or Generator, but not reference-counted, which would cost more than a pull.
+
+    The caller's own arguments keep them alive.
+    """
+    return value
+
+
+overload(borrowed, strict=False, jit_options={"forceinline": True})(
+    lambda value: lambda value: _borrow(value)
+)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def read_only(typing_context: Any, kind: Any) -> Any:
+    """A borrowed array, as a type that cannot be written to."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return arguments[0]
+
+    return kind.copy(readonly=True)(kind), generate

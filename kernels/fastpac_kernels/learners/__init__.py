@@ -1,0 +1,1 @@
+"""The learners, their drivers, and the certificates that their samples give."""

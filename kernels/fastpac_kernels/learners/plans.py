@@ -1,0 +1,160 @@
+"""Planning on the learned model, in place, as it changes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.core.arrays import Flags, Floats, Indices, Unsigned
+from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.learners.tally import NONE, SUCCESSOR_BITS, SUCCESSOR_MASK, Tally
+from fastpac_kernels.learners.trajectory import Trajectory
+
+
+class Estimates(NamedTuple):
+    """The pairs that plans may rely on, and the reward that each is taken to pay."""
+
+    modelled: Flags
+    payoffs: Floats
+
+
+class Queue(Record):
+    head: int
+    length: int
+
+
+class Plan(NamedTuple):
+    """Values and a policy on the learned model. T-step plans have a `choice` for each step."""
+
+    gamma: float
+    paid: float
+    """1 if payoffs count; 0 if only reaching a pair outside the model does."""
+    unmodelled: float
+    """The worth of a pair outside the model."""
+    relative: float
+    absolute: float
+    """A value is left alone if it would move by less than `relative` of itself plus `absolute`."""
+    values: Floats
+    spare: Floats
+    choice: Unsigned
+    queue: Records[Queue]
+    waiting: Indices
+    """The queue's states, in a ring."""
+    queued: Flags
+
+
+@inlined
+def enqueue(plan: Plan, state: int) -> None:
+    queue = plan.queue[0]
+    if not plan.queued[state]:
+        end = queue.head + queue.length
+        plan.waiting[end - len(plan.waiting) if end >= len(plan.waiting) else end] = state
+        plan.queued[state] = True
+        queue.length += 1
+
+
+@inlined
+def mean_after(model: Tally, pair: int, values: Floats, skipped: int) -> tuple[float, float, int]:
+    """The observed mean of `values` but for one successor, that one's share, and the work."""
+    total, passed, work, entry = 0.0, 0.0, 1, model.first_from[pair]
+    while entry != NONE:
+        index = np.uint32(entry)
+        successor, count = model.keys[index] & SUCCESSOR_MASK, model.counts[index]
+        total += 0.0 if successor == skipped else count * values[np.uint64(successor)]
+        passed += count if successor == skipped else 0.0
+        entry, work = model.next_from[index], work + 1
+    share = 1.0 / model.visits[pair]
+    return total * share, min(1.0, passed * share), work
+
+
+@kernel
+def _work_off(
+    plan: Plan,
+    model: Tally,
+    pairs: Unsigned,
+    pair_states: Unsigned,
+    modelled: Flags,
+    payoffs: Floats,
+    work_left: int,
+) -> int:
+    queue, gamma = plan.queue[0], plan.gamma
+    while queue.length > 0 and work_left > 0:
+        state = int(plan.waiting[queue.head])
+        queue.head = 0 if queue.head + 1 == len(plan.waiting) else queue.head + 1
+        queue.length -= 1
+        plan.queued[state] = False
+        best = -math.inf
+        for pair in range(np.int64(pairs[state]), np.int64(pairs[state + 1])):
+            value = plan.unmodelled
+            if modelled[pair]:
+                mean, stay, work = mean_after(model, pair, plan.values, state)
+                value = (plan.paid * payoffs[pair] + gamma * mean) / (1.0 - gamma * stay)
+                work_left -= work
+            if value > best:
+                best, plan.choice[state] = value, pair
+        work_left -= 1
+        old = plan.values[state]
+        if abs(best - old) > plan.relative * abs(old) + plan.absolute:
+            plan.values[state] = best
+            entry = model.first_into[state]
+            while entry != NONE:
+                source = model.keys[entry] >> SUCCESSOR_BITS
+                if source < len(pair_states) and modelled[source]:
+                    enqueue(plan, int(np.int64(pair_states[source])))
+                entry = model.next_into[entry]
+    return work_left
+
+
+@inlined
+def settle(trajectory: Trajectory, estimates: Estimates, plan: Plan) -> bool:
+    """Update the queued states, and those that lead to any that moved. False if work ran out.
+
+    A value changes only by more than its tolerance, and then its predecessors are looked at again.
+    So with an empty queue, every state is greedy and within its tolerance of its backup.
+    """
+    status = trajectory.status[0]
+    if plan.queue[0].length > 0:
+        status.work_left = _work_off(
+            plan,
+            trajectory.model,
+            trajectory.pairs,
+            trajectory.pair_states,
+            estimates.modelled,
+            estimates.payoffs,
+            status.work_left,
+        )
+    return plan.queue[0].length == 0
+
+
+@kernel
+def induct_one_step(
+    plan: Plan,
+    model: Tally,
+    pairs: Unsigned,
+    modelled: Flags,
+    payoffs: Floats,
+    step: int,
+    left: int,
+) -> int:
+    """Totals and choices with `left` steps to go, from those with one fewer. Returns the work."""
+    n_states, spent = len(pairs) - 1, 0
+    for state in range(n_states):
+        plan.spare[state] = plan.values[state] if left > 1 else 0.0
+    for state in range(n_states):
+        best = -math.inf
+        for pair in range(np.int64(pairs[state]), np.int64(pairs[state + 1])):
+            value = plan.unmodelled * left
+            if modelled[pair]:
+                mean, _, work = mean_after(model, pair, plan.spare, NONE)
+                value, spent = plan.paid * payoffs[pair] + mean, spent + work
+            if value > best:
+                best, plan.choice[step * n_states + state] = value, pair
+        plan.values[state] = best
+    return spent + n_states
+
+
+@inlined
+def mean_payoff(trajectory: Trajectory, pair: int) -> float:
+    total, visits = trajectory.model.rewards[pair], trajectory.model.visits[pair]
+    return trajectory.reward_low + trajectory.reward_width * total / visits

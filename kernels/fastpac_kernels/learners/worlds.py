@@ -1,0 +1,189 @@
+"""An MDP as a bandit source: the arms are a state's actions, and a pull is a sampled backup.
+
+Every sample also goes into the tally. A draw that needs a larger tally, or meets a fault, makes no
+pull and reports ALL_WORK, which hands control back to Python.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.bandits.arms import ALL_WORK, Draw, Drawn, Generator
+from fastpac_kernels.core.arrays import Floats, Ints, Unsigned, Words
+from fastpac_kernels.core.categorical import Categories, draws_singly, next_hits
+from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.learners.tally import (
+    Tally,
+    has_room,
+    note_successor,
+    note_visits,
+    with_room,
+)
+
+
+class Focus(Record):
+    """Which state's actions are the arms, and how a backup is scaled to [0, 1]."""
+
+    first_pair: int  # arm 0
+    gamma: float
+    value_low: float
+    value_scale: float  # 1 / the range of the values
+    reward_low: float
+    reward_high: float
+    reward_width: float  # never 0
+
+
+NO_CALL, IN_CALL, BAD_RETURN = range(3)
+
+
+class Call(Record):
+    """The last call of a user's compiled simulator, kept so that a fault can be reported."""
+
+    stage: int  # NO_CALL, IN_CALL or BAD_RETURN
+    pair: int
+    successor: float
+    reward: float
+
+
+class Outcomes(NamedTuple):
+    """A known MDP, ready to be sampled: a row of `table` for each pair."""
+
+    table: Categories
+    successors: Unsigned
+    """`n_states` for termination."""
+    rewards: Floats
+
+
+class Calls(NamedTuple):
+    """What a user's compiled simulator needs."""
+
+    rng: Generator
+    pair_states: Unsigned
+    pair_actions: Ints
+    last_call: Records[Call]
+
+
+class KnownBackups(NamedTuple):
+    world: Outcomes
+    hits: Floats
+    """For each outcome, the samples that `bank` has yet to move into the tally."""
+    focus: Records[Focus]
+    values: Floats
+    """Of the states, and then 0 for termination."""
+
+
+class CalledBackups(NamedTuple):
+    world: Calls
+    tally: Tally
+    focus: Records[Focus]
+    values: Floats
+
+
+@inlined
+def _scaled_backup(focus: Focus, reward: float, next_value: float) -> float:
+    return (reward + focus.gamma * next_value - focus.value_low) * focus.value_scale
+
+
+@inlined
+def _observe(
+    tally: Tally, focus: Focus, values: Floats, pair: int, successor: int, reward: float
+) -> float:
+    note_successor(tally, pair, successor, 1.0)
+    note_visits(tally, pair, 1.0, (reward - focus.reward_low) / focus.reward_width)
+    return _scaled_backup(focus, reward, values[successor])
+
+
+@inlined
+def draw_known(source: KnownBackups, arm: int, count: int, stream: Words) -> Drawn:
+    world, focus = source.world, source.focus[0]
+    pair = focus.first_pair + arm
+    singly, total, left, step = draws_singly(world.table, pair, count), 0.0, count, 0
+    while left > 0:
+        drawn, hits = next_hits(world.table, pair, singly, step, left, stream)
+        outcome = np.uint64(drawn)
+        source.hits[outcome] += hits
+        total += hits * _scaled_backup(
+            focus, world.rewards[outcome], source.values[world.successors[outcome]]
+        )
+        left, step = left - hits, step + 1
+    return total, count, step
+
+
+def bank(
+    tally: Tally, world: Outcomes, hits: Floats, reward_low: float, reward_width: float
+) -> Tally:
+    """Move counts by outcome into a tally. Counting so first keeps hashing out of hot loops."""
+    tally.room[0].wanted = min(
+        tally.room[0].used + int(np.count_nonzero(hits)), len(hits) + len(tally.first_into)
+    )
+    tally = with_room(tally)
+    _bank(tally, world, hits, reward_low, reward_width)
+    return tally
+
+
+@kernel
+def _bank(
+    tally: Tally, world: Outcomes, hits: Floats, reward_low: float, reward_width: float
+) -> None:
+    for pair in range(len(world.table.offsets) - 1):
+        for outcome in range(world.table.offsets[pair], world.table.offsets[pair + 1]):
+            count, hits[outcome] = hits[outcome], 0.0
+            if count > 0:
+                note_successor(tally, pair, int(np.int64(world.successors[outcome])), count)
+                note_visits(
+                    tally,
+                    pair,
+                    count,
+                    count * ((world.rewards[outcome] - reward_low) / reward_width),
+                )
+
+
+@kernel
+def absorb(
+    tally: Tally,
+    focus: Records[Focus],
+    values: Floats,
+    pair: int,
+    successors: Ints,
+    rewards: Floats,
+) -> float:
+    """Take in checked samples of a Python simulator; the tally must have room for them."""
+    total = 0.0
+    for index in range(len(successors)):
+        total += _observe(tally, focus[0], values, pair, successors[index], rewards[index])
+    return total
+
+
+def draw_by_calling(sample: Callable[..., Any], takes_rng: bool) -> Draw:
+    """A source around a user's compiled simulator: one call a draw."""
+    if takes_rng:
+        call = sample
+    else:
+
+        @inlined
+        def call(state: int, action: int, rng: Any) -> Any:
+            return sample(state, action)
+
+    @inlined
+    def draw_called(source: CalledBackups, arm: int, count: int, stream: Words) -> Drawn:
+        world, focus, n_states = source.world, source.focus[0], len(source.values) - 1
+        if not has_room(source.tally, 1):
+            return 0.0, 0, ALL_WORK
+        pair = focus.first_pair + arm
+        last_call = world.last_call[0]
+        last_call.stage, last_call.pair = IN_CALL, pair
+        outcome = call(np.int64(world.pair_states[pair]), world.pair_actions[pair], world.rng)
+        successor, reward = 1.0 * outcome[0], 1.0 * outcome[1]
+        ended = len(outcome) == 3 and outcome[-1] != 0
+        in_range = ended or (0 <= successor < n_states and successor == np.floor(successor))
+        if len(outcome) > 3 or not (in_range and focus.reward_low <= reward <= focus.reward_high):
+            last_call.stage = BAD_RETURN
+            last_call.successor, last_call.reward = (0.0 if ended else successor), reward
+            return 0.0, 0, ALL_WORK
+        last_call.stage = NO_CALL
+        reached = n_states if ended else int(successor)
+        return _observe(source.tally, focus, source.values, pair, reached, reward), 1, 1
+
+    return draw_called

@@ -1,1 +1,0 @@
-"""Sampling an MDP, the evidence that it yields, and the learners built on both."""

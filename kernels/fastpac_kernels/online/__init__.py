@@ -1,1 +1,0 @@
-"""Agents that learn along one trajectory, and the drivers that step them."""
