@@ -77,13 +77,15 @@ def _betting(quick: bool) -> Contest:
     with contextlib.suppress(ImportError):
         contenders["best-arm's LUCB"] = baselines.best_arm_lucb(means, 0.02, _DELTA, peer_pulls)
 
+    def is_right(study: Any) -> bool:
+        return bool(study.certified.all() and means[study.arms].min() >= means.max() - 0.02)
+
     def agree(study: Any, pulls: Any) -> bool:
         """Ours found a good arm, and the peer, cut short, had begun to favour the better half."""
-        return bool(study.failure_rate == 0 and pulls[25:].sum() > pulls[:25].sum())
+        return is_right(study) and bool(pulls[25:].sum() > pulls[:25].sum())
 
-    return Contest(
-        contenders, agree, {OURS: int(ours().samples.sum()), "best-arm's LUCB": peer_pulls}
-    )
+    units = {OURS: int(ours().samples.sum()), "best-arm's LUCB": peer_pulls}
+    return Contest(contenders, agree, units, is_right=is_right)
 
 
 def _threads(quick: bool) -> Contest:

@@ -19,6 +19,8 @@ class Contest:
     """What some contenders need done, untimed, before each call."""
     bytes_read: int | None = None
     """For each unit of work, where throughput is the point."""
+    is_right: Callable[[Any], bool] | None = None
+    """Checks our result alone. A contest needs one if all its baselines may be missing."""
 
     def call(self, name: str) -> Any:
         if name in self.setups:

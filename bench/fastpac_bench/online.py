@@ -1,5 +1,7 @@
 """E3's steps a second, against Gymnasium's own."""
 
+import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ def _contest(quick: bool, *, compiled: bool) -> Contest:
     try:
         import gymnasium
     except ImportError:
-        return Contest({}, lambda ours, theirs: True)
+        return Contest({}, operator.eq)
     env, bare_steps = gymnasium.make(_LAKE), 3000 if quick else 50_000
     actions = np.random.default_rng(0).integers(4, size=bare_steps).tolist()
     mdp = fp.MDP.from_gymnasium(env)
@@ -47,7 +49,14 @@ def _large_grid(quick: bool) -> Contest:
     """The goal ends an episode. If it absorbed, E3 would rightly halt on falling into it."""
     grid, learner = fp.models.grid_world(15 if quick else 100), fp.E3(gamma=0.99, m_known=20)
     mdp = fp.MDP(grid.transitions, grid.rewards, terminal=[grid.n_states - 1])
-    return Contest({OURS: lambda: learner.run(mdp, seed=0, progress=False)}, lambda *_: True)
+
+    def is_right(result: Any) -> bool:
+        """It has learned to reach the goal nearly as fast as the best policy does."""
+        achieved, best = fp.evaluate(mdp, result.policy, 0.99), fp.solve(mdp, 0.99).values
+        return bool(best[0] - achieved[0] <= 5 * result.epsilon)
+
+    ours = partial(learner.run, mdp, seed=0, progress=False)
+    return Contest({OURS: ours}, operator.eq, is_right=is_right)
 
 
 COMPARISONS = [

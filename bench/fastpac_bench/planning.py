@@ -97,7 +97,12 @@ def _contest(build: Callable[[bool], fp.MDP], gamma: float, quick: bool) -> Cont
         values = theirs.getValueVector() if hasattr(theirs, "getValueVector") else theirs
         return bool(abs(ours - values).max() <= 2 * _TOLERANCE)
 
-    return Contest(contenders, agree, setups=setups)
+    def is_right(values: Any) -> bool:
+        later = (mdp.transitions @ values).reshape(mdp.rewards.shape)
+        backups = np.nanmax(mdp.rewards + gamma * later, axis=1)
+        return bool(abs(backups - values).max() <= 2 * _TOLERANCE)
+
+    return Contest(contenders, agree, setups=setups, is_right=is_right)
 
 
 def _random(quick: bool) -> fp.MDP:

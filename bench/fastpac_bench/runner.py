@@ -10,7 +10,7 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits, learning, online, planning, reading, sweeps
+from fastpac_bench import bandits, custom, learning, online, planning, reading, sweeps
 from fastpac_bench.comparison import OURS, Comparison
 
 COMPARISONS = [
@@ -18,6 +18,7 @@ COMPARISONS = [
     *planning.COMPARISONS,
     *learning.COMPARISONS,
     *online.COMPARISONS,
+    *custom.COMPARISONS,
     *sweeps.COMPARISONS,
     *reading.COMPARISONS,
 ]

@@ -24,6 +24,7 @@ class Chooser:
 
     def __init__(self, algorithm: Any, n_arms: int, budget: int | None) -> None:
         self._n_arms, self.budget = n_arms, budget
+        self.most_pulls = min(budget or MAX_UNBUDGETED_PULLS, 2**62)
         self.methods = UserMethods(algorithm, {"choose": _ARGUMENTS}, n_arms)
         self.choose = self.methods["choose"]
         if self.methods.is_compiled:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from fastpac.bandits.arms.base import Arms, Source, source_of
 from fastpac.bandits.arms.called import CalledSource
-from fastpac.bandits.choose import MAX_UNBUDGETED_PULLS
 from fastpac.bandits.machine import Machine
 from fastpac.bandits.program import PreparedAlgorithm
 from fastpac.core import seeds, workers
@@ -153,7 +152,7 @@ class Simulation:
         machine, pacer, methods = Machine.of(self._prepared), self._pacer(watch), chooser.methods
         run, status, generators = machine.run, machine.run.status[0], seeds.RunGenerators(seed)
         stream, key = new_stream(), seeds.stream_key(seed)
-        budget = min(chooser.budget or MAX_UNBUDGETED_PULLS, 2**62)
+        budget = chooser.most_pulls
         for number in itertools.chain.from_iterable(chunks):
             user = methods.fields, methods.new_memory(), generators.for_run(number)
             tables, status.n_asked = source.for_run(seed, number), 0

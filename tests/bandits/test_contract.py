@@ -9,7 +9,7 @@ import random
 import numba
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import fastpac as fp
 from fastpac.core import registry
@@ -78,6 +78,24 @@ def test_fails_less_than_delta_with_rivals_just_out_of_reach(make, tight):
     study = fp.replicate(algorithm, fp.BernoulliArms(means), runs=1000, seed=0)
     assert study.certified_rate == 1
     assert study.failure_interval[1] < 0.2
+
+
+def test_it_gathers_the_evidence_that_any_valid_rule_needs(make):
+    """Failures are too rare to count at a tiny delta, but the pulls show a threshold that is low.
+
+    Take any other means under which the answer would be wrong. The pulls' expected log-likelihood
+    ratio against those must reach ln(1 / 2.4 delta) (Kaufmann, Cappe and Garivier 2016, Lemma 1).
+    The tight rules pass by less than a factor of two.
+    """
+    means, delta = np.array([0.55, 0.45]), 1e-150
+    algorithm = make(means, epsilon=0.02, delta=delta, tight=True)
+    runs = [algorithm.run(fp.BernoulliArms(means), seed=seed) for seed in range(12)]
+    assert all(run.certified and run.arm == 0 for run in runs)
+    pulls = np.mean([run.samples_per_arm for run in runs], axis=0)
+    lowered = np.linspace(0.4, 0.6, 201)[:, None]
+    others = np.hstack([lowered, lowered + algorithm.epsilon])
+    divergences = special.rel_entr(means, others) + special.rel_entr(1 - means, 1 - others)
+    assert (divergences @ pulls).min() > 0.9 * -math.log(2.4 * delta)
 
 
 def test_pulls_obey_the_stated_count(make):

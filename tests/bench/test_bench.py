@@ -1,8 +1,12 @@
 import copy
+import dataclasses
 import json
+import os
 
+import pandas as pd
 import pytest
 
+import fastpac as fp
 from fastpac_bench import history, runner
 from fastpac_bench.comparison import OURS
 
@@ -15,13 +19,36 @@ def timings(**seconds):
     return {"benchmarks": rows}
 
 
+def spoiled(result):
+    """A wrong result of the same kind."""
+    if isinstance(result, list):
+        return [dataclasses.replace(each, arm=each.arm + 1) for each in result]
+    if isinstance(result, fp.LearningStudy):
+        return dataclasses.replace(result, errors=result.errors + 1)
+    if isinstance(result, fp.BanditStudy):
+        return dataclasses.replace(result, arms=0 * result.arms)
+    if isinstance(result, fp.OnlineResult):
+        return dataclasses.replace(result, policy=0 * result.policy, known_at=0 * result.known_at)
+    if isinstance(result, fp.TableArms):
+        return fp.TableArms([result.means / 2])
+    if isinstance(result, pd.DataFrame):
+        return result.assign(samples=result["samples"] + 1)
+    return 1.5 * result + 1
+
+
 @pytest.mark.parametrize("comparison", runner.COMPARISONS, ids=lambda each: each.name)
-def test_every_baseline_agrees_with_fastpac(comparison):
+def test_every_benchmark_checks_its_result_and_would_notice_a_wrong_one(comparison):
     contest = comparison.prepare(True)
     results = {name: contest.call(name) for name in contest.contenders}
     ours = results.pop(OURS)
     assert set(results) <= set(comparison.baselines)
-    assert all(contest.agree(ours, theirs) for theirs in results.values())
+    if os.environ.get("FASTPAC_REQUIRE_PEERS"):
+        assert set(results) == set(comparison.baselines)
+    checks = [lambda own, theirs=theirs: contest.agree(own, theirs) for theirs in results.values()]
+    checks += [contest.is_right] if contest.is_right else []
+    assert checks
+    assert all(check(ours) for check in checks)
+    assert not any(check(spoiled(ours)) for check in checks)
 
 
 def test_comparing_finds_regressions_and_vanished_benchmarks_within_the_filter():

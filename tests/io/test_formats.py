@@ -89,7 +89,7 @@ def test_other_formats_get_the_list_of_ours(save, name, data):
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("a.csv.gz", gzip.compress(b"a,b\n1,0\n" * 99)[:-9], "cannot read"),
+        ("a.csv.gz", gzip.compress(b"a,b\n1,0\n" * 99, mtime=0)[:-9], "cannot read"),
         ("a.parquet", SCORES.to_parquet()[:-9], "as Parquet"),
         ("a.xlsx", zipped("xl/workbook.xml"), "as xlsx"),
         ("a.jsonl", '{"a": 1}\n\n{"a": 0\n', "line 3 is not JSON"),

@@ -34,6 +34,8 @@ def test_speed(benchmark: Any, name: str, contender: str) -> None:
     rounds = max(_LEAST_ROUNDS, min(200, int(_SECONDS_EACH / (time.perf_counter() - started))))
     if contender != OURS and not contest.agree(our_result, result):
         pytest.fail(f"{name}: the results of {contender} and fastpac differ")
+    if contender == OURS and contest.is_right and not contest.is_right(result):
+        pytest.fail(f"{name}: fastpac's result is wrong")
     benchmark.group = name
     benchmark.extra_info.update(contender=contender, units=contest.units.get(contender, 1))
     benchmark.extra_info.update(bytes_read=contest.bytes_read)

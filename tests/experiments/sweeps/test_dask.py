@@ -6,7 +6,10 @@ import pandas as pd
 from distributed import LocalCluster
 
 STUDY = """
-algorithms = ["successive", "phased-q"]
+algorithms = [
+    "successive", "phased-q", "tests.own_algorithms:Thompson", "tests.own_algorithms:QLearning"
+]
+max_samples = 3000
 problems = [{ name = "evenly-spaced", n_arms = 5 }, "forest"]
 runs = 20
 seed = 4
@@ -43,5 +46,5 @@ def test_a_cold_cluster_gives_the_local_results(cli_json, tmp_path):
     assert len(busy) == 2
     assert list(cache.rglob("*run_batch*.nbc"))
     far, near = (pd.read_csv(tmp_path / name / "runs.csv") for name in ("far", "near"))
-    assert len(far) == 160
+    assert len(far) == 320
     pd.testing.assert_frame_equal(far, near, check_exact=True)

@@ -1,0 +1,88 @@
+"""Rules of the layout that the linters cannot state."""
+
+import ast
+import collections
+import importlib
+import inspect
+import pkgutil
+import typing
+from pathlib import Path
+
+import pytest
+
+import fastpac as fp
+import fastpac_kernels
+from fastpac.core import registry
+from fastpac_kernels.core.jit import numba_type
+
+ROOT = Path(__file__).parents[1]
+SOURCES = [
+    path for top in ("fastpac", "kernels", "cli", "bench") for path in (ROOT / top).rglob("*.py")
+]
+OF_OTHER_LIBRARIES = {"_replace", "_make", "_asdict", "_getframe", "_getvalue", "_rand"}
+
+
+def is_private(name):
+    return name.startswith("_") and not name.endswith("__") and name not in OF_OTHER_LIBRARIES
+
+
+def foreign_private_names(source):
+    nodes = list(ast.walk(ast.parse(source)))
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    stored = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
+    own |= {node.id for node in stored if isinstance(node, ast.Name)}
+    used = set()
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            yield from (alias.name for alias in node.names if is_private(alias.name))
+        elif isinstance(node, ast.Attribute) and is_private(node.attr):
+            (own if ast.unparse(node.value) in ("self", "super()") else used).add(node.attr)
+    yield from used - own
+
+
+def test_no_module_uses_anothers_private_names():
+    assert list(foreign_private_names("from a import _b\nmdp._stored")) == ["_b", "_stored"]
+    found = {str(path): list(foreign_private_names(path.read_text("utf-8"))) for path in SOURCES}
+    assert {path: names for path, names in found.items() if names} == {}
+
+
+@pytest.mark.parametrize("name", registry.names(registry.BANDIT, registry.LEARNER))
+def test_each_algorithm_has_its_kernel_at_the_same_path_with_pseudocode(name):
+    make = registry.find_algorithm(name, registry.BANDIT, registry.LEARNER)
+    module = getattr(make, "func", make).__module__.replace("fastpac", "fastpac_kernels")
+    kernel = importlib.import_module(module)
+    assert kernel.Params._fields
+    assert sum(line.startswith("    ") for line in kernel.__doc__.splitlines()) >= 3
+
+
+def test_numba_can_tell_all_named_tuples_apart():
+    """Its dispatcher knows one by its name, its fields and their types, but not by its module."""
+    kinds = collections.defaultdict(set)
+    for module in pkgutil.walk_packages(fastpac_kernels.__path__, "fastpac_kernels."):
+        for kind in vars(importlib.import_module(module.name)).values():
+            if hasattr(kind, "_fields") and kind.__name__ != "Stepper":
+                kinds[kind.__name__, kind._fields, tuple(numba_type(kind))].add(kind)
+    assert len(kinds) > 20
+    assert [same for same in kinds.values() if len(same) > 1] == []
+
+
+def classes_in(annotation):
+    if inspect.isclass(annotation) and annotation.__module__.startswith("fastpac"):
+        yield annotation
+    for argument in [annotation] if isinstance(annotation, list) else [typing.get_args(annotation)]:
+        for each in argument:
+            yield from classes_in(each)
+
+
+def test_the_types_in_public_signatures_are_exported():
+    public = [getattr(home, name) for home in (fp, fp.theory, fp.plot) for name in home.__all__]
+    functions = [each for each in public if inspect.isfunction(each)]
+    annotations = []
+    for kind in filter(inspect.isclass, public):
+        members = {name: each for name, each in vars(kind).items() if not name.startswith("_")}
+        functions += filter(inspect.isfunction, members.values())
+        annotations += [a for name, a in inspect.get_annotations(kind).items() if name[0] != "_"]
+    annotations += [each for function in functions for each in function.__annotations__.values()]
+    used = {kind for annotation in annotations for kind in classes_in(annotation)}
+    assert fp.Arms in used
+    assert [kind for kind in used if kind not in public] == []
