@@ -91,11 +91,20 @@ def _q_learning_by_hand(
     q: Any, world: Any, starts: Any, gamma: float, steps: int, rng: Any, stream: Any
 ) -> float:
     state, total = np.int64(starts.successors[draw_outcome(starts.table, 0, stream)]), 0.0
+    table, rewards, successors, n_actions = world.table, world.rewards, world.successors, q.shape[1]
     for _ in range(steps):
-        action = int(rng.random() * q.shape[1]) if rng.random() < 0.1 else np.argmax(q[state])
-        outcome = draw_outcome(world.table, int(state * q.shape[1] + action), stream)
-        reward, next_state = world.rewards[outcome], np.int64(world.successors[outcome])
-        q[state, action] += 0.1 * (reward + gamma * q[next_state].max() - q[state, action])
+        action = 0
+        if rng.random() < 0.1:
+            action = int(rng.random() * n_actions)
+        else:
+            for other in range(1, n_actions):
+                action = other if q[state, other] > q[state, action] else action
+        outcome = draw_outcome(table, int(state * n_actions + action), stream)
+        reward, next_state = rewards[outcome], np.int64(successors[outcome])
+        best = q[next_state, 0]
+        for other in range(1, n_actions):
+            best = max(best, q[next_state, other])
+        q[state, action] += 0.1 * (reward + gamma * best - q[state, action])
         state, total = next_state, total + reward
     return total
 

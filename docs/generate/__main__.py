@@ -1,6 +1,6 @@
 """Make the manual's figures and tables again: all of them, or the parts named.
 
-python docs/generate [api] [gallery] [studies] [evaluations] [performance]
+python docs/generate [api] [gallery] [guide] [studies] [evaluations] [performance]
 """
 
 import sys
@@ -9,12 +9,14 @@ import time
 import api
 import evaluations
 import gallery
+import guide
 import performance
 import studies
 
 PARTS = {
     "api": api.generate,
     "gallery": gallery.generate,
+    "guide": guide.generate,
     "studies": studies.generate,
     "evaluations": evaluations.generate,
     "performance": performance.generate,

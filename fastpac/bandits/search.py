@@ -12,14 +12,15 @@ from fastpac.core.errors import InputError, InputTypeError
 from fastpac_kernels.core.binomial import MAX_TRIALS
 
 Search = Generator[tuple[Any, Any], NDArray[np.float64], tuple[Any, Any]]
-Blocks = Generator[tuple[NDArray[np.int64], int], Any, tuple[int, float]]
+Block = tuple[NDArray[np.int64], int]
+Blocks = Generator[Block, Any, tuple[int, float]]
 """Yields up to `n_arms` arms and one count, receives their sums, and returns (arm, value)."""
 
 _MAX_PULLS_OF_AN_ARM = 2**62
 _MAX_EMPTY_REQUESTS = 10_000
 _SMALL_COUNT = 2**16
 """Requests of so few pulls could never add up to the limit, so they are not counted towards it."""
-_INTEGERS = (int, np.int64)
+_INTEGERS, _LISTS = (int, np.int64), (list, tuple, range)
 
 
 def blocks_of(search: Search, n_arms: int) -> Blocks:
@@ -37,6 +38,11 @@ def blocks_of(search: Search, n_arms: int) -> Blocks:
         if (block := _as_plain_block(request, n_arms)) is not None:
             empty_requests, sums = 0, (yield block)
             continue
+        if blocks := _as_small_blocks(request, n_arms):
+            empty_requests, sums = 0, np.zeros(len(request[0]))  # type: ignore[index]
+            for some, block in blocks:
+                sums[some] = yield block
+            continue
         arms, counts = _checked_request(request, n_arms)
         empty_requests = 0 if counts.any() else empty_requests + 1
         if empty_requests > _MAX_EMPTY_REQUESTS:
@@ -49,7 +55,7 @@ def blocks_of(search: Search, n_arms: int) -> Blocks:
             sums[places] = yield arms[places], count
 
 
-def _as_plain_block(request: Any, n_arms: int) -> tuple[NDArray[np.int64], int] | None:
+def _as_plain_block(request: Any, n_arms: int) -> Block | None:
     """The usual request, checked in a microsecond. None if it needs a closer look."""
     if type(request) is not tuple or len(request) != 2:
         return None
@@ -74,6 +80,27 @@ def _as_plain_block(request: Any, n_arms: int) -> tuple[NDArray[np.int64], int] 
         if type(arm) not in _INTEGERS or not 0 <= arm < n_arms:
             return None
     return np.array(arms), count
+
+
+def _as_small_blocks(request: Any, n_arms: int) -> list[tuple[Any, Block]]:
+    """Likewise for a few arms with a count each: the places of each count, and their block."""
+    if type(request) is not tuple or len(request) != 2:
+        return []
+    arms, counts = (part.tolist() if type(part) is np.ndarray else part for part in request)
+    if not (type(arms) in _LISTS and type(counts) in _LISTS and len(arms) == len(counts) < 100):
+        return []
+    places: dict[int, list[int]] = {}
+    for place, count in enumerate(counts):
+        if type(count) not in _INTEGERS or type(arms[place]) not in _INTEGERS:
+            return []
+        if count or not 0 <= arms[place] < n_arms:
+            places.setdefault(count, []).append(place)
+    blocks = []
+    for count, own in sorted(places.items()):
+        if (block := _as_plain_block(([arms[place] for place in own], count), n_arms)) is None:
+            return []
+        blocks.append((own if len(own) > 1 else slice(own[0], own[0] + 1), block))
+    return blocks
 
 
 def _blocks_of_equal_count(

@@ -41,7 +41,10 @@ def test_the_table_the_files_and_a_second_run(cli, cli_json, study):
 
 
 def test_modules_and_files_are_sought_beside_the_study(cli, study, monkeypatch):
-    shutil.copy(Path(__file__).parents[1] / "experiments" / "sweeps" / "users.py", study.with_name("beside.py"))
+    shutil.copy(
+        Path(__file__).parents[1] / "experiments" / "sweeps" / "users.py",
+        study.with_name("beside.py"),
+    )
     fp.models.forest().to_csv(study.with_name("model.csv"))
     study.with_name("scores.csv").write_text("a,b\n0,1\n1,1\n")
     study.write_text(

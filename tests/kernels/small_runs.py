@@ -23,7 +23,9 @@ def bandits():
     }
     for name in registry.names(registry.BANDIT):
         algorithm = specs.build_bandit(name, MEANS, epsilon=0.3, tight=True)
-        yield name, algorithm.run(kinds["bernoulli"], seed=0).samples_per_arm
+        # On scores of 0 and 1, wealths tie, and how a sum was rounded would break the tie.
+        arms = kinds["table" if name == "paired-betting" else "bernoulli"]
+        yield name, algorithm.run(arms, seed=0).samples_per_arm
         yield f"{name}, cut short", algorithm.run(kinds["bernoulli"], seed=0, max_samples=40).arm
     for name, arms in kinds.items():
         yield name, fp.SuccessiveElimination(epsilon=0.5).run(arms, seed=0).means

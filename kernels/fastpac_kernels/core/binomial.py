@@ -95,9 +95,9 @@ def _by_strips(stream: Words, trials: int, p: float) -> int:
     n = float(trials)
     variance = n * p * (1.0 - p)
     level = (
-        (variance >= LEAST_SPREADS[1] ** 2)
-        + (variance >= LEAST_SPREADS[2] ** 2)
-        + (variance >= LEAST_SPREADS[3] ** 2)
+        int(variance >= LEAST_SPREADS[1] ** 2)
+        + int(variance >= LEAST_SPREADS[2] ** 2)
+        + int(variance >= LEAST_SPREADS[3] ** 2)
     )
     word, v = next_word(stream), uniform(stream)
     index = word & np.uint64(STRIPS - 1)

@@ -81,7 +81,10 @@ def compile_dispatcher(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 
 def _is_ours(function: Callable[..., Any]) -> bool:
     """False for a user's function or a kernel built around one, which the digest does not cover."""
-    return function.__module__.startswith("fastpac_kernels.") and "<locals>" not in function.__qualname__
+    return (
+        function.__module__.startswith("fastpac_kernels.")
+        and "<locals>" not in function.__qualname__
+    )
 
 
 def _interpreted(function: Function) -> Function:

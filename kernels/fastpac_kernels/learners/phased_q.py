@@ -12,7 +12,7 @@
 With Naive as the bandit this is Kearns and Singh's algorithm (Theorem 6). Under the monotone rule
 the values stay below those of the policy, which turns accurate values into a good policy.
 
-Paper: V-hat_i is `values`, V-hat_{i+1} `next_values`, and the number of iterations k is `phases`.
+Paper: V_k is `values`, V_{k+1} `next_values`, n `phases`, m Naive's `pulls_per_arm`, B the race.
 
 A state takes three steps, `open_race`, `open_estimate` and `close_state`. Between them a driver
 draws what the race has asked for.

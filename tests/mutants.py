@@ -1,0 +1,179 @@
+"""Plants one fault at a time in each certified rule, and checks that a test notices.
+
+    python -m tests.mutants [part of a name]
+
+It works on a copy of the source and takes about ten minutes, so it is not part of the suite.
+`test_mutants.py` only checks that every fault can still be planted.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+
+
+class Mutant(NamedTuple):
+    name: str
+    path: str
+    right: str
+    wrong: str
+    tests: str
+
+
+def in_file(path, tests, rule, **faults):
+    return [Mutant(f"{rule}: {name}", path, *change, tests) for name, change in faults.items()]
+
+
+BANDITS, LEARNERS = "fastpac/bandits/", "fastpac/learners/"
+KERNELS = "kernels/fastpac_kernels/"
+PAPER, ADAPTIVE = "tests/bandits/test_algorithms.py", "tests/bandits/test_adaptive.py"
+PHASED, E3 = "tests/learners/test_phased.py", "tests/learners/test_e3.py"
+CERTIFICATE = "tests/learners/test_certificate.py"
+
+MUTANTS = [
+    *in_file(
+        BANDITS + "naive.py",
+        PAPER,
+        "naive",
+        halved=("hoeffding_count(numerator,", "hoeffding_count(numerator / 2,"),
+        no_union=("log_ratio(2 * n_arms,", "log_ratio(2,"),
+        no_tight_union=("max(2, n_arms)", "2"),
+    ),
+    *in_file(
+        BANDITS + "known_gaps.py",
+        PAPER,
+        "known-gaps",
+        halved=("targets *= numerator", "targets *= numerator / 2"),
+        no_union=("log_ratio(n_arms,", "log_ratio(1,"),
+        no_tight_union=("log_ratio(n_arms - 1,", "log_ratio(1,"),
+    ),
+    *in_file(
+        BANDITS + "median.py",
+        PAPER,
+        "median",
+        halved=("(2 if self.tight else 4)", "(1 if self.tight else 2)"),
+        no_union=("(len(rounds) + 1) * math.log(2)", "math.log(2)"),
+    ),
+    *in_file(
+        BANDITS + "successive.py",
+        PAPER,
+        "successive",
+        halved=("events, self.delta),", "events, self.delta) / 2,"),
+        no_union=("_UNION_CONSTANT * events", "_UNION_CONSTANT"),
+        halved_horizon=("hoeffding_count(numerator,", "hoeffding_count(numerator / 2,"),
+        no_horizon_union=("log_ratio(2 * scale.n_arms,", "log_ratio(2,"),
+        no_union_of_pairs=("n_arms**2", "n_arms"),
+    ),
+    *in_file(
+        KERNELS + "bandits/successive.py",
+        PAPER,
+        "successive",
+        no_union_over_time=(" + 2.0 * math.log(test)", ""),
+    ),
+    *in_file(
+        BANDITS + "paired_betting.py",
+        ADAPTIVE,
+        "paired-betting",
+        halved=("goal=goal,", "goal=goal / 2,"),
+        no_union=("max(1, scale.n_arms - 1)", "1"),
+        doubled_weights=("* (1 - 1e-9)", "* 2"),
+    ),
+    *in_file(
+        BANDITS + "kl_lucb.py",
+        ADAPTIVE,
+        "kl-lucb",
+        halved=("scale.n_arms, self.delta)", "scale.n_arms, self.delta) / 2"),
+        no_union=("log_ratio(scale.n_arms,", "log_ratio(1,"),
+    ),
+    *in_file(
+        BANDITS + "track_and_stop.py",
+        ADAPTIVE,
+        "track-and-stop",
+        halved=("n_arms - 1), self.delta)", "n_arms - 1), self.delta) / 2"),
+        no_union=("max(1, scale.n_arms - 1)", "1"),
+    ),
+    *in_file(
+        KERNELS + "bandits/divergence.py",
+        ADAPTIVE,
+        "mixtures",
+        halved=("return best - mixture + math.log(math.pi)", "return (best - mixture + 1.145) / 2"),
+    ),
+    *in_file(
+        LEARNERS + "phased_q.py",
+        PHASED,
+        "phased-q",
+        halved=("confidence / 2", "confidence / 4"),
+        no_union=("2 * layout.n_pairs * self._phases(layout)", "2 * layout.n_pairs"),
+        no_caution=("2 * self._accuracy(layout)", "0 * self._accuracy(layout)"),
+        no_union_of_races=("np.count_nonzero(layout.sizes) * self._phases(layout)", "1"),
+        halved_fresh_pulls=("2 * log_ratio(4, delta)", "log_ratio(4, delta)"),
+    ),
+    *in_file(
+        LEARNERS + "e3_constants.py",
+        E3,
+        "e3",
+        halved=("union / 2", "union / 4"),
+        no_union=("else 6) * n_pairs", "else 6)"),
+        no_union_of_outcomes=("n_outcomes * math.log(2) + ", ""),
+    ),
+    *in_file(
+        LEARNERS + "e3.py",
+        E3,
+        "e3",
+        doubled_threshold=("threshold=(0.5 -", "threshold=(1 -"),
+    ),
+    *in_file(
+        LEARNERS + "average_e3.py",
+        E3,
+        "average-e3",
+        doubled_threshold=("threshold=epsilon / 4", "threshold=epsilon / 2"),
+        doubled_waste=("return fixed, 3 / 8 * share", "return fixed, 3 / 4 * share"),
+        halved_margin=("(stage)) / share", "(stage)) / share / 2"),
+        no_union_of_stages=("6 * self.delta / (math.pi * stage) ** 2", "self.delta"),
+    ),
+    *in_file(
+        LEARNERS + "certificate.py",
+        CERTIFICATE,
+        "certificate",
+        halved=("-math.log(delta),", "-math.log(delta) / 2,"),
+    ),
+    *in_file(
+        KERNELS + "learners/certificate.py",
+        CERTIFICATE,
+        "certificate",
+        no_union_of_rewards=("math.log(4.0 * n_pairs)", "math.log(4.0)"),
+        no_union_of_chances=("2.0 * n_pairs * (n_states + 2)", "2.0"),
+        halved_unseen=("min(1.0, 2.0 * (", "min(1.0, 1.0 * ("),
+    ),
+]
+
+
+def is_noticed(mutant, copy):
+    path = copy / mutant.path
+    source = path.read_text("utf-8")
+    path.write_text(source.replace(mutant.right, mutant.wrong), "utf-8")
+    roots = os.pathsep.join(str(copy / root) for root in ("", "kernels", "cli", "bench"))
+    environment = os.environ | {"PYTHONPATH": roots, "PYTHONDONTWRITEBYTECODE": "1"}
+    command = [sys.executable, "-m", "pytest", "--exitfirst", "--quiet", "--tb=no", mutant.tests]
+    done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
+    path.write_text(source, "utf-8")
+    failed = [line for line in done.stdout.splitlines() if line.startswith("FAILED")]
+    print(f"{mutant.name}: {failed[0].split()[1] if failed else 'NOT NOTICED'}", flush=True)
+    return bool(failed)
+
+
+def main(part=""):
+    with tempfile.TemporaryDirectory() as folder:
+        left_out = shutil.ignore_patterns(".*", "__pycache__")
+        copy = shutil.copytree(ROOT, Path(folder, "fastpac"), ignore=left_out)
+        noticed = [is_noticed(mutant, copy) for mutant in MUTANTS if part in mutant.name]
+    return int(not all(noticed))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
