@@ -1,15 +1,19 @@
 """Compiling a user's method, and the functions that it calls, with every index checked."""
 
+import dis
 import functools
+import itertools
 import linecache
 import os
+import random
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.errors import NumbaError
 from numba.extending import is_jitted
 
@@ -19,6 +23,8 @@ from fastpac_kernels.core.jit import compile_dispatcher
 
 _OPTIONS = {"boundscheck": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 _PLACE = re.compile(r'File "(.+)", line (\d+)|at (\S+) \((\d+)\)')
+_UNCHECKED = ("flat", "take_along_axis", "as_strided")
+"""Numba checks no index of these, so a mistake there would crash Python."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,9 @@ def compile_method(name: str, method: FunctionType, signature: tuple[Any, ...]) 
 def _compiled(method: _Method, signature: tuple[Any, ...]) -> Any:
     helpers: dict[FunctionType, Any] = {}
     dispatcher = _checked(method.function, helpers, forceinline=True)
+    for function in helpers:
+        _refuse_hazards(method.name, function)
+    vars(dispatcher)["has_while_loop"] = any(map(_has_while_loop, helpers))
     try:
         compile_dispatcher(dispatcher, signature)
     except Exception as error:
@@ -46,11 +55,41 @@ def _compiled(method: _Method, signature: tuple[Any, ...]) -> Any:
     return dispatcher
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _codes_in(constant)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    return [name for each in _codes_in(code) for name in each.co_names]
+
+
+def _steps_of(function: FunctionType) -> list[dis.Instruction]:
+    return [step for code in _codes_in(function.__code__) for step in dis.get_instructions(code)]
+
+
+def _has_while_loop(function: FunctionType) -> bool:
+    steps = _steps_of(function)
+    for_loops = {step.offset for step in steps if step.opname in ("FOR_ITER", "EXTENDED_ARG")}
+    return any("BACKWARD" in step.opname and step.argval not in for_loops for step in steps)
+
+
+def _refuse_hazards(name: str, function: FunctionType) -> None:
+    """What Numba would compile, but could crash or would not follow the seed."""
+    for before, step in itertools.pairwise(_steps_of(function)):
+        if step.opname not in ("LOAD_ATTR", "LOAD_METHOD"):
+            continue
+        owner = function.__globals__.get(before.argval) if before.opname == "LOAD_GLOBAL" else None
+        if owner is random or owner is np.random or (owner is np and step.argval == "random"):
+            reason = "these random numbers would not follow the seed; draw from rng"
+        elif step.argval in _UNCHECKED and before.argval != "self":
+            reason = f"Numba cannot check the indices of {step.argval}; index the array itself"
+        else:
+            continue
+        line = step.positions and step.positions.lineno
+        raise InputTypeError(_message(name, function.__code__.co_filename, line or 0, reason))
 
 
 def _named_values(function: FunctionType) -> dict[str, Any]:
@@ -73,13 +112,18 @@ def _meaning(function: FunctionType, callers: list[FunctionType]) -> Any:
     """Numba freezes the globals that it meets, so a change in one must lead to a new compile."""
     if function in callers:
         return callers.index(function)
-    values = [
+    values = list(_named_values(function).values())
+    modules = [vars(value) for value in values if isinstance(value, ModuleType)]
+    values += [
+        each[name] for each in modules for name in _names_in(function.__code__) if name in each
+    ]
+    meanings = [
         _meaning(helper, [*callers, function])
         if (helper := _as_helper(value, function))
         else (type(value), stable_digest(value) or id(value))
-        for value in _named_values(function).values()
+        for value in values
     ]
-    return function.__code__, stable_digest(function.__defaults__), tuple(values)
+    return function.__code__, stable_digest(function.__defaults__), tuple(meanings)
 
 
 def _checked(function: FunctionType, done: dict[FunctionType, Any], **options: Any) -> Any:
@@ -110,7 +154,6 @@ def _explained(method: _Method, error: Exception, functions: list[FunctionType])
         ((by_path[path], line) for path, line in own if path in by_path),
         (code.co_filename, code.co_firstlineno),
     )
-    source = linecache.getline(file, line).strip()
     lines = [each.strip() for each in text.splitlines()]
     reason = next((each for each in lines if each and not each.startswith("Failed in")), "")
     if reason.startswith("No implementation of function"):
@@ -123,7 +166,21 @@ def _explained(method: _Method, error: Exception, functions: list[FunctionType])
             f"self has no numeric field {attribute[1]}; in compiled code it holds only numbers and "
             "arrays, so write a helper as a function outside the class"
         )
+    elif "NumPyRandomGeneratorType" in text and "Resolution failure" in text:
+        reason = (
+            "Numba's rng takes only single numbers as parameters, and integers needs both ends; "
+            "write rng.integers(0, n), and draw for each arm in a loop"
+        )
+    elif helper := re.match(r"Untyped global name '(\w+)'.*'function'", reason):
+        reason = f"{helper[1]} is from another file; move it into this one, or mark it @numba.njit"
+    elif "Resolution failure" in reason:
+        reason = "Numba has no such method for arguments of these types"
     elif not isinstance(error, NumbaError):
         reason = f"{type(error).__name__}: {reason}"
+    return _message(method.name, file, line, reason.rstrip("."))
+
+
+def _message(name: str, file: str, line: int, reason: str) -> str:
+    source = linecache.getline(file, line).strip()
     place = f"{os.path.basename(file)}, line {line}" + f" ({source})" * bool(source)
-    return f"cannot compile {method.name} at {place}: {reason.rstrip('.')}"
+    return f"cannot compile {name} at {place}: {reason}"

@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from numba import types
 
-from fastpac.core import checks
+from fastpac.core import checks, workers
 from fastpac.core.compiling import compile_method
 from fastpac.core.errors import FastpacError, InputError, InputIndexError, InputTypeError
 from fastpac_kernels.core import jit
@@ -76,9 +76,7 @@ class UserMethods:
         self.is_compiled = marked and not jit.DISABLED
 
         numeric, plain = _numeric_fields(algorithm, self._methods), copy.copy(algorithm)
-        checks.store(
-            plain, **{k: v for k, v in numeric.items() if k in vars(plain) and np.isscalar(v)}
-        )
+        checks.store(plain, **{k: v for k, v in numeric.items() if k in vars(plain)})
         self.fields: Any = plain
         wanted = inspect.signature(plain.begin).parameters if facts else {}
         facts = {name: fact() for name, fact in facts.items() if name in wanted}
@@ -127,7 +125,10 @@ class UserMethods:
 
     def call(self, name: str, *arguments: Any) -> Any:
         try:
-            return self._methods[name](self.fields, *arguments)
+            method = self._methods[name]
+            if getattr(method, "has_while_loop", False):  # it may never end, and Ctrl-C must work
+                return workers.on_a_worker(lambda: method(self.fields, *arguments))
+            return method(self.fields, *arguments)
         except Exception:
             with self.reporting():
                 raise

@@ -33,7 +33,7 @@ class Selection(BanditResult):
         if self.certified:
             return f"{found}; certified {claim}"
         found += f"; not certified: {explain(self.stop_reason)}"
-        if self.stop_reason == "all_failed":
+        if self.stop_reason in ("all_failed", "unproved"):
             return found
         return f"{found}. So far it is {claim}; not ruled out: {checks.brief(self.rivals)}"
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import types
 from dataclasses import dataclass
 
 import numba
@@ -105,6 +106,13 @@ def test_a_changed_global_is_not_frozen(monkeypatch):
     assert own.run(BERNOULLI).samples == 7
 
 
+def test_nor_is_a_value_in_a_module():
+    settings = types.ModuleType("settings")
+    own = algorithm(lambda self, memory, pulls, sums, rng: (settings.ARM, True))
+    for settings.ARM in (0, 2):
+        assert own.run(BERNOULLI).arm == settings.ARM
+
+
 def test_no_proof_certifies_it_and_a_search_keeps_its_helpers(mine):
     def guess(self, memory, pulls, sums, rng):
         return 0, True
@@ -142,6 +150,11 @@ def poke(values, index):
         (lambda self, m, pulls, sums, rng: 0, TypeError, r"return \(arm, done\)"),
         (lambda self, m, pulls, sums, rng: (pulls[10**9], False), IndexError, "Mine raised"),
         (lambda self, m, pulls, sums, rng: (0, poke(m, 10**9) is None), IndexError, "Mine raised"),
+        (
+            lambda self, m, pulls, sums, rng: (0, m[np.arange(9) > 7][0] > 0),
+            IndexError,
+            "Mine raised",
+        ),
         (lambda self, pulls, sums: (0, True), TypeError, "must take 5 arguments"),
     ],
 )
@@ -173,6 +186,21 @@ def uses_what_numba_lacks(self, memory, pulls, sums, rng):
     return arm, rng.choice(pulls) > 0
 
 
+def draws_an_array(self, memory, pulls, sums, rng):
+    arm = 0
+    return arm, rng.beta(1 + sums, 1.0)[0] > 0
+
+
+def ignores_the_seed(self, memory, pulls, sums, rng):
+    arm = 0
+    return arm, np.random.random() > 0
+
+
+def indexes_unchecked(self, memory, pulls, sums, rng):
+    arm = 0
+    return arm, sums.flat[10**11] > 0
+
+
 def calls_a_bad_helper(self, memory, pulls, sums, rng):
     return bad_helper(sums), True
 
@@ -188,6 +216,9 @@ def bad_helper(sums):
         (misspells, misspells, "no numeric field bata"),
         (cheats, cheats, "read-only"),
         (uses_what_numba_lacks, uses_what_numba_lacks, "choice"),
+        (draws_an_array, draws_an_array, "single numbers"),
+        (ignores_the_seed, ignores_the_seed, "draw from rng"),
+        (indexes_unchecked, indexes_unchecked, "cannot check the indices of flat"),
         (calls_a_bad_helper, bad_helper, "no_such_thing"),
     ],
 )
@@ -225,16 +256,17 @@ class Stuck(fp.BanditAlgorithm):
         while self.epsilon > 0 and rng.random() < 2:
             pass
         return 0, True
-Stuck().run(fp.BernoulliArms([0.5]))
+Stuck().{call}
 print(flush=True)
-Stuck(epsilon=0.1).run(fp.BernoulliArms([0.5]))
+Stuck(epsilon=0.1).{call}
 """
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-def test_ctrl_c_stops_even_an_endless_loop_in_the_users_code():
+@pytest.mark.parametrize("call", ["run(fp.BernoulliArms([0.5]))", "start(2).ask()"])
+def test_ctrl_c_stops_even_an_endless_loop_in_the_users_code(call):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", STUCK], **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", STUCK.format(call=call)], **pipes) as process:
         try:
             process.stdout.readline()
             time.sleep(0.3)

@@ -241,3 +241,37 @@ def test_an_episode_that_never_ends_does_not_hang_a_stepped_agent():
         agent.act(state)
         agent.observe(0, state)
     assert agent.result.stop_reason == "dead_end"
+
+
+@pytest.mark.parametrize(("margin", "explores"), [(0.9, True), (1.1, False)])
+@pytest.mark.parametrize("average", [False, True])
+def test_it_explores_exactly_while_escaping_is_worth_its_threshold(average, margin, explores):
+    """State 0 becomes known after 100 tries, 10 of which led to the unknown state 1."""
+    if average:  # the second of two steps pays 1 with chance .1
+        epsilon = margin * 4 * 0.1 / 2
+        learner = fp.AverageE3(epsilon=epsilon, mixing_time=2, m_known=100, until="state")
+    else:
+        learner = fp.E3(
+            gamma=0.5, epsilon=margin * 2 * (0.5 * 0.1 * 2) / (1 - 0.5 * 0.9), m_known=100
+        )
+    agent, state = learner.start(2, 1, (0, 1), episodic=False), 0
+    for successor in [1, 0] * 10 + [0] * 90:
+        agent.act(state)
+        agent.observe(0, state := successor)
+    agent.act(state)
+    assert agent.done != explores
+
+
+def test_the_average_is_certified_only_once_the_waste_is_outweighed():
+    loop, horizon, share, delta = fp.MDP([[[1]]], [1]), 3, 0.5, 0.01
+    learner = fp.AverageE3(epsilon=share, delta=delta, mixing_time=horizon)
+    waste = theory.known_threshold(learner, loop) + horizon * np.log(3 / delta) / share
+    early, enough = (int((waste + spare) / (3 / 8 * share)) for spare in (-1, horizon + 1))
+    assert [learner.run(loop, max_samples=n).certified for n in (early, enough)] == [False, True]
+
+
+def test_the_stages_of_an_unknown_mixing_time_share_delta():
+    loop = fp.MDP([[[1]]], [1])
+    first_stage = fp.AverageE3(epsilon=0.5, delta=6 * 0.05 / np.pi**2, mixing_time=1)
+    result = fp.AverageE3(epsilon=0.5, delta=0.05).run(loop, max_samples=10)
+    assert result.m_known == theory.known_threshold(first_stage, loop)

@@ -168,3 +168,15 @@ def test_a_users_bandit_is_certified_only_by_its_proof():
 def test_bad_input(build, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         build()
+
+
+def test_a_winner_without_a_proved_value_gets_hoeffdings_count_of_fresh_pulls():
+    class Hasty(fp.BanditAlgorithm):
+        def search(self, n_arms, rng):
+            yield 0, 1
+            return 0, 0.0
+
+    learner = fp.BanditPhasedQ(gamma=0, epsilon=0.2, delta=0.1, bandit=Hasty, guarantee="values")
+    accuracy = 0.2 / 2  # of the one backup; half of that, and half of delta, go to the estimate
+    fresh = np.ceil(np.log(2 / 0.05) / (2 * (accuracy / 2) ** 2))
+    assert learner.run(fp.MDP([[[1], [1]]], [[1, 0]]), seed=0).samples == 1 + fresh
