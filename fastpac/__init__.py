@@ -42,7 +42,7 @@ from fastpac.learners.r_max import RMax
 from fastpac.learners.result import LearningResult
 from fastpac.learners.simulator import Simulator
 from fastpac.mdps.mdp import MDP, read_mdp
-from fastpac.planning.goal import solve_to_goal
+from fastpac.planning.goal import solve_reach, solve_to_goal
 from fastpac.planning.mixing import (
     best_mixing_policy,
     mixing_time,
@@ -116,6 +116,7 @@ __all__ = [
     "select_best",
     "solve",
     "solve_average",
+    "solve_reach",
     "solve_to_goal",
     "state_mixing_time",
     "stationary_distribution",

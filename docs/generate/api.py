@@ -18,7 +18,7 @@ SECTIONS = {
     "Experiments": "replicate Study BanditStudy LearningStudy sweep",
     "Models": "MDP read_mdp Simulator models",
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
-    "solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
+    "solve_reach solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
     "best_mixing_policy",
     "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE Agent "
     "LearningResult OnlineResult Curve Certificate Learner",
@@ -33,7 +33,7 @@ METHODS = {
     "OnlineLearner": "begin act observe policy",
     "Race": "ask tell fail close",
     "Study": "to_frame",
-    "MDP": "from_action_matrices from_gymnasium to_frame to_csv",
+    "MDP": "from_action_matrices from_pairs from_function from_gymnasium to_frame to_csv to_umb",
     "CertifiedLearner": "run start",
     "Agent": "act observe",
 }

@@ -10,12 +10,52 @@ from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError, notify
 from fastpac.core.names import listing
 from fastpac.mdps import labels
-from fastpac.mdps.dynamics import offsets_of, owners_of
+from fastpac.mdps.dynamics import Dynamics, offsets_of, owners_of
 from fastpac.mdps.transitions import MAX_STATES, MAX_TRANSITIONS, Transitions
+from fastpac_kernels.planning import small
+from fastpac_kernels.planning.model import Model
+
+_SMALL = 10**5
 
 
 def is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
+
+
+def from_small_arrays(transitions: Any, rewards: Any) -> tuple[Transitions, Dynamics] | None:
+    """The usual small model, in one kernel call. None if it needs the checks of `from_arrays`."""
+    if not (
+        type(transitions) is type(rewards) is np.ndarray
+        and transitions.dtype == rewards.dtype == float
+    ):
+        return None
+    if (
+        rewards.ndim != 2
+        or transitions.shape != (*rewards.shape, len(rewards))
+        or not 0 < transitions.size <= _SMALL
+    ):
+        return None
+    (n_states, n_actions), room = rewards.shape, transitions.size
+    pairs, rows = np.empty(n_states + 1, np.uint32), np.empty(rewards.size + 1, np.uint32)
+    model = Model(pairs, rows, np.empty(room, np.uint32), np.empty(room), np.empty(rewards.size))
+    size, largest, longest = small.compress(transitions.flatten(), rewards.flatten(), model)
+    if not size:
+        return None
+    model = Model(pairs, rows, model.targets[:size], model.chances[:size], model.rewards)
+    pair_states, pair_actions = np.divmod(
+        np.arange(rewards.size, dtype=np.uint32), np.uint32(n_actions)
+    )
+    outcomes = rows, model.targets, model.chances, model.rewards
+    stored = Transitions(
+        range(n_states),
+        range(n_actions),
+        pair_states,
+        pair_actions.view(np.int32),
+        *outcomes,
+        True,
+        None,
+    )
+    return stored, Dynamics(model, None, largest, 0.0, longest)
 
 
 def from_arrays(

@@ -1,6 +1,6 @@
 """The expected dynamics of an MDP, which is all that planning reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -88,6 +88,9 @@ class Dynamics:
         """The size of the states' best rewards. A huge penalty on some other action is no part."""
         best, _ = best_pairs(self.model.pairs, self.model.rewards)
         return float(abs(best).max()) + self.cancellation
+
+    def negated(self) -> "Dynamics":
+        return replace(self, model=self.model._replace(rewards=0.0 - self.model.rewards))
 
     def matrix(self) -> Any:
         """The transitions that do not terminate, as SciPy's (pairs, states) matrix."""

@@ -47,8 +47,19 @@ def is_one(entry: Any, names: Sequence[Any]) -> bool:
     )
 
 
-def mask(name: str, given: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
-    """From None, one state, a list of states or a mask."""
+def mask(
+    name: str, given: Any, states: Sequence[Any], *, labels_first: bool = False
+) -> NDArray[np.bool_]:
+    """From None, one state, a list of states or a mask.
+
+    With `labels_first`, a whole number is a label if any state is labelled by one.
+    """
+    if isinstance(given, np.ndarray) and given.dtype == bool:
+        return (
+            given.copy()
+            if given.shape == (len(states),)
+            else checks.mask(name, given, (len(states),))
+        )
     marked = np.zeros(len(states), bool)
     if given is None:
         return marked
@@ -57,6 +68,12 @@ def mask(name: str, given: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
     listed = [given] if is_one(given, states) else list(given)
     if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
         return checks.mask(name, listed, marked.shape)
+    if (
+        labels_first
+        and isinstance(states, tuple)
+        and any(isinstance(each, numbers.Integral) for each in states)
+    ):
+        listed = list(map(str, listed))
     positions = indices(name, listed, states)
     if len(set(positions)) < len(positions):
         raise InputError(
@@ -68,7 +85,10 @@ def mask(name: str, given: Any, states: Sequence[Any]) -> NDArray[np.bool_]:
 
 def start_distribution(start: Any, states: Sequence[Any]) -> NDArray[np.float64]:
     """From a state, given by position or label, or from a chance for each state."""
-    start = 0 if start is None else start
+    if start is None:
+        chances = np.zeros(len(states))
+        chances[0] = 1
+        return chances
     if is_one(start, states):
         chances = np.zeros(len(states))
         chances[indices("start", [start], states)] = 1

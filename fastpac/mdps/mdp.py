@@ -1,15 +1,18 @@
 """The MDP that users build, plan on and learn from."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastpac.core import checks
-from fastpac.core.errors import InputTypeError, notify
-from fastpac.mdps import arrays, files, gym, labels
+from fastpac.core.errors import InputError, InputTypeError, notify
+from fastpac.core.names import listing
+from fastpac.io.umb import is_umb
+from fastpac.mdps import arrays, exploration, files, gym, labels, pairs, umb
 from fastpac.mdps.dynamics import Dynamics, owners_of
 from fastpac.mdps.transitions import Transitions
 
@@ -39,7 +42,7 @@ class MDP:
     start
         A state or a distribution; by default state 0.
     states, actions
-        Labels. Wherever a state or action is asked for, an integer means its position.
+        Labels. An integer means a position, except in a goal among states labelled by numbers.
 
     Examples
     --------
@@ -61,6 +64,11 @@ class MDP:
         states: Sequence[Any] | None = None,
         actions: Sequence[Any] | None = None,
     ) -> None:
+        options = reward_probabilities, available, terminal, states, actions
+        plain = all(option is None for option in options)
+        if plain and (small := arrays.from_small_arrays(transitions, rewards)) is not None:
+            self._hold(small[0], start, dynamics=small[1])
+            return
         stored = arrays.from_arrays(
             transitions,
             rewards,
@@ -72,9 +80,73 @@ class MDP:
         )
         self._hold(stored, start)
 
-    def _hold(self, stored: Transitions, start: Any) -> None:
-        self._stored, self._dynamics = stored, stored.dynamics()
+    def _hold(
+        self,
+        stored: Transitions,
+        start: Any,
+        annotations: umb.Annotations | None = None,
+        dynamics: Dynamics | None = None,
+    ) -> None:
+        self._stored, self._dynamics = stored, dynamics or stored.dynamics()
         self._start = labels.start_distribution(start, stored.states)
+        self._annotations = annotations or umb.Annotations()
+
+    @classmethod
+    def from_pairs(
+        cls,
+        states: Any,
+        actions: Any,
+        transitions: Any,
+        rewards: Any,
+        *,
+        terminal: Any = None,
+        start: Any = None,
+    ) -> Self:
+        """From a row for each available pair, as QuantEcon has them. Memory follows those rows.
+
+        Row i is action `actions[i]` in the state numbered `states[i]`. It pays `rewards[i]`, and
+        `transitions[i]`, dense or sparse, has the chance of each next state. Actions are numbers or
+        labels. `terminal` states need no rows.
+
+        Examples
+        --------
+        >>> moves = [[1, 0], [0, 1], [0, 1]]
+        >>> mdp = fp.MDP.from_pairs([0, 0, 1], ["stay", "go", "stay"], moves, [1, 0, 3])
+        >>> fp.solve(mdp, gamma=0.5).values
+        array([3., 6.])
+        """
+        mdp = cls.__new__(cls)
+        mdp._hold(pairs.from_pairs(states, actions, transitions, rewards, terminal), start)
+        return mdp
+
+    @classmethod
+    def from_function(
+        cls,
+        outcomes: Callable[[Any, Any], Iterable[Any]],
+        start: Any,
+        actions: Any,
+        *,
+        max_states: int = exploration.MAX_STATES,
+    ) -> Self:
+        """By exploring from `start`. States and actions may be any hashable values.
+
+        `outcomes(state, action)` yields `(probability, next_state, reward)`, perhaps with
+        `terminated` after them. `actions` is a list, or a function from a state to its actions; a
+        state with none is terminal. The model's `states` are in the order found. It refuses to find
+        more than `max_states`.
+
+        Examples
+        --------
+        >>> def gamble(money, stake):
+        ...     yield 0.4, money + stake, 0
+        ...     yield 0.6, money - stake, 0
+        >>> mdp = fp.MDP.from_function(gamble, 2, lambda money: range(1, min(money, 4 - money) + 1))
+        >>> fp.solve_reach(mdp, goal=[4]).values[0].round(3)
+        np.float64(0.4)
+        """
+        mdp = cls.__new__(cls)
+        mdp._hold(exploration.explore(outcomes, start, actions, max_states), None)
+        return mdp
 
     @classmethod
     def from_action_matrices(cls, transitions: Any, rewards: Any, **options: Any) -> Self:
@@ -127,6 +199,11 @@ class MDP:
         return checks.read_only(self._start)
 
     @property
+    def sets(self) -> Mapping[str, NDArray[np.bool_]]:
+        """Masks of states, by name. They are the labels of a UMB file; other models have none."""
+        return {name: checks.read_only(mask) for name, mask in self._annotations.sets.items()}
+
+    @property
     def available(self) -> NDArray[np.bool_]:
         """The (S, A) mask of actions that can be taken."""
         return ~np.isnan(self.rewards)
@@ -163,6 +240,19 @@ class MDP:
         """Write the transition list, which `read_mdp` reads back equal."""
         files.write(self._stored, self._start, path)
 
+    def to_umb(self, path: str | os.PathLike[str], sets: Mapping[str, Any] | None = None) -> None:
+        """Write a UMB file, which Storm, PRISM and Modest read. `sets` adds labels of states.
+
+        It keeps the model's own `sets` and reward structures. Random rewards are written as their
+        means. A terminal state becomes one that stays put and pays nothing.
+        """
+        named = {
+            str(name): state_set(self, f"sets[{name!r}]", given)
+            for name, given in (sets or {}).items()
+        }
+        annotations = replace(self._annotations, sets={**self._annotations.sets, **named})
+        umb.write(self._stored, self._dynamics, self._start, annotations, path)
+
     def __eq__(self, other: object) -> bool:
         """Equal in every transition, in the start, and in the text of the labels."""
         return isinstance(other, MDP) and all(map(np.array_equal, self._parts(), other._parts()))
@@ -178,17 +268,19 @@ class MDP:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return mdp_of, (self._stored, self._start)
+        return mdp_of, (self._stored, self._start, self._annotations)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions"
         return f"<MDP: {sizes}, {len(self._stored.chances):,} transitions>"
 
 
-def mdp_of(stored: Transitions, start: Any = None) -> MDP:
+def mdp_of(
+    stored: Transitions, start: Any = None, annotations: umb.Annotations | None = None
+) -> MDP:
     """From transitions that have already been checked."""
     mdp = MDP.__new__(MDP)
-    mdp._hold(stored, start)
+    mdp._hold(stored, start, annotations)
     return mdp
 
 
@@ -206,13 +298,27 @@ def dynamics_of(mdp: MDP) -> Dynamics:
     return mdp._dynamics
 
 
-def read_mdp(path: Any, *, encoding: str | None = None) -> MDP:
-    """Read a transition list from a file, "-" for standard input, or a DataFrame.
+def state_set(mdp: MDP, name: str, given: Any) -> NDArray[np.bool_]:
+    """From the name of one of the model's sets, a mask, or states by their labels."""
+    sets = mdp._annotations.sets
+    if isinstance(given, str) and given in sets:
+        return sets[given].copy()
+    if isinstance(given, str) and sets and given not in mdp.states:
+        raise InputError(
+            f"{name}: there is no set {checks.brief(given)}; there are {listing(list(sets), 20)}"
+        )
+    return labels.mask(name, given, mdp.states, labels_first=True)
 
-    The columns state, action, next_state, probability and reward (or idstatefrom, idaction and
-    idstateto) may come in any order. The columns terminated and start are optional, and any other
-    gets an `InputWarning`. Whole-number labels are sorted, and others keep the order in which they
-    first appear. `encoding` is for a text file that is not UTF-8.
+
+def read_mdp(path: Any, *, encoding: str | None = None, reward: str | None = None) -> MDP:
+    """Read a UMB file, or a transition list from a file, "-" for standard input, or a DataFrame.
+
+    Of a UMB file's reward structures, `reward` names the one to use. Its labels become `sets`.
+
+    In a transition list, the columns state, action, next_state, probability and reward (or
+    idstatefrom, idaction and idstateto) may come in any order. The columns terminated and start are
+    optional, and any other gets an `InputWarning`. Whole-number labels are sorted, and others keep
+    the order in which they first appear. `encoding` is for a text file that is not UTF-8.
 
     Examples
     --------
@@ -220,6 +326,10 @@ def read_mdp(path: Any, *, encoding: str | None = None) -> MDP:
     >>> mdp.actions
     ('wait', 'cut')
     """
+    if is_umb(path):
+        return mdp_of(*umb.read(path, reward))
+    if reward is not None:
+        raise InputError("reward= is for a UMB file; a transition list has one column of rewards")
     return mdp_of(*files.read(path, encoding))
 
 

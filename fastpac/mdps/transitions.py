@@ -185,6 +185,18 @@ class Transitions:
             ends=None if self.ends is None else self.ends[index],
         )
 
+    def picking_pairs(self, pairs: NDArray[np.int64]) -> "Transitions":
+        """Only these pairs, in this order."""
+        rows = offsets_of(np.diff(self.rows)[pairs])
+        shifts = self.rows[pairs].astype(np.int64) - rows[:-1]
+        picked = self._picking(np.arange(rows[-1]) + shifts.take(owners_of(rows)), rows)
+        return replace(
+            picked,
+            pair_states=self.pair_states[pairs],
+            pair_actions=self.pair_actions[pairs],
+            rewards=self.rewards[pairs] if self.by_pair else picked.rewards,
+        )
+
     def _keeping(self, mask: NDArray[np.bool_]) -> "Transitions":
         return self._picking(mask, offsets_of(mask)[self.rows])
 

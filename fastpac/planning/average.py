@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import workers
-from fastpac.mdps.dynamics import Dynamics, owners_of
-from fastpac.planning.discounted import far_sighted_choice
+from fastpac.mdps.dynamics import Dynamics, best_pairs, owners_of
+from fastpac.planning.discounted import exact_values, solve_discounted
 from fastpac.planning.linear import LinearSolver, Vector
 from fastpac.planning.long_run import LongRun
+from fastpac.planning.topological import head_for
 
 
 def solve_average_reward(
     dynamics: Dynamics, max_iterations: int, threads: int
 ) -> tuple[LongRun, NDArray[np.uint32], int, bool]:
     """The long run of a gain-optimal policy, its pairs, the iterations, and whether they ended."""
-    choice = far_sighted_choice(dynamics, threads)
+    choice = _far_sighted_choice(dynamics, threads)
     solvers, seen = (LinearSolver(), LinearSolver()), set()
     while True:
         workers.checkpoint()
@@ -28,6 +29,21 @@ def solve_average_reward(
         if ended or len(seen) >= max_iterations:
             return run, choice, len(seen), ended and _is_resolved(dynamics, run)
         choice = better
+
+
+def _far_sighted_choice(dynamics: Dynamics, threads: int) -> NDArray[np.uint32]:
+    """The best policy for a discount near 1, as a head start.
+
+    Without it, policy iteration passes through policies that leave some states so rarely that
+    their bias overflows. A discount keeps every value finite.
+    """
+    sweeps, tolerance = 40, 1e-4 * dynamics.reward_scale
+    plan = solve_discounted(dynamics, 0.9999, tolerance, sweeps, threads)
+    if plan.iterations < sweeps and plan.error_bound <= tolerance and dynamics.n_states <= 100:
+        return plan.choice
+    best, choice = best_pairs(dynamics.model.pairs, dynamics.model.rewards)
+    head_for(dynamics.model, best == best.max(), choice)
+    return exact_values(dynamics, 1 - 1e-9, choice, 1000).choice
 
 
 def _is_resolved(dynamics: Dynamics, run: LongRun) -> bool:

@@ -3,12 +3,19 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastpac.core.workers import Team
-from fastpac.mdps.dynamics import Dynamics
+from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics
 from fastpac.planning.iterate import Iterate, Plan
 from fastpac.planning.ordered import OrderedSweeps
+from fastpac.planning.structure import Choice, Structure
+from fastpac.planning.topological import Totals, solve_by_components
+from fastpac_kernels.planning import small
+from fastpac_kernels.planning.quotient import Question
+
+_SMALL = 64
+_NEARLY_DETERMINISTIC = 2.0
+"""With fewer successors than this for each pair, a policy's chain is cheap to eliminate."""
 
 
 def solve_discounted(
@@ -16,35 +23,64 @@ def solve_discounted(
 ) -> Plan:
     """Alternate a Bellman sweep, which proves a bound, with work on the values in between.
 
-    That work starts as synchronous sweeps of the policy, which are best where chains mix fast.
-    If those stall, it becomes an exact solve on a small model, or else sweeps in a good order.
+    That work starts as synchronous sweeps of the policy, which are best where chains mix fast. If
+    those stall, it becomes policy iteration by components. On a model that is one wide tangle,
+    such as a grid, sweeps in a good order are tried first.
     """
+    if dynamics.n_states <= _SMALL:
+        plan = _solve_small(dynamics, gamma)
+        if plan.error_bound <= tolerance and plan.iterations <= max_iterations:
+            return plan
     with Team(threads) as team:
         iterate = Iterate(dynamics, gamma, team)
         ordered: OrderedSweeps | None = None
+        is_narrow = len(dynamics.model.targets) < _NEARLY_DETERMINISTIC * dynamics.n_pairs
+        is_narrow |= dynamics.n_states <= 200
         stalled, best_span, fruitless = False, math.inf, 0
         while iterate.iterations < max_iterations:
             enough = iterate.enough(tolerance)
             # At the level of rounding, further sweeps only shuffle the last bits.
-            fruitless += best_span <= iterate.span <= 16 * iterate.rounding
+            fruitless += best_span <= iterate.span <= 64 * iterate.rounding
             best_span = min(best_span, iterate.span)
             if gamma * iterate.span <= enough or fruitless > 3:
                 break
             if not stalled:
                 stalled = not _follow_policy(iterate, enough)
-            elif dynamics.n_states**3 <= 200 * len(dynamics.model.targets):
-                iterate.evaluate_exactly()
-            else:
+            elif not is_narrow:
                 ordered = ordered or OrderedSweeps(iterate)
-                ordered.converge(enough, max_iterations - 1)
+                is_narrow = not ordered.converge(enough, max_iterations - 1)
+            elif (rounds := max_iterations - iterate.iterations - 1) > 0:
+                totals = exact_values(dynamics, gamma, iterate.choice, rounds, iterate.shift)
+                iterate.values, iterate.choice = totals.values, totals.choice
+                iterate.iterations += totals.rounds
             iterate.improve()
         return iterate.plan()
 
 
-def far_sighted_choice(dynamics: Dynamics, threads: int) -> NDArray[np.uint32]:
-    """A head start for the undiscounted solvers, whose iterations cost far more."""
-    tolerance, sweeps = 1e-4 * dynamics.reward_scale, 100 + min(dynamics.n_states, 5000)
-    return solve_discounted(dynamics, 0.9999, tolerance, sweeps, threads).choice
+def exact_values(
+    dynamics: Dynamics, gamma: float, choice: Choice, max_rounds: int, shift: float = 0.0
+) -> Totals:
+    """By policy iteration from `choice`, with `shift` taken off every reward. It proves nothing."""
+    leaks = np.empty(0) if dynamics.leaks is None else dynamics.leaks
+    allowed, values = np.ones(dynamics.n_pairs, bool), np.zeros(dynamics.n_states)
+    return solve_by_components(
+        Structure(dynamics.model),
+        Question(gamma, 1.0, shift, 0.0, False, leaks, allowed, values),
+        choice,
+        longest_row=dynamics.longest_row,
+        max_rounds=max_rounds,
+        limits=None,
+        may_cycle=False,
+    )
+
+
+def _solve_small(dynamics: Dynamics, gamma: float) -> Plan:
+    size, roundoff = dynamics.n_states, (3 * dynamics.longest_row + 8) * UNIT_ROUNDOFF
+    values, choice = np.empty(size), np.empty(size, np.uint32)
+    bound, rounds = small.iterate_policies(
+        dynamics.model, gamma, roundoff, choice, np.empty(size * size), values
+    )
+    return Plan(values, choice, bound + 2 * roundoff * dynamics.cancellation / (1 - gamma), rounds)
 
 
 def _follow_policy(iterate: Iterate, enough: float) -> bool:

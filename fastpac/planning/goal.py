@@ -1,33 +1,58 @@
-"""The expected sum of rewards until a goal is reached."""
+"""Questions about a goal: the chance of reaching it, and the expected rewards until then."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastpac.core import checks, workers
-from fastpac.mdps import labels
-from fastpac.mdps.dynamics import Dynamics, offsets_of, owners_of
-from fastpac.mdps.mdp import MDP, dynamics_of, require_mdp, transitions_of
+from fastpac.core import checks
+from fastpac.core.errors import InputTypeError
+from fastpac.mdps.mdp import MDP, dynamics_of, require_mdp, state_set, transitions_of
 from fastpac.planning import policies
 from fastpac.planning.solution import GoalSolution
 from fastpac.planning.solve import MAX_ITERATIONS, warn_of_convergence
-from fastpac.planning.total import Choice, Mask, attract, solve_total
-from fastpac_kernels.planning import graph
+from fastpac.planning.structure import Choice, Mask, Structure
+from fastpac.planning.topological import Totals, on_a_worker_if_large, solve_by_components
+from fastpac_kernels.planning.model import Model
+from fastpac_kernels.planning.quotient import Question
 
-_TOLERANCE = 1e-6
+_SMALLEST = 1e-250
+"""No relative accuracy is asked of values below this, which doubles can hardly hold."""
 
 
-def solve_to_goal(mdp: MDP, goal: Any, minimize: bool = False) -> GoalSolution:
+def solve_reach(
+    mdp: MDP, goal: Any, avoid: Any = None, minimize: bool = False, *, tolerance: float = 1e-6
+) -> GoalSolution:
+    """The greatest, or least, chance of reaching `goal` without first entering a state in `avoid`.
+
+    Each is a list of states, a Boolean mask, or the name of one of the model's `sets`. At every
+    state, both the optimum and the policy's own chance lie between `lower` and `upper`, rounding
+    included. The proof is graph search for chances of 0 and 1, and the Bellman inequalities
+    elsewhere. If the bounds are further apart than `tolerance` of the value, it warns.
+
+    Examples
+    --------
+    >>> moves = [[[0, 0.9, 0.1], [0.5, 0.3, 0.2]], [[0, 1, 0]] * 2, [[0, 0, 1]] * 2]
+    >>> mdp = fp.MDP(moves, [0, 0, 0])
+    >>> fp.solve_reach(mdp, goal=[1]).values, fp.solve_reach(mdp, [1], minimize=True).values
+    (array([0.9, 1. , 0. ]), array([0.6, 1. , 0. ]))
+    """
+    tolerance, minimize = checks.positive("tolerance", tolerance), checks.flag("minimize", minimize)
+    task = _Task.of(mdp, goal, avoid)
+    totals = on_a_worker_if_large(task.structure.model, partial(_chances, task, minimize))
+    return _solution(mdp, totals, minimize, tolerance, _SMALLEST)
+
+
+def solve_to_goal(
+    mdp: MDP, goal: Any, minimize: bool = False, *, tolerance: float = 1e-6
+) -> GoalSolution:
     """The greatest, or least, expected sum of rewards until the first state in `goal`.
 
-    `goal` is a list of states or a Boolean mask. The optimum and the policy's own value both lie
-    between `lower` and `upper`, rounding included: policy iteration's answer is checked against
-    the Bellman inequalities.
-
-    As in PRISM and Storm, a policy that may miss the goal has an infinite total, with the sign of
-    the rewards. If they have both signs, missing the goal is the worst outcome.
+    `goal`, `tolerance` and the bounds are as for `solve_reach`. As in PRISM and Storm, a policy
+    that may miss the goal has an infinite total, with the sign of the rewards. If they have both
+    signs, missing the goal is the worst outcome, and `tolerance` is of the largest reward where
+    that exceeds the value.
 
     Examples
     --------
@@ -36,115 +61,138 @@ def solve_to_goal(mdp: MDP, goal: Any, minimize: bool = False) -> GoalSolution:
     >>> fp.solve_to_goal(mdp, goal=[2]).values
     array([ -5., -inf,   0.])
     """
-    at_goal = labels.mask("goal", goal, require_mdp(mdp).states)
-    sign = -1.0 if checks.flag("minimize", minimize) else 1.0
-    dynamics = _ending_at(mdp, at_goal, sign)
-    arrived, n_states = np.append(at_goal, False), mdp.n_states
-    reverse, choice = (
-        graph.reverse_graph(dynamics.model, by_pair=True),
-        dynamics.model.pairs[:-1].copy(),
-    )
-    rewards = dynamics.model.rewards[~arrived[dynamics.owners]]
-    missing_pays = rewards.min() >= 0 and rewards.max() > 0
-    if missing_pays:
-        finite = ~_able_to_miss(dynamics, reverse, choice)
-    else:
-        finite = _sure_to_arrive(dynamics, reverse)
+    tolerance, minimize = checks.positive("tolerance", tolerance), checks.flag("minimize", minimize)
+    task = _Task.of(mdp, goal, None)
+    rewards, dynamics = task.structure.model.rewards[task.open_pairs], dynamics_of(mdp)
+    ends = rewards.min(initial=0), rewards.max(initial=0)
+    worst, best = (-ends[1], -ends[0]) if minimize else ends
+    solve = partial(_totals, task, minimize, gains=best > 0, loses=worst < 0)
+    totals = on_a_worker_if_large(task.structure.model, solve)
+    cancels = worst < 0 < best or task.cancellation > 0
+    floor = dynamics.largest_reward if cancels else _SMALLEST
+    return _solution(mdp, totals, minimize, tolerance, floor)
 
-    values = np.where(finite, 0.0, np.inf if missing_pays else -np.inf)
-    bound, iterations = 0.0, 0
-    if len(states := np.flatnonzero(finite & ~arrived)):
-        part, pairs = _within(dynamics, finite & ~arrived)
-        plan = solve_total(
-            part,
-            MAX_ITERATIONS,
-            workers.count_workers(None),
-            lambda state: checks.brief(mdp.states[states[state]]),
-            must_end=True,
+
+@dataclass(frozen=True)
+class _Task:
+    """An episode that terminates outside the goal is `lost`, as is one in a state to avoid."""
+
+    structure: Structure
+    goal: Mask
+    lost: Mask
+    open_pairs: Mask
+    longest_row: int
+    cancellation: float
+
+    @classmethod
+    def of(cls, mdp: MDP, goal: Any, avoid: Any) -> "_Task":
+        if goal is None:
+            raise InputTypeError("goal must be a list of states, a mask or a set's name, not None")
+        at_goal, lost = state_set(require_mdp(mdp), "goal", goal), state_set(mdp, "avoid", avoid)
+        stored, dynamics = transitions_of(mdp), dynamics_of(mdp)
+        lost, model = (lost | ~dynamics.acting) & ~at_goal, dynamics.model
+        if stored.ends is not None:  # they lead to one more state
+            targets = stored.successors.copy()
+            targets[stored.ends & ~at_goal.take(targets)] = mdp.n_states
+            pairs = np.append(model.pairs, model.pairs[-1])
+            model = Model(pairs, stored.rows, targets, stored.chances, model.rewards)
+            at_goal, lost = np.append(at_goal, False), np.append(lost, True)
+        structure = Structure(model)
+        open_pairs = ~structure.pairs_of(at_goal | lost)
+        return cls(
+            structure, at_goal, lost, open_pairs, dynamics.longest_row, dynamics.cancellation
         )
-        values[states], choice[states] = plan.values, pairs[plan.choice]
-        bound, iterations = plan.error_bound, plan.iterations
-    converged = bound <= _TOLERANCE * abs(values[finite]).max(initial=1.0)
-    if not converged:
-        warn_of_convergence(f"stopped with an error bound of {bound:.2g}")
 
-    values, margin = sign * values[:n_states] + 0.0, np.zeros(n_states)
-    margin[states] = bound and bound + np.spacing(abs(values[states]) + bound)
-    own = dynamics_of(mdp).model.pairs[:-1] + (choice - dynamics.model.pairs[:-1])[:n_states]
+    def solve(
+        self, allowed: Mask, values: Any, scale: float, choice: Choice, **options: Any
+    ) -> Totals:
+        cancellation = self.cancellation if scale else 0.0
+        question = Question(1.0, scale, 0.0, cancellation, False, np.empty(0), allowed, values)
+        return solve_by_components(
+            self.structure,
+            question,
+            choice,
+            longest_row=self.longest_row,
+            max_rounds=MAX_ITERATIONS,
+            **options,
+        )
+
+
+def _chances(task: _Task, minimize: bool) -> Totals:
+    """Negated, if the least are sought."""
+    structure, goal, open_pairs = task.structure, task.goal, task.open_pairs
+    choice = structure.model.pairs[:-1].copy()
+    if minimize:
+        never = structure.able_to_avoid(goal, task.lost, choice)
+        surely = ~structure.attract(open_pairs, never, choice)
+    else:
+        never = ~structure.attract(open_pairs, goal, choice)
+        surely = structure.sure_to_arrive(open_pairs & ~structure.pairs_of(never), goal, choice)
+    allowed, sign = ~structure.pairs_of(never | surely), -1.0 if minimize else 1.0
+    return task.solve(
+        allowed,
+        sign * surely,
+        0.0,
+        choice,
+        idle=None if minimize else allowed.copy(),
+        limits=(-1.0, 0.0) if minimize else (0.0, 1.0),
+        may_cycle=False,
+    )
+
+
+def _totals(task: _Task, minimize: bool, *, gains: bool, loses: bool) -> Totals:
+    """Negated, if the least are sought. After that, some reward `gains` or `loses`."""
+    structure, goal, open_pairs = task.structure, task.goal, task.open_pairs
+    choice = structure.model.pairs[:-1].copy()
+    if missing_pays := gains and not loses:
+        infinite = structure.able_to_avoid(goal, task.lost, choice)
+        infinite = structure.attract(open_pairs, infinite, choice)
+    else:
+        infinite = ~structure.sure_to_arrive(open_pairs, goal)
+    allowed = open_pairs
+    if infinite.any():
+        allowed = open_pairs & ~structure.pairs_of(infinite) & ~structure.pairs_into(infinite)
+    return task.solve(
+        allowed,
+        np.where(infinite, np.inf if missing_pays else -np.inf, 0.0),
+        -1.0 if minimize else 1.0,
+        choice,
+        idle=None if missing_pays else allowed & (structure.model.rewards == 0),
+        limits=(
+            -np.inf if loses or task.cancellation else 0.0,
+            np.inf if gains or task.cancellation else 0.0,
+        ),
+        may_cycle=not missing_pays,
+    )
+
+
+def _solution(
+    mdp: MDP, totals: Totals, minimize: bool, tolerance: float, floor: float
+) -> GoalSolution:
+    values, lower, upper = (
+        each[: mdp.n_states] for each in (totals.values, totals.lower, totals.upper)
+    )
+    values = values.clip(lower, upper)
+    if minimize:
+        values, lower, upper = 0.0 - values, 0.0 - upper, 0.0 - lower
+    widths = np.subtract(upper, lower, out=np.zeros(len(values)), where=upper != lower)
+    converged = bool(
+        (widths <= tolerance * np.maximum(abs(values), floor)).all() and widths.max() < np.inf
+    )
+    if not converged:
+        worst = int(np.argmax(widths / np.maximum(abs(values), floor).clip(max=1e300)))
+        warn_of_convergence(
+            f"stopped by the limit of double precision: the value of state "
+            f"{checks.brief(mdp.states[worst])} is proved only to lie between {lower[worst]:.9g} "
+            f"and {upper[worst]:.9g}",
+            depth=2,
+        )
     return GoalSolution(
         values=values,
-        lower=values - margin,
-        upper=values + margin,
-        policy=policies.actions_of(mdp, own),
-        error_bound=bound,
-        converged=bool(converged),
-        iterations=iterations,
+        lower=lower,
+        upper=upper,
+        policy=policies.actions_of(mdp, totals.choice[: mdp.n_states]),
+        error_bound=float(widths.max()),
+        converged=converged,
+        iterations=totals.rounds,
     )
-
-
-def _ending_at(mdp: MDP, at_goal: Mask, sign: float) -> Dynamics:
-    """Only the goal ends an episode. Other endings lead to one more state, which is never left."""
-    from scipy.sparse import csr_array
-
-    stored, original, lost = transitions_of(mdp), dynamics_of(mdp), mdp.n_states
-    idle = np.append(np.flatnonzero(~original.acting), lost)
-    owners = np.concatenate([stored.pair_states, idle])
-    order = np.argsort(owners, kind="stable")
-    pairs = np.concatenate([owners_of(stored.rows), original.n_pairs + np.arange(len(idle))])
-    targets = np.concatenate([stored.successors, np.full(len(idle), lost)])
-    chances, arrived = np.append(stored.chances, np.ones(len(idle))), np.append(at_goal, False)
-    arrives = arrived[targets] | arrived[owners[pairs]]
-    if stored.ends is not None:
-        targets[np.flatnonzero(stored.ends)] = lost
-    entries = chances[~arrives], (pairs[~arrives], targets[~arrives])
-    built = Dynamics.from_matrix(
-        offsets_of(np.bincount(owners)),
-        csr_array(entries, shape=(len(owners), lost + 1))[order],
-        sign * np.append(original.model.rewards, np.zeros(len(idle)))[order],
-        np.bincount(pairs, chances * arrives)[order].astype(float),
-    )
-    return replace(original, model=built.model, leaks=built.leaks)
-
-
-def _trim(dynamics: Dynamics, reverse: graph.Reverse, kept: Mask) -> Mask:
-    """Keep only the pairs that stay among states with a kept pair, and return those states."""
-    counts, queue = np.empty((2, dynamics.n_states), np.uint32)
-    graph.trim(reverse, dynamics.owners, kept, counts, queue)
-    return counts > 0
-
-
-def _able_to_miss(dynamics: Dynamics, reverse: graph.Reverse, choice: Choice) -> Mask:
-    """The states from which some policy may miss the goal; `choice` becomes such a policy."""
-    away = np.asarray(dynamics.leaks) == 0
-    able = _trim(dynamics, reverse, away)
-    choice[dynamics.owners[away]] = np.flatnonzero(away)
-    attract(dynamics, reverse, np.ones(dynamics.n_pairs, bool), able, choice)
-    return able
-
-
-def _sure_to_arrive(dynamics: Dynamics, reverse: graph.Reverse) -> Mask:
-    """The states from which some policy reaches the goal with probability 1."""
-    safe = np.ones(dynamics.n_pairs, bool)
-    while True:
-        workers.checkpoint()
-        hopeful = np.zeros(dynamics.n_states, bool)
-        hopeful[dynamics.owners[safe & (dynamics.leaks != 0)]] = True
-        attract(dynamics, reverse, safe, hopeful, np.empty(dynamics.n_states, np.uint32))
-        if hopeful[dynamics.owners[safe]].all():
-            return hopeful
-        safe &= hopeful[dynamics.owners]
-        _trim(dynamics, reverse, safe)
-
-
-def _within(dynamics: Dynamics, states: Mask) -> tuple[Dynamics, NDArray[np.int64]]:
-    """The model on these states, with the pairs that cannot leave them but for the goal."""
-    assert dynamics.leaks is not None
-    matrix = dynamics.matrix()
-    pairs = np.flatnonzero(states[dynamics.owners] & (matrix @ (1.0 * ~states) == 0))
-    part = Dynamics.from_matrix(
-        offsets_of(np.bincount(dynamics.owners[pairs], minlength=len(states))[states]),
-        matrix[pairs][:, states],
-        dynamics.model.rewards[pairs],
-        dynamics.leaks[pairs],
-    )
-    return replace(dynamics, model=part.model, leaks=part.leaks), pairs

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from fastpac.core.workers import Team
 from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics, best_pairs, offsets_of
-from fastpac.planning.linear import LinearSolver, identity_minus
 from fastpac_kernels.planning import jacobi
 
 # Handing a thread less than this many transitions costs more than it saves.
@@ -78,7 +77,6 @@ class Iterate:
         self._chain, self.chain_size = _empty_chain(dynamics)
         self._cuts = cut_states(dynamics, team.size, len(self.model.targets))
         self._chain_cuts = cut_states(dynamics, team.size, self.chain_size)
-        self._solver = LinearSolver(iterate=dynamics.n_states > 2000)
 
     @property
     def shift(self) -> float:
@@ -145,14 +143,6 @@ class Iterate:
         drift = 0.0 if self.low <= 0 <= self.high else (self.low + self.high) / 2
         values = self.values + (self.offset + drift * self.gamma / (1 - self.gamma))
         return Plan(values, self.choice, self.error_bound(), self.iterations)
-
-    def evaluate_exactly(self) -> None:
-        """Solve for the values of the present policy, as a correction to the present values."""
-        chain = self.dynamics.choosing(self.choice)
-        matrix = identity_minus(self.gamma * chain.matrix())
-        self.values += self._solver.solve(
-            matrix, chain.model.rewards - self.shift - matrix @ self.values
-        )
 
     def _centre(self) -> None:
         """Move a large common part of the values into `offset`, where it causes no rounding."""

@@ -1,7 +1,10 @@
 """Linear systems of Markov chains, solved to rounding error."""
 
 import contextlib
+import threading
+import weakref
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastpac.core import workers
 from fastpac.core.errors import FastpacError
+from fastpac_kernels.core.threads import on_a_thread
 from fastpac_kernels.planning.elimination import eliminate
 
 Vector = NDArray[np.float64]
@@ -26,8 +30,8 @@ class LinearSolver:
     that mixes slowly has narrow cuts, so its factors stay sparse.
     """
 
-    def __init__(self, *, iterate: bool = True) -> None:
-        self._iterate = iterate
+    def __init__(self) -> None:
+        self._iterate = True
         self._factored: tuple[Any, Callable[[Vector, bool], Vector]] | None = None
 
     def solve(self, matrix: Any, right: Vector, *, transposed: bool = False) -> Vector:
@@ -126,16 +130,50 @@ def _by_krylov(matrix: Any, right: Vector) -> Vector | None:
 def _factorise(matrix: Any, *, dense: bool) -> Callable[[Vector, bool], Vector]:
     from scipy.linalg import lu_solve
     from scipy.linalg.lapack import dgetrf
-    from scipy.sparse.linalg import splu
 
-    try:
-        if not dense:
-            sparse_factors = workers.interruptibly(lambda: splu(matrix.tocsc()))
-            return lambda right, transposed: sparse_factors.solve(right, "T" if transposed else "N")
-        # Unlike lu_factor, LAPACK's own routine does not warn of a singular matrix.
-        array = matrix.toarray()
-        small = len(array) <= _DIRECT_UP_TO
-        factors = (dgetrf(array) if small else workers.interruptibly(lambda: dgetrf(array)))[:2]
-    except RuntimeError:
-        raise _too_slow() from None
+    if not dense:
+        return _SparseFactors(matrix).solve
+    # Unlike lu_factor, LAPACK's own routine does not warn of a singular matrix.
+    array = matrix.toarray()
+    small = len(array) <= _DIRECT_UP_TO
+    factors = (dgetrf(array) if small else workers.interruptibly(lambda: dgetrf(array)))[:2]
     return lambda right, transposed: lu_solve(factors, right, int(transposed), check_finite=False)
+
+
+class _SparseFactors:
+    """They are made on a thread of their own, which Ctrl-C can abandon.
+
+    SciPy frees SuperLU's memory only on the thread that took it. So that thread waits, and drops
+    the factors when this object goes.
+    """
+
+    def __init__(self, matrix: Any) -> None:
+        from scipy.sparse.linalg import splu
+
+        held: list[Any] = []
+        made, unwanted = Future[None](), threading.Event()
+
+        def keep() -> None:
+            try:
+                held.append(splu(matrix.tocsc()))
+            except Exception as error:
+                made.set_exception(error)
+                return
+            made.set_result(None)
+            unwanted.wait()
+            held.clear()
+
+        self._held = held
+        weakref.finalize(self, unwanted.set)
+        on_a_thread(keep)
+        try:
+            next(workers.as_they_finish([made])).result()
+        except (RuntimeError, SystemError, MemoryError) as error:
+            if "singular" in str(error):
+                raise _too_slow() from None
+            raise MemoryError(
+                f"there is not enough memory to factorise a chain of {matrix.shape[0]:,} states"
+            ) from error
+
+    def solve(self, right: Vector, transposed: bool) -> Vector:
+        return self._held[0].solve(right, "T" if transposed else "N")

@@ -49,9 +49,9 @@ class OrderedSweeps:
         gauss_seidel.renumber(model, self._states, self._positions, self._model)
         self._gains = gains.take(self._states)
 
-    def converge(self, enough: float, max_iterations: int) -> None:
-        """Work until a Bellman sweep should find changes within `enough`."""
-        iterate = self._iterate
+    def converge(self, enough: float, max_iterations: int) -> bool:
+        """Work until a Bellman sweep should find changes within `enough`. False if that stalls."""
+        iterate, stalled = self._iterate, False
         self._values = iterate.values.take(self._states)
         while iterate.iterations < max_iterations:
             order = self._chain.states
@@ -64,14 +64,12 @@ class OrderedSweeps:
             if max(self._gains.max(), 0) - min(self._gains.min(), 0) <= max(enough, noise):
                 break
             # A front of good news needs sweeps in proportion to its way; more means slow mixing.
-            if self._sweeps > 500 + 2 * self._depth and self._rounds % 2:
-                self._hand_back()
-                iterate.evaluate_exactly()
-                self._values = iterate.values.take(self._states)
-            else:
-                self._evaluate(_SWEEPS, enough / 1000)
+            if stalled := self._sweeps > 500 + 2 * self._depth:
+                break
+            self._evaluate(_SWEEPS, enough / 1000)
         if self._rounds:
             self._hand_back()
+        return not stalled
 
     def _hand_back(self) -> None:
         iterate, actions = self._iterate, self._choice - self._model.pairs[:-1]

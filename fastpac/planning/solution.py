@@ -45,8 +45,8 @@ class Solution(Record):
 class GoalSolution(Solution):
     """A `Solution` with proved bounds, `lower` and `upper`, on each state's value.
 
-    Values may be infinite. `converged` says that `error_bound` is at most a millionth of the
-    largest finite one, or of 1.
+    Values may be infinite. `error_bound` is the widest gap between the bounds, and `converged` says
+    that each state's gap is within the relative tolerance.
     """
 
     lower: NDArray[np.float64]

@@ -1,6 +1,7 @@
 """Planning and policy evaluation under each criterion."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastpac.planning.horizon import induct_backward
 from fastpac.planning.iterate import Plan
 from fastpac.planning.long_run import LongRun
 from fastpac.planning.solution import AverageSolution, Solution
+from fastpac.planning.topological import on_a_worker_if_large
 from fastpac.planning.total import solve_total
 
 MAX_ITERATIONS = 100_000
@@ -31,6 +33,7 @@ def solve(
     tolerance: float | None = None,
     max_iterations: int = MAX_ITERATIONS,
     workers: int | None = None,
+    minimize: bool = False,
 ) -> Solution:
     """The optimal values and policy for the sum of rewards discounted by `gamma`.
 
@@ -40,7 +43,7 @@ def solve(
 
     With `horizon`, this is the T-step value iteration of Kearns and Singh's E3 paper (section 5.4),
     and row t of the values and policy is for step t. Without one, `gamma=1` needs a model in which
-    rewards can come to an end; an unbounded total is an error.
+    rewards can come to an end; an unbounded total is an error. With `minimize`, rewards are costs.
 
     Examples
     --------
@@ -55,7 +58,8 @@ def solve(
     default = 1e-6 if horizon is None else np.inf
     tolerance = default if tolerance is None else checks.positive("tolerance", tolerance)
     max_iterations = checks.whole("max_iterations", max_iterations)
-    solution = solve_quietly(mdp, gamma, tolerance, horizon, max_iterations, count_workers(workers))
+    threads, minimize = count_workers(workers), checks.flag("minimize", minimize)
+    solution = solve_quietly(mdp, gamma, tolerance, horizon, max_iterations, threads, minimize)
     if not solution.converged:
         bound, cause = solution.error_bound, "the limit of double precision"
         if horizon is None and solution.iterations >= max_iterations:
@@ -75,15 +79,17 @@ def solve_quietly(
     horizon: int | None = None,
     max_iterations: int = MAX_ITERATIONS,
     threads: int = 1,
+    minimize: bool = False,
 ) -> Solution:
     """For callers that expect to fall short: a warning cannot be filtered safely on a thread."""
+    dynamics = dynamics_of(mdp).negated() if minimize else dynamics_of(mdp)
     if horizon is None:
-        plan = _plan(mdp, dynamics_of(mdp), gamma, tolerance, max_iterations, threads)
+        plan = _plan(mdp, dynamics, gamma, tolerance, max_iterations, threads)
     else:
-        values, choices, bound = induct_backward(dynamics_of(mdp), gamma, horizon, threads)
+        values, choices, bound = induct_backward(dynamics, gamma, horizon, threads)
         plan = Plan(values, choices.view(np.uint32), bound, horizon)
     return Solution(
-        values=plan.values,
+        values=0.0 - plan.values if minimize else plan.values,
         policy=policies.actions_of(mdp, plan.choice),
         error_bound=plan.error_bound,
         converged=plan.error_bound <= tolerance,
@@ -92,9 +98,13 @@ def solve_quietly(
 
 
 def solve_average(
-    mdp: MDP, *, max_iterations: int = MAX_ITERATIONS, workers: int | None = None
+    mdp: MDP,
+    *,
+    max_iterations: int = MAX_ITERATIONS,
+    workers: int | None = None,
+    minimize: bool = False,
 ) -> AverageSolution:
-    """A policy with the greatest long-run reward per step from every state.
+    """A policy with the greatest, or least, long-run reward per step from every state.
 
     This is Howard's policy iteration for multichain models, with each policy solved exactly, so it
     is right on periodic chains and where the gain differs by state. After termination the reward
@@ -105,8 +115,9 @@ def solve_average(
     >>> fp.solve_average(fp.MDP([[[0, 1]], [[1, 0]]], [0, 1])).gain
     array([0.5, 0.5])
     """
+    dynamics, sign = dynamics_of(require_mdp(mdp)), -1 if checks.flag("minimize", minimize) else 1
     run, choice, iterations, converged = solve_average_reward(
-        dynamics_of(require_mdp(mdp)),
+        dynamics.negated() if minimize else dynamics,
         checks.whole("max_iterations", max_iterations),
         count_workers(workers),
     )
@@ -117,7 +128,11 @@ def solve_average(
         warn_of_convergence(f"stopped by {cause}: a better policy may exist")
     policy = policies.actions_of(mdp, choice)
     return AverageSolution(
-        gain=run.gain, bias=run.bias, policy=policy, converged=converged, iterations=iterations
+        gain=sign * run.gain + 0.0,
+        bias=sign * run.bias + 0.0,
+        policy=policy,
+        converged=converged,
+        iterations=iterations,
     )
 
 
@@ -166,7 +181,10 @@ def _plan(
     mdp: MDP, dynamics: Dynamics, gamma: float, tolerance: float, max_iterations: int, threads: int
 ) -> Plan:
     if gamma == 1:
-        return solve_total(dynamics, max_iterations, threads, lambda s: checks.brief(mdp.states[s]))
+        solve = partial(
+            solve_total, dynamics, max_iterations, lambda s: checks.brief(mdp.states[s])
+        )
+        return on_a_worker_if_large(dynamics.model, solve)
     if gamma > 1 - 1e-12:
         raise InputError(
             f"gamma={gamma} is too near 1 for double precision; use 1, or solve_average"
@@ -174,5 +192,6 @@ def _plan(
     return solve_discounted(dynamics, gamma, tolerance, max_iterations, threads)
 
 
-def warn_of_convergence(message: str) -> None:
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+def warn_of_convergence(message: str, depth: int = 1) -> None:
+    """From the user's line, which is `depth` calls above the caller."""
+    warnings.warn(message, ConvergenceWarning, stacklevel=2 + depth)

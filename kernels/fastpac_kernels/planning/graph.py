@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Flags, Indices, Unsigned
+from fastpac_kernels.core.arrays import Flags, Floats, Indices, Unsigned
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.planning.model import Model
 
@@ -100,10 +100,11 @@ def attract(
 def trim(
     reverse: Reverse, owners: Unsigned, kept: Flags, counts: Unsigned, queue: Unsigned
 ) -> None:
-    """Drop the kept pairs that can enter a state with none left, until no such pair remains."""
+    """Drop the kept pairs that can enter a state with none left, until no such pair remains.
+
+    `counts` starts at 0, or at 1 for a state that may be entered whatever it has left.
+    """
     size = head = 0
-    for state in range(len(counts)):
-        counts[state] = 0
     for pair in range(len(kept)):
         counts[owners[pair]] += kept[pair]
     for state in range(len(counts)):
@@ -121,3 +122,65 @@ def trim(
                 if counts[owners[pair]] == 0:
                     queue[size] = owners[pair]
                     size += 1
+
+
+@kernel
+def mark_pairs_into(model: Model, states: Flags, out: Flags) -> None:
+    """The pairs that can enter one of these states."""
+    for pair in range(len(out)):
+        enters = False
+        for entry in range(model.rows[pair], model.rows[pair + 1]):
+            enters |= states[model.targets[entry]]
+        out[pair] = enters
+
+
+@kernel
+def mark_moving_pairs(model: Model, out: Flags) -> None:
+    """The pairs that can enter another state than their own."""
+    for state in range(len(model.pairs) - 1):
+        for pair in range(model.pairs[state], model.pairs[state + 1]):
+            moves = False
+            for entry in range(model.rows[pair], model.rows[pair + 1]):
+                moves |= model.targets[entry] != state
+            out[pair] = moves
+
+
+@kernel
+def head_for(
+    model: Model,
+    reverse: Reverse,
+    reached: Flags,
+    distances: Floats,
+    choice: Unsigned,
+    queue: Unsigned,
+) -> None:
+    """Give each state that can get to the `reached` ones a pair that surely makes progress.
+
+    Of those pairs it takes the one that ends nearest on average, so that it does not drift away.
+    `reverse` lists states, and `reached` gains those that can get there.
+    """
+    head, size = 0, _queue_marked(reached, queue)
+    for state in range(len(reached)):
+        distances[state] = 0.0 if reached[state] else len(reached)
+    n_given = size
+    while head < size:
+        target = queue[head]
+        head += 1
+        for entry in range(reverse.starts[target], reverse.starts[target + 1]):
+            source = reverse.sources[entry]
+            if not reached[source]:
+                reached[source], distances[source], queue[size] = (
+                    True,
+                    distances[target] + 1,
+                    source,
+                )
+                size += 1
+    for place in range(n_given, size):
+        state, nearest = queue[place], np.inf
+        for pair in range(model.pairs[state], model.pairs[state + 1]):
+            mean, closest = 0.0, np.inf
+            for entry in range(model.rows[pair], model.rows[pair + 1]):
+                change = distances[model.targets[entry]] - distances[state]
+                mean, closest = mean + model.chances[entry] * change, min(closest, change)
+            if closest < 0 and mean < nearest:
+                nearest, choice[state] = mean, pair

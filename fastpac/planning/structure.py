@@ -1,0 +1,113 @@
+"""What the graph of a model says, whatever its probabilities."""
+
+import itertools
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core import workers
+from fastpac.mdps.dynamics import owners_of
+from fastpac_kernels.planning import components, graph
+from fastpac_kernels.planning.model import Model
+
+Mask = NDArray[np.bool_]
+Choice = NDArray[np.uint32]
+
+
+class Structure:
+    """Masks are of states or of pairs. A `choice` is changed in place."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.n_states, self.n_pairs = model, len(model.pairs) - 1, len(model.rows) - 1
+
+    @cached_property
+    def owners(self) -> NDArray[np.uint32]:
+        return owners_of(self.model.pairs)
+
+    @cached_property
+    def _reverse(self) -> graph.Reverse:
+        return graph.reverse_graph(self.model, by_pair=True)
+
+    @cached_property
+    def moving(self) -> Mask:
+        """The pairs that can enter another state than their own."""
+        moving = np.empty(self.n_pairs, bool)
+        graph.mark_moving_pairs(self.model, moving)
+        return moving
+
+    def pairs_of(self, states: Mask) -> Mask:
+        return states.take(self.owners)
+
+    def pairs_into(self, states: Mask) -> Mask:
+        entering = np.empty(self.n_pairs, bool)
+        graph.mark_pairs_into(self.model, states, entering)
+        return entering
+
+    def attract(self, allowed: Mask, states: Mask, choice: Choice | None = None) -> Mask:
+        """The states that may get to these by allowed pairs. `choice` becomes a way to."""
+        workers.checkpoint()
+        reached, (spare, queue) = states.copy(), np.empty((2, self.n_states), np.uint32)
+        chosen = spare if choice is None else choice
+        graph.attract(self._reverse, self.owners, allowed, reached, chosen, queue)
+        return reached
+
+    def trim(self, kept: Mask, havens: Mask | None = None) -> Mask:
+        """Drop the pairs that can enter a state with none left, unless it is among the `havens`.
+
+        Returns the states that have some left, and the havens.
+        """
+        workers.checkpoint()
+        counts, queue = np.zeros((2, self.n_states), np.uint32)
+        if havens is not None:
+            counts[havens] = 1
+        graph.trim(self._reverse, self.owners, kept, counts, queue)
+        return counts > 0
+
+    def able_to_avoid(self, goal: Mask, ended: Mask, choice: Choice) -> Mask:
+        """The states from which a policy can surely stay out of the goal, and `choice` does.
+
+        The `ended` states are known to.
+        """
+        away = ~self.pairs_of(goal | ended)
+        able = self.trim(away, ended)
+        choice[self.owners[away]] = np.flatnonzero(away)
+        return able
+
+    def sure_to_arrive(self, allowed: Mask, goal: Mask, choice: Choice | None = None) -> Mask:
+        """The states from which a policy reaches the goal with probability 1, and `choice` does."""
+        safe = allowed & self.moving
+        while True:
+            kept = self.trim(safe, goal)
+            hopeful = self.attract(safe, goal, choice)
+            if (hopeful == kept).all():
+                return hopeful
+            safe &= self.pairs_of(hopeful)
+
+    def components(self, allowed: Mask) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """The states with an allowed pair, in the order of solving; and where components start."""
+        workers.checkpoint()
+        search, targets = components.new_search(self.n_states), np.empty_like(self.model.targets)
+        components.prepare_search(self.model, allowed, search, targets)
+        starts = search.starts[: components.sort_components(search, targets, 0, self.n_states) + 1]
+        return search.order[: starts[-1]].copy(), starts.copy()
+
+    def end_components(
+        self, idle: Mask, order: NDArray[np.uint32], starts: NDArray[np.uint32]
+    ) -> NDArray[np.int32] | None:
+        """The sets of two or more states in which `idle` pairs can keep one for ever.
+
+        Returns a number for each state, shared within such a set, or None if there is no set. Only
+        the pairs that stay in their set are left in `idle`. It starts from these components.
+        """
+        idle &= self.moving
+        labels = np.empty(self.n_states, np.int32)
+        for is_first in itertools.chain([True], itertools.repeat(False)):
+            labels[:] = ~np.arange(self.n_states, dtype=np.int32)
+            labels[order] = owners_of(starts)
+            if not components.keep_within(self.model, labels, idle) and not is_first:
+                break
+            if not (idle.any() and self.trim(idle).any()):
+                return None
+            order, starts = self.components(idle)
+        return labels

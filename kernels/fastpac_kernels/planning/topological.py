@@ -1,0 +1,460 @@
+"""The greatest expected total of a `Quotient`, with proved bounds, component by component.
+
+    for each strongly connected component, after those that it leads to:
+        if it is one state: one backup gives its value and bounds
+        else, by policy iteration:
+            solve for the policy's values, again component by component, by elimination
+            improve the policy, until no action is better by more than rounding
+        if every other action is provably worse: the elimination's own error bound is the proof
+        else, with a small cushion added to each reward or taken off it:
+            lower = the policy's values; check that no backup of it under the policy falls below it
+            upper = by policy iteration again, until no backup of it, by any action, exceeds it
+
+A vector that no backup exceeds lies above the total of every policy that ends. One that the
+policy's backups do not fall below lies under that policy's total. The cushion lets both checks pass
+with their rounding counted against them, even where actions tie. This is optimistic value
+iteration's check (Hartmanns and Kaminski, 2020), applied to an exact solve rather than a guess.
+
+The first policy must end from every state. Strict improvements keep it so, unless a cycle gains for
+ever, and then the component's values are infinite.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.core.arrays import Floats, Indices, Unsigned
+from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.planning import sparse_elimination as elimination
+from fastpac_kernels.planning.components import UNSEEN, Search, sort_components
+from fastpac_kernels.planning.quotient import Quotient
+
+OPEN, SORT, EVALUATE, CORE, SUBSTITUTE, JUDGE = range(6)
+"""At CORE, Python must solve the states that elimination has left, and set SUBSTITUTE."""
+POLICY, LOWER, UPPER = range(3)
+
+_FIRST_CUSHION, _LAST_CUSHION = 4.0, 1e8
+_GOOD_ERROR = 1e-11
+_FLOOR = 1e-260
+"""Smaller magnitudes count as this, so that what underflows is within the margin."""
+
+
+class Params(NamedTuple):
+    starts: Unsigned
+    """Component c is the states from starts[c] to starts[c + 1]."""
+    roundoff: float
+    """Bounds the rounding of a backup, as a share of the magnitudes in it."""
+    least: float
+    most: float
+    """Known limits of every value."""
+    proves: bool
+    max_rounds: int
+
+
+class Estimate(Record):
+    value: float
+    lower: float
+    upper: float
+
+
+class Progress(Record):
+    component: int
+    stage: int
+    aim: int  # POLICY, LOWER or UPPER
+    cushion: float  # in roundoffs
+    n_blocks: int  # the components of the policy's own graph
+    block: int
+    error: float  # the relative error of this evaluation's eliminations, summed
+    evaluation_work: int
+    rounds: int
+    most_rounds: int  # of any component
+    policy_hash: int  # of an earlier policy, to notice going round in circles
+
+
+class State(NamedTuple):
+    progress: Records[Progress]
+    estimates: Records[Estimate]
+    choice: Unsigned
+    search: Search
+    rows: Indices
+    """Each state's row in `system`, or NONE."""
+    system: elimination.System
+    proved_lower: Floats
+    proved_upper: Floats
+    proved_choice: Unsigned
+    """The best bounds so far on the component in hand, and the policy that attains the lower."""
+
+
+@inlined
+def _backup(
+    quotient: Quotient, estimates: Records[Estimate], pair: int
+) -> tuple[float, float, float, float]:
+    """Of the values, the lower bounds and the upper bounds; and the magnitude of the first."""
+    model, index = quotient.model, np.uint64(pair)
+    value = lower = upper = model.rewards[index]
+    magnitude = quotient.sizes[index]
+    for entry in range(model.rows[index], model.rows[index + np.uint64(1)]):
+        chance, after = model.chances[entry], estimates[model.targets[entry]]
+        value, magnitude = value + chance * after.value, magnitude + chance * abs(after.value)
+        lower, upper = lower + chance * after.lower, upper + chance * after.upper
+    return value, lower, upper, magnitude
+
+
+@inlined
+def _margin(share: float, bound: float, value: float, magnitude: float) -> float:
+    """This share of the magnitudes that went into a bound."""
+    size = magnitude + abs(bound - value)
+    return 0.0 if size == 0.0 or share == 0.0 else share * max(size, _FLOOR)
+
+
+@inlined
+def _set(estimate: Estimate, params: Params, value: float, lower: float, upper: float) -> None:
+    estimate.value = value
+    estimate.lower = lower if lower >= params.least else params.least  # also if it is NaN
+    estimate.upper = upper if upper <= params.most else params.most
+
+
+@inlined
+def _solve_alone(quotient: Quotient, params: Params, state: State, here: int) -> None:
+    best, chosen, least, most = -math.inf, 0, -math.inf, -math.inf
+    for pair in range(quotient.model.pairs[here], quotient.model.pairs[here + 1]):
+        value, lower, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
+        upper += _margin(params.roundoff, upper, value, magnitude)
+        most = most if upper <= most else upper
+        if value > best or best == -math.inf:
+            best, chosen = value, int(np.int64(pair))
+            least = lower - _margin(params.roundoff, lower, value, magnitude)
+    state.choice[here] = chosen
+    _set(state.estimates[here], params, best, least, most)
+
+
+@inlined
+def _leads_to_infinity(quotient: Quotient, state: State, low: int, high: int) -> bool:
+    model = quotient.model
+    for pair in range(model.pairs[low], model.pairs[high]):
+        if model.rewards[pair] == math.inf:
+            return True
+    for entry in range(model.rows[model.pairs[low]], model.rows[model.pairs[high]]):
+        if state.estimates[model.targets[entry]].value == math.inf:
+            return True
+    return False
+
+
+@inlined
+def _sort_policy(quotient: Quotient, state: State, low: int, high: int) -> None:
+    search, rows, progress = state.search, quotient.model.rows, state.progress[0]
+    for here in range(low, high):
+        pair = state.choice[here]
+        search.firsts[here], search.lasts[here], search.marks[here] = (
+            rows[pair],
+            rows[pair + 1],
+            UNSEEN,
+        )
+    progress.n_blocks = sort_components(search, quotient.model.targets, low, high)
+
+
+@inlined
+def _note(
+    state: State,
+    here: int,
+    share: float,
+    value: float,
+    lower: float,
+    upper: float,
+    magnitude: float,
+) -> None:
+    """Keep what an evaluation found. The search for a policy widens its bounds by `share`."""
+    estimate = state.estimates[here]
+    if state.progress[0].aim == POLICY:
+        estimate.value = value
+    estimate.lower = lower - _margin(share, lower, value, magnitude)
+    estimate.upper = upper + _margin(share, upper, value, magnitude)
+
+
+@kernel
+def _load_block(quotient: Quotient, params: Params, state: State, first: int, last: int) -> bool:
+    """Set up the equations of a block of the policy. False if the policy never leaves it."""
+    model, system, order = quotient.model, state.system, state.search.order
+    cushion, left = state.progress[0].cushion * params.roundoff, False
+    elimination.open_system(system, last - first)
+    for place in range(first, last):
+        state.rows[order[place]] = place - first
+    for row in range(last - first):
+        pair, equation = state.choice[order[first + row]], system.equations[row]
+        value = lower = upper = model.rewards[pair]
+        exits, magnitude, inside = quotient.exits[pair], quotient.sizes[pair], 0.0
+        elimination.open_row(system, row, int(np.int64(model.rows[pair + 1] - model.rows[pair])))
+        for entry in range(model.rows[pair], model.rows[pair + 1]):
+            target, chance = model.targets[entry], model.chances[entry]
+            after = state.estimates[target]
+            if state.rows[target] != elimination.NONE:
+                elimination.add_move(system, row, int(state.rows[target]), chance)
+                inside += chance * abs(after.value)
+            else:
+                exits, magnitude = exits + chance, magnitude + chance * abs(after.value)
+                value += chance * after.value
+                lower, upper = lower + chance * after.lower, upper + chance * after.upper
+        elimination.close_row(system, row)
+        if cushion > 0.0:
+            lower -= _margin(cushion, lower, value, magnitude + inside)
+            upper += _margin(cushion, upper, value, magnitude + inside)
+        equation.exit, equation.magnitude, left = exits, magnitude, left or exits > 0.0
+        equation.value, equation.lower, equation.upper = value, lower, upper
+    for place in range(first, last):
+        state.rows[order[place]] = elimination.NONE
+    system.account[0].error = 2.0 * params.roundoff * (last - first)
+    return left
+
+
+@kernel
+def _evaluate(quotient: Quotient, params: Params, state: State) -> bool:
+    """Go on through the policy's blocks, up to JUDGE or CORE. False if the policy never ends."""
+    progress, search, system = state.progress[0], state.search, state.system
+    alone = max(1.0, progress.cushion) * params.roundoff
+    while progress.block < progress.n_blocks:
+        first, last = (
+            np.int64(search.starts[progress.block]),
+            np.int64(search.starts[progress.block + 1]),
+        )
+        if last - first == 1:
+            here = int(np.int64(search.order[first]))
+            value, lower, upper, magnitude = _backup(
+                quotient, state.estimates, int(np.int64(state.choice[here]))
+            )
+            _note(state, here, alone, value, lower, upper, magnitude)
+        else:
+            account = system.account[0]
+            if progress.stage == EVALUATE:
+                if not _load_block(quotient, params, state, int(first), int(last)):
+                    return False
+                progress.evaluation_work += elimination.reduce(system)
+                if account.eliminated < account.size:
+                    progress.stage = CORE
+                    return True
+            elimination.substitute(system)
+            progress.stage, progress.error = EVALUATE, progress.error + account.error
+            share = 2.0 * account.error if progress.aim == POLICY else 0.0
+            for row in range(last - first):
+                found, here = system.equations[row], int(np.int64(search.order[first + row]))
+                _note(state, here, share, found.value, found.lower, found.upper, found.magnitude)
+        progress.block += 1
+    progress.stage = JUDGE
+    return True
+
+
+@kernel
+def _improve(
+    quotient: Quotient, params: Params, state: State, low: int, high: int, backward: bool
+) -> int:
+    """A sweep in place, which changes nothing unless an action switches. Returns the switches."""
+    model, estimates, switches = quotient.model, state.estimates, 0
+    for step in range(high - low):
+        here = np.uint64(high - 1 - step if backward else low + step)
+        first, last, held = model.pairs[here], model.pairs[here + np.uint64(1)], state.choice[here]
+        best, chosen, own, own_size, best_size = -math.inf, held, 0.0, 0.0, 0.0
+        for pair in range(first, last):
+            value, magnitude = model.rewards[pair], quotient.sizes[pair]
+            for entry in range(model.rows[pair], model.rows[pair + 1]):
+                term = model.chances[entry] * estimates[model.targets[entry]].value
+                value, magnitude = value + term, magnitude + abs(term)
+            if pair == held:
+                own, own_size = value, magnitude
+            if value > best:
+                best, best_size, chosen = value, magnitude, np.uint32(pair)
+        if best > max(own, estimates[here].value) + params.roundoff * (own_size + best_size):
+            state.choice[here], own, switches = chosen, best, switches + 1
+        if switches > 0 and own > estimates[here].value:
+            estimates[here].value = own
+    return switches
+
+
+@kernel
+def _raise_upper(
+    quotient: Quotient, params: Params, state: State, low: int, high: int, backward: bool
+) -> tuple[int, int]:
+    """A sweep in place. Returns how many states failed the check, and how many switched."""
+    model, cushion, failures, switches = quotient.model, state.progress[0].cushion, 0, 0
+    for step in range(high - low):
+        here = high - 1 - step if backward else low + step
+        estimate, failed = state.estimates[here], False
+        held, before = state.choice[here], estimate.upper
+        for pair in range(model.pairs[here], model.pairs[here + 1]):
+            value, _, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
+            if not upper + _margin(params.roundoff, upper, value, magnitude) <= before:
+                raised, failed = (
+                    upper + _margin(cushion * params.roundoff, upper, value, magnitude),
+                    True,
+                )
+                if not raised <= estimate.upper:
+                    estimate.upper, state.choice[here] = raised, pair
+        failures, switches = failures + failed, switches + (state.choice[here] != held)
+    return failures, switches
+
+
+@kernel
+def _lower_holds(quotient: Quotient, params: Params, state: State, low: int, high: int) -> bool:
+    for here in range(low, high):
+        value, lower, _, magnitude = _backup(
+            quotient, state.estimates, int(np.int64(state.choice[here]))
+        )
+        if (
+            not lower - _margin(params.roundoff, lower, value, magnitude)
+            >= state.estimates[here].lower
+        ):
+            return False
+    return True
+
+
+@kernel
+def _others_are_worse(
+    quotient: Quotient, params: Params, state: State, low: int, high: int
+) -> bool:
+    for here in range(low, high):
+        for pair in range(quotient.model.pairs[here], quotient.model.pairs[here + 1]):
+            if pair != state.choice[here]:
+                value, _, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
+                upper += _margin(params.roundoff, upper, value, magnitude)
+                if not upper <= state.estimates[here].lower:
+                    return False
+    return True
+
+
+@inlined
+def _is_circling(params: Params, state: State, low: int, high: int) -> bool:
+    """Count a round. Each policy is compared with that of the last round that was a power of 2."""
+    progress, digest = state.progress[0], np.uint64(0)
+    for here in range(low, high):
+        digest = (digest ^ np.uint64(state.choice[here])) * np.uint64(0x9E3779B97F4A7C15)
+        digest ^= digest >> np.uint64(29)
+    progress.rounds += 1
+    progress.most_rounds = max(progress.most_rounds, progress.rounds)
+    again = progress.rounds > 1 and np.int64(digest >> np.uint64(1)) == progress.policy_hash
+    if progress.rounds & (progress.rounds - 1) == 0:
+        progress.policy_hash = int(digest >> np.uint64(1))
+    return again or progress.rounds >= params.max_rounds
+
+
+@inlined
+def _close(params: Params, state: State, low: int, high: int) -> None:
+    for here in range(low, high):
+        estimate, place = state.estimates[here], here - low
+        _set(estimate, params, estimate.value, state.proved_lower[place], state.proved_upper[place])
+        state.choice[here] = state.proved_choice[place]
+    state.progress[0].component += 1
+    state.progress[0].stage = OPEN
+
+
+@inlined
+def _close_as_infinite(params: Params, state: State, low: int, high: int) -> None:
+    for here in range(low, high):
+        _set(state.estimates[here], params, math.inf, math.inf, math.inf)
+    state.progress[0].component += 1
+    state.progress[0].stage = OPEN
+
+
+@kernel
+def _judge_policy(
+    quotient: Quotient, params: Params, state: State, low: int, high: int, sweeps: int
+) -> None:
+    progress = state.progress[0]
+    if not _is_circling(params, state, low, high) and _improve(
+        quotient, params, state, low, high, False
+    ):
+        for sweep in range(sweeps):
+            if _improve(quotient, params, state, low, high, sweep % 2 == 0) == 0 and sweep > 0:
+                break
+        progress.stage = SORT
+        return
+    bounded = params.proves and progress.error < 1e-3
+    optimal = bounded and _others_are_worse(quotient, params, state, low, high)
+    for here in range(low, high):
+        estimate, place = state.estimates[here], here - low
+        state.proved_lower[place] = estimate.lower if bounded else -math.inf
+        state.proved_upper[place] = estimate.upper if optimal else math.inf
+        state.proved_choice[place] = state.choice[here]
+    if not params.proves or (optimal and progress.error <= _GOOD_ERROR):
+        _close(params, state, low, high)
+    else:
+        progress.aim, progress.cushion, progress.stage, progress.rounds = (
+            LOWER,
+            _FIRST_CUSHION,
+            SORT,
+            0,
+        )
+
+
+@kernel
+def _judge_bounds(
+    quotient: Quotient, params: Params, state: State, low: int, high: int, sweeps: int
+) -> None:
+    progress = state.progress[0]
+    if progress.aim == LOWER and _lower_holds(quotient, params, state, low, high):
+        progress.aim = UPPER
+        for here in range(low, high):
+            if not state.estimates[here].lower <= state.proved_lower[here - low]:
+                state.proved_lower[here - low] = state.estimates[here].lower
+    too_thin = progress.aim == LOWER
+    if progress.aim == UPPER:
+        too_thin = _is_circling(params, state, low, high)
+        for sweep in range(sweeps + 1):
+            failures, switches = _raise_upper(quotient, params, state, low, high, sweep % 2 == 1)
+            if failures == 0:
+                for here in range(low, high):
+                    if not state.estimates[here].upper >= state.proved_upper[here - low]:
+                        state.proved_upper[here - low] = state.estimates[here].upper
+                _close(params, state, low, high)
+                return
+            too_thin |= sweep == 0 and switches == 0
+    if too_thin:
+        progress.cushion *= 8.0
+    progress.stage = SORT
+    if progress.cushion > _LAST_CUSHION:
+        _close(params, state, low, high)
+
+
+@kernel
+def advance(quotient: Quotient, params: Params, state: State, work_left: int) -> int:
+    """Returns the work left. It stops early at CORE."""
+    progress, model = state.progress[0], quotient.model
+    while work_left > 0 and progress.component < len(params.starts) - 1 and progress.stage != CORE:
+        low = int(np.int64(params.starts[progress.component]))
+        high = int(np.int64(params.starts[progress.component + 1]))
+        size = (
+            high
+            - low
+            + int(np.int64(model.rows[model.pairs[high]]) - np.int64(model.rows[model.pairs[low]]))
+        )
+        work_left -= size
+        if high - low == 1:
+            _solve_alone(quotient, params, state, low)
+            progress.component += 1
+        elif progress.stage == OPEN:
+            progress.aim, progress.cushion, progress.rounds, progress.stage = POLICY, 0.0, 0, SORT
+            if _leads_to_infinity(quotient, state, low, high):
+                _close_as_infinite(params, state, low, high)
+        elif progress.stage == SORT:
+            _sort_policy(quotient, state, low, high)
+            progress.stage, progress.block, progress.error, progress.evaluation_work = (
+                EVALUATE,
+                0,
+                0.0,
+                0,
+            )
+        elif progress.stage != JUDGE:
+            if _evaluate(quotient, params, state):
+                continue
+            if progress.aim == POLICY:
+                _close_as_infinite(params, state, low, high)
+            else:  # a cycle of rewards that cancel ties with the way out: no upper bound
+                _close(params, state, low, high)
+        else:
+            # The dearer an evaluation is, the more sweeps are worth making before the next.
+            sweeps = min(3 + progress.evaluation_work // (2 * size), 3 + 10**8 // size, 200)
+            if progress.aim == POLICY:
+                _judge_policy(quotient, params, state, low, high, sweeps)
+            else:
+                _judge_bounds(quotient, params, state, low, high, sweeps)
+            work_left -= sweeps * size
+    return work_left
