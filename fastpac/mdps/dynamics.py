@@ -116,6 +116,21 @@ class Dynamics:
         all_backups(self.model, gamma, values, scores)
         return scores
 
+    def advantages(
+        self, gamma: float, values: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float64], float]:
+        """Each pair's backup less its state's value, and a bound on their errors.
+
+        They come from differences of values, which may be far smaller than the values themselves.
+        """
+        model, here, pairs = self.model, values.take(self.owners), owners_of(self.model.rows)
+        steps = gamma * model.chances * (values.take(model.targets) - here.take(pairs))
+        lost = here * (1 - gamma if self.leaks is None else 1 - gamma + gamma * self.leaks)
+        sizes = abs(model.rewards) + abs(lost) + np.bincount(pairs, abs(steps), len(here))
+        size = float(sizes.max(initial=0)) + self.cancellation
+        gains = model.rewards - lost + np.bincount(pairs, steps, len(here))
+        return gains, (2 * self.longest_row + 8) * UNIT_ROUNDOFF * size
+
     def switch(
         self, choice: NDArray[np.uint32], scores: NDArray[np.float64], margin: float
     ) -> NDArray[np.uint32]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from fastpac.core import workers
 from fastpac.mdps.dynamics import Dynamics, best_pairs, owners_of
 from fastpac.planning.discounted import exact_values, solve_discounted
-from fastpac.planning.linear import LinearSolver, Vector
+from fastpac.planning.factors import Vector
+from fastpac.planning.linear import LinearSolver
 from fastpac.planning.long_run import LongRun
 from fastpac.planning.topological import head_for
 
@@ -50,9 +51,12 @@ def _is_resolved(dynamics: Dynamics, run: LongRun) -> bool:
     """False if biases are so large that their rounding could hide a better action."""
     no_choice = dynamics.n_pairs == np.count_nonzero(dynamics.acting)
     at_the_top = run.gain.min() >= max(0, dynamics.model.rewards.max())
-    return bool(
-        no_choice or at_the_top or dynamics.rounding(run.bias) <= 1e-6 * _scale(dynamics, run.gain)
-    )
+    allowed = 1e-6 * _scale(dynamics, run.gain)
+    if no_choice or at_the_top or dynamics.rounding(run.bias) <= allowed:
+        return True
+    # For any vector at all, no gain exceeds its greatest advantage.
+    advantages, error = dynamics.advantages(1.0, run.bias)
+    return dynamics.leaks is None and bool(advantages.max() + error <= run.gain.min() + allowed)
 
 
 def _scale(dynamics: Dynamics, gain: Vector) -> float:

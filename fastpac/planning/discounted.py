@@ -1,11 +1,13 @@
 """The infinite-horizon discounted solver: modified policy iteration that picks its own method."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from fastpac.core.workers import Team
 from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics
+from fastpac.planning.factors import Vector
 from fastpac.planning.iterate import Iterate, Plan
 from fastpac.planning.ordered import OrderedSweeps
 from fastpac.planning.structure import Choice, Structure
@@ -19,6 +21,36 @@ _NEARLY_DETERMINISTIC = 2.0
 
 
 def solve_discounted(
+    dynamics: Dynamics, gamma: float, tolerance: float, max_iterations: int, threads: int
+) -> Plan:
+    """If values are so large that rounding exceeds the tolerance, solve again for their error."""
+    plan = _iterate(dynamics, gamma, tolerance, max_iterations, threads)
+    if not 0 < tolerance < plan.error_bound < math.inf or plan.iterations >= max_iterations:
+        return plan
+    shaped, slack = _shaped(dynamics, gamma, plan.values)
+    if 2 * slack > plan.error_bound:
+        return plan
+    left = max_iterations - plan.iterations
+    rest = _iterate(shaped, gamma, tolerance - slack if slack < tolerance else slack, left, threads)
+    bound, iterations = rest.error_bound + slack, plan.iterations + rest.iterations
+    if bound >= plan.error_bound:
+        return plan
+    return Plan(plan.values + rest.values, rest.choice, bound, iterations)
+
+
+def _shaped(dynamics: Dynamics, gamma: float, values: Vector) -> tuple[Dynamics, float]:
+    """The model in which every policy is worth `values` less; and what rounding adds to a bound."""
+    rewards, error = dynamics.advantages(gamma, values)
+    shaped = replace(
+        dynamics,
+        model=dynamics.model._replace(rewards=rewards),
+        largest_reward=float(abs(rewards).max(initial=0)),
+        cancellation=0.0,
+    )
+    return shaped, 2 * (error / (1 - gamma) + UNIT_ROUNDOFF * float(abs(values).max()))
+
+
+def _iterate(
     dynamics: Dynamics, gamma: float, tolerance: float, max_iterations: int, threads: int
 ) -> Plan:
     """Alternate a Bellman sweep, which proves a bound, with work on the values in between.

@@ -8,14 +8,11 @@ from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastpac.core import workers
 from fastpac.core.errors import FastpacError
+from fastpac.planning.factors import MOST_WORK, ChainFactors, Vector, cheap_work, dissect
 from fastpac_kernels.core.threads import on_a_thread
-from fastpac_kernels.planning.elimination import eliminate
-
-Vector = NDArray[np.float64]
 
 _DENSE_UP_TO, _DIRECT_UP_TO = 200, 1000
 _DENSE_SHARE = 0.05
@@ -31,7 +28,7 @@ class LinearSolver:
     """
 
     def __init__(self) -> None:
-        self._iterate = True
+        self._iterate: bool | None = None
         self._factored: tuple[Any, Callable[[Vector, bool], Vector]] | None = None
 
     def solve(self, matrix: Any, right: Vector, *, transposed: bool = False) -> Vector:
@@ -40,6 +37,8 @@ class LinearSolver:
             return np.zeros(size)
         dense = size <= _DENSE_UP_TO or matrix.nnz > _DENSE_SHARE * size**2
         operator = matrix.T if transposed else matrix
+        if self._iterate is None and size > _DIRECT_UP_TO:
+            self._iterate = dissect(matrix, cheap_work(matrix) / 10) is None
         if self._iterate and size > _DIRECT_UP_TO:
             solution = _by_krylov(operator, right)
             if solution is not None:
@@ -58,35 +57,32 @@ class LinearSolver:
 class Passage:
     """Solves x = b + P x, or its transpose, on states that are all left in the end.
 
-    Ordinary elimination loses a digit for each factor of ten in the moves that leaving takes. So
-    those are counted first, and where they are too many, elimination avoids subtraction.
+    A general solver loses a digit for each factor of ten in the moves that leaving takes. So it is
+    used only where it is quicker than elimination without subtraction, and those moves are few.
     """
 
     def __init__(self, within: Any, exits: Vector, solver: LinearSolver) -> None:
         from scipy.sparse import csr_array, diags_array
 
-        moving = csr_array(within - diags_array(within.diagonal()))
+        moving, self._factors = csr_array(within - diags_array(within.diagonal())), None
+        if len(exits) > _DIRECT_UP_TO:
+            self._factors = ChainFactors.of(moving, exits, cheap_work(moving))
+        if self._factors is not None:
+            return
         leaving = moving.sum(axis=1) + exits  # 1 - P[s, s] would cancel
         self._matrix, self._solver = csr_array(diags_array(leaving) - moving), solver
-        self._factors = None
         with contextlib.suppress(FastpacError):
             moves = solver.solve(self._matrix, leaving)
             if moves.min() > 0.5 and moves.max() < (1e6 if len(exits) <= _CAREFUL_UP_TO else 1e10):
                 return
-        if len(exits) > _CAREFUL_UP_TO:
+        self._factors = ChainFactors.of(moving, exits, MOST_WORK)
+        if self._factors is None:
             raise _too_slow()
-        factors, exits = moving.toarray(), exits.copy()
-        for first in range(0, len(exits), 32):
-            eliminate(factors.ravel(), exits, first, min(len(exits), first + 32))
-        self._factors = np.where(np.eye(len(exits), dtype=bool), factors, -factors)
 
     def solve(self, right: Vector, *, transposed: bool = False) -> Vector:
         if self._factors is None:
             return self._solver.solve(self._matrix, right, transposed=transposed)
-        from scipy.linalg import lu_solve
-
-        unpivoted = self._factors, np.arange(len(right), dtype=np.int32)
-        solution = lu_solve(unpivoted, right, int(transposed), check_finite=False)
+        solution = self._factors.solve(right, transposed)
         if not np.isfinite(solution).all():
             raise _too_slow()
         return solution

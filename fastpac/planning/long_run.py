@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.mdps.dynamics import Dynamics, owners_of
-from fastpac.planning.linear import LinearSolver, Passage, Vector, identity_minus
+from fastpac.planning.factors import Vector
+from fastpac.planning.linear import LinearSolver, Passage, identity_minus
 
 
 class LongRun:

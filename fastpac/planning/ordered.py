@@ -64,7 +64,9 @@ class OrderedSweeps:
             if max(self._gains.max(), 0) - min(self._gains.min(), 0) <= max(enough, noise):
                 break
             # A front of good news needs sweeps in proportion to its way; more means slow mixing.
-            if stalled := self._sweeps > 500 + 2 * self._depth:
+            # Where that way is very long, the model is thin, and elimination is cheap.
+            is_thin = self._depth**2 > 25 * len(self._values)
+            if stalled := is_thin or self._sweeps > 500 + 2 * self._depth:
                 break
             self._evaluate(_SWEEPS, enough / 1000)
         if self._rounds:

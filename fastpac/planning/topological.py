@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fastpac.core import workers
 from fastpac.mdps.dynamics import UNIT_ROUNDOFF, best_pairs, offsets_of, owners_of
-from fastpac.planning.linear import LinearSolver, Passage, Vector
+from fastpac.planning.factors import Vector
+from fastpac.planning.linear import LinearSolver, Passage
 from fastpac.planning.structure import Choice, Mask, Structure
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.planning import components, graph, sparse_elimination, topological

@@ -280,6 +280,8 @@ def _raise_upper(
         here = high - 1 - step if backward else low + step
         estimate, failed = state.estimates[here], False
         held, before = state.choice[here], estimate.upper
+        if before >= params.most:  # a bound already, whatever its backups are
+            continue
         for pair in range(model.pairs[here], model.pairs[here + 1]):
             value, _, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
             if not upper + _margin(params.roundoff, upper, value, magnitude) <= before:
@@ -299,9 +301,10 @@ def _lower_holds(quotient: Quotient, params: Params, state: State, low: int, hig
         value, lower, _, magnitude = _backup(
             quotient, state.estimates, int(np.int64(state.choice[here]))
         )
+        bound = state.estimates[here].lower
         if (
-            not lower - _margin(params.roundoff, lower, value, magnitude)
-            >= state.estimates[here].lower
+            not max(lower - _margin(params.roundoff, lower, value, magnitude), params.least)
+            >= bound
         ):
             return False
     return True
