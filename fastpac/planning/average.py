@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import workers
-from fastpac.mdps.dynamics import Dynamics, best_pairs, owners_of
+from fastpac.mdps.dynamics import Dynamics, owners_of
 from fastpac.planning.discounted import exact_values, solve_discounted
 from fastpac.planning.factors import Vector
 from fastpac.planning.linear import LinearSolver
 from fastpac.planning.long_run import LongRun
-from fastpac.planning.topological import head_for
 
 
 def solve_average_reward(
@@ -42,9 +41,7 @@ def _far_sighted_choice(dynamics: Dynamics, threads: int) -> NDArray[np.uint32]:
     plan = solve_discounted(dynamics, 0.9999, tolerance, sweeps, threads)
     if plan.iterations < sweeps and plan.error_bound <= tolerance and dynamics.n_states <= 100:
         return plan.choice
-    best, choice = best_pairs(dynamics.model.pairs, dynamics.model.rewards)
-    head_for(dynamics.model, best == best.max(), choice)
-    return exact_values(dynamics, 1 - 1e-9, choice, 1000).choice
+    return exact_values(dynamics, 1 - 1e-9, plan.choice, 1000).choice
 
 
 def _is_resolved(dynamics: Dynamics, run: LongRun) -> bool:

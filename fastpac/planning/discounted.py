@@ -2,20 +2,22 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fastpac.core.workers import Team
-from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics
+from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics, best_pairs
 from fastpac.planning.factors import Vector
 from fastpac.planning.iterate import Iterate, Plan
 from fastpac.planning.ordered import OrderedSweeps
 from fastpac.planning.structure import Choice, Structure
-from fastpac.planning.topological import Totals, solve_by_components
+from fastpac.planning.topological import Totals, head_for, solve_by_components
 from fastpac_kernels.planning import small
 from fastpac_kernels.planning.quotient import Question
 
 _SMALL = 64
+_USUAL_ROUNDS = 12
 _NEARLY_DETERMINISTIC = 2.0
 """With fewer successors than this for each pair, a policy's chain is cheap to eliminate."""
 
@@ -95,15 +97,23 @@ def exact_values(
     """By policy iteration from `choice`, with `shift` taken off every reward. It proves nothing."""
     leaks = np.empty(0) if dynamics.leaks is None else dynamics.leaks
     allowed, values = np.ones(dynamics.n_pairs, bool), np.zeros(dynamics.n_states)
-    return solve_by_components(
+    improve = partial(
+        solve_by_components,
         Structure(dynamics.model),
         Question(gamma, 1.0, shift, 0.0, False, leaks, allowed, values),
-        choice,
         longest_row=dynamics.longest_row,
-        max_rounds=max_rounds,
         limits=None,
         may_cycle=False,
     )
+    early = improve(choice, max_rounds=min(max_rounds, _USUAL_ROUNDS))
+    if early.rounds < _USUAL_ROUNDS or max_rounds <= _USUAL_ROUNDS:
+        return early
+    # News of a far reward creeps along a chain, so try a policy that heads for it from everywhere.
+    best, eager = best_pairs(dynamics.model.pairs, dynamics.model.rewards)
+    head_for(dynamics.model, best == best.max(), eager)
+    choice = np.where(improve(eager, max_rounds=1).values > early.values, eager, early.choice)
+    late = improve(choice, max_rounds=max_rounds - early.rounds)
+    return replace(late, rounds=early.rounds + late.rounds)
 
 
 def _solve_small(dynamics: Dynamics, gamma: float) -> Plan:

@@ -13,7 +13,7 @@ from fastpac.planning.factors import Vector
 from fastpac.planning.linear import LinearSolver, Passage
 from fastpac.planning.structure import Choice, Mask, Structure
 from fastpac_kernels.core.records import new_records
-from fastpac_kernels.planning import components, graph, sparse_elimination, topological
+from fastpac_kernels.planning import components, estimates, graph, sparse_elimination, topological
 from fastpac_kernels.planning.model import Model
 from fastpac_kernels.planning.quotient import Question, Quotient, copy_quotient
 
@@ -80,7 +80,7 @@ def solve_by_components(
 
     roundoff = (3 * longest_row + 12) * UNIT_ROUNDOFF
     least, most = limits or (-np.inf, np.inf)
-    params = topological.Params(starts, roundoff, least, most, limits is not None, max_rounds)
+    params = estimates.Params(starts, roundoff, least, most, limits is not None, max_rounds)
     state = _run(quotient, params, first)
 
     found, own = np.asarray(state.estimates), numbers.take(order)
@@ -144,14 +144,14 @@ def _ending_policy(quotient: Quotient) -> tuple[Choice, Mask]:
     return choice, head_for(quotient.model, exits > 0, choice)
 
 
-def _run(quotient: Quotient, params: topological.Params, choice: Choice) -> topological.State:
+def _run(quotient: Quotient, params: estimates.Params, choice: Choice) -> estimates.State:
     n_states, largest = len(choice), int(np.diff(params.starts).max())
     model = quotient.model
     moves = int(np.diff(model.rows.take(model.pairs.take(params.starts))).max())
     searched = n_states if largest > 1 else 0
-    state = topological.State(
-        new_records(topological.Progress),
-        new_records(topological.Estimate, n_states),
+    state = estimates.State(
+        new_records(estimates.Progress),
+        new_records(estimates.Estimate, n_states),
         choice,
         components.new_search(searched),
         np.full(searched, sparse_elimination.NONE, np.int32),
@@ -163,10 +163,10 @@ def _run(quotient: Quotient, params: topological.Params, choice: Choice) -> topo
     progress, pacer, solver = state.progress[0], workers.Pacer(10**6), LinearSolver()
     while progress.component < len(params.starts) - 1:
         pacer.call(topological.advance, quotient, params, state)
-        if progress.stage == topological.CORE:
-            sides = ("value",) if progress.aim == topological.POLICY else ("lower", "upper")
+        if progress.stage == estimates.CORE:
+            sides = ("value",) if progress.aim == estimates.POLICY else ("lower", "upper")
             progress.evaluation_work += _solve_core(state.system, sides, solver)
-            progress.stage = topological.SUBSTITUTE
+            progress.stage = estimates.SUBSTITUTE
     return state
 
 

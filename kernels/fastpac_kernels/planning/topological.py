@@ -20,93 +20,31 @@ ever, and then the component's values are infinite.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Floats, Indices, Unsigned
 from fastpac_kernels.core.jit import inlined, kernel
-from fastpac_kernels.core.records import Record, Records
-from fastpac_kernels.planning import sparse_elimination as elimination
-from fastpac_kernels.planning.components import UNSEEN, Search, sort_components
+from fastpac_kernels.planning.estimates import (
+    CORE,
+    EVALUATE,
+    JUDGE,
+    LOWER,
+    OPEN,
+    POLICY,
+    SORT,
+    UPPER,
+    Estimate,
+    Params,
+    State,
+    backup,
+    margin,
+)
+from fastpac_kernels.planning.evaluation import evaluate, sort_policy
 from fastpac_kernels.planning.quotient import Quotient
-
-OPEN, SORT, EVALUATE, CORE, SUBSTITUTE, JUDGE = range(6)
-"""At CORE, Python must solve the states that elimination has left, and set SUBSTITUTE."""
-POLICY, LOWER, UPPER = range(3)
 
 _FIRST_CUSHION, _LAST_CUSHION = 4.0, 1e8
 _GOOD_ERROR = 1e-11
-_FLOOR = 1e-260
-"""Smaller magnitudes count as this, so that what underflows is within the margin."""
-
-
-class Params(NamedTuple):
-    starts: Unsigned
-    """Component c is the states from starts[c] to starts[c + 1]."""
-    roundoff: float
-    """Bounds the rounding of a backup, as a share of the magnitudes in it."""
-    least: float
-    most: float
-    """Known limits of every value."""
-    proves: bool
-    max_rounds: int
-
-
-class Estimate(Record):
-    value: float
-    lower: float
-    upper: float
-
-
-class Progress(Record):
-    component: int
-    stage: int
-    aim: int  # POLICY, LOWER or UPPER
-    cushion: float  # in roundoffs
-    n_blocks: int  # the components of the policy's own graph
-    block: int
-    error: float  # the relative error of this evaluation's eliminations, summed
-    evaluation_work: int
-    rounds: int
-    most_rounds: int  # of any component
-    policy_hash: int  # of an earlier policy, to notice going round in circles
-
-
-class State(NamedTuple):
-    progress: Records[Progress]
-    estimates: Records[Estimate]
-    choice: Unsigned
-    search: Search
-    rows: Indices
-    """Each state's row in `system`, or NONE."""
-    system: elimination.System
-    proved_lower: Floats
-    proved_upper: Floats
-    proved_choice: Unsigned
-    """The best bounds so far on the component in hand, and the policy that attains the lower."""
-
-
-@inlined
-def _backup(
-    quotient: Quotient, estimates: Records[Estimate], pair: int
-) -> tuple[float, float, float, float]:
-    """Of the values, the lower bounds and the upper bounds; and the magnitude of the first."""
-    model, index = quotient.model, np.uint64(pair)
-    value = lower = upper = model.rewards[index]
-    magnitude = quotient.sizes[index]
-    for entry in range(model.rows[index], model.rows[index + np.uint64(1)]):
-        chance, after = model.chances[entry], estimates[model.targets[entry]]
-        value, magnitude = value + chance * after.value, magnitude + chance * abs(after.value)
-        lower, upper = lower + chance * after.lower, upper + chance * after.upper
-    return value, lower, upper, magnitude
-
-
-@inlined
-def _margin(share: float, bound: float, value: float, magnitude: float) -> float:
-    """This share of the magnitudes that went into a bound."""
-    size = magnitude + abs(bound - value)
-    return 0.0 if size == 0.0 or share == 0.0 else share * max(size, _FLOOR)
+_USUAL_ROUNDS = 4
 
 
 @inlined
@@ -120,12 +58,12 @@ def _set(estimate: Estimate, params: Params, value: float, lower: float, upper: 
 def _solve_alone(quotient: Quotient, params: Params, state: State, here: int) -> None:
     best, chosen, least, most = -math.inf, 0, -math.inf, -math.inf
     for pair in range(quotient.model.pairs[here], quotient.model.pairs[here + 1]):
-        value, lower, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
-        upper += _margin(params.roundoff, upper, value, magnitude)
+        value, lower, upper, magnitude = backup(quotient, state.estimates, int(np.int64(pair)))
+        upper += margin(params.roundoff, upper, value, magnitude)
         most = most if upper <= most else upper
         if value > best or best == -math.inf:
             best, chosen = value, int(np.int64(pair))
-            least = lower - _margin(params.roundoff, lower, value, magnitude)
+            least = lower - margin(params.roundoff, lower, value, magnitude)
     state.choice[here] = chosen
     _set(state.estimates[here], params, best, least, most)
 
@@ -140,108 +78,6 @@ def _leads_to_infinity(quotient: Quotient, state: State, low: int, high: int) ->
         if state.estimates[model.targets[entry]].value == math.inf:
             return True
     return False
-
-
-@inlined
-def _sort_policy(quotient: Quotient, state: State, low: int, high: int) -> None:
-    search, rows, progress = state.search, quotient.model.rows, state.progress[0]
-    for here in range(low, high):
-        pair = state.choice[here]
-        search.firsts[here], search.lasts[here], search.marks[here] = (
-            rows[pair],
-            rows[pair + 1],
-            UNSEEN,
-        )
-    progress.n_blocks = sort_components(search, quotient.model.targets, low, high)
-
-
-@inlined
-def _note(
-    state: State,
-    here: int,
-    share: float,
-    value: float,
-    lower: float,
-    upper: float,
-    magnitude: float,
-) -> None:
-    """Keep what an evaluation found. The search for a policy widens its bounds by `share`."""
-    estimate = state.estimates[here]
-    if state.progress[0].aim == POLICY:
-        estimate.value = value
-    estimate.lower = lower - _margin(share, lower, value, magnitude)
-    estimate.upper = upper + _margin(share, upper, value, magnitude)
-
-
-@kernel
-def _load_block(quotient: Quotient, params: Params, state: State, first: int, last: int) -> bool:
-    """Set up the equations of a block of the policy. False if the policy never leaves it."""
-    model, system, order = quotient.model, state.system, state.search.order
-    cushion, left = state.progress[0].cushion * params.roundoff, False
-    elimination.open_system(system, last - first)
-    for place in range(first, last):
-        state.rows[order[place]] = place - first
-    for row in range(last - first):
-        pair, equation = state.choice[order[first + row]], system.equations[row]
-        value = lower = upper = model.rewards[pair]
-        exits, magnitude, inside = quotient.exits[pair], quotient.sizes[pair], 0.0
-        elimination.open_row(system, row, int(np.int64(model.rows[pair + 1] - model.rows[pair])))
-        for entry in range(model.rows[pair], model.rows[pair + 1]):
-            target, chance = model.targets[entry], model.chances[entry]
-            after = state.estimates[target]
-            if state.rows[target] != elimination.NONE:
-                elimination.add_move(system, row, int(state.rows[target]), chance)
-                inside += chance * abs(after.value)
-            else:
-                exits, magnitude = exits + chance, magnitude + chance * abs(after.value)
-                value += chance * after.value
-                lower, upper = lower + chance * after.lower, upper + chance * after.upper
-        elimination.close_row(system, row)
-        if cushion > 0.0:
-            lower -= _margin(cushion, lower, value, magnitude + inside)
-            upper += _margin(cushion, upper, value, magnitude + inside)
-        equation.exit, equation.magnitude, left = exits, magnitude, left or exits > 0.0
-        equation.value, equation.lower, equation.upper = value, lower, upper
-    for place in range(first, last):
-        state.rows[order[place]] = elimination.NONE
-    system.account[0].error = 2.0 * params.roundoff * (last - first)
-    return left
-
-
-@kernel
-def _evaluate(quotient: Quotient, params: Params, state: State) -> bool:
-    """Go on through the policy's blocks, up to JUDGE or CORE. False if the policy never ends."""
-    progress, search, system = state.progress[0], state.search, state.system
-    alone = max(1.0, progress.cushion) * params.roundoff
-    while progress.block < progress.n_blocks:
-        first, last = (
-            np.int64(search.starts[progress.block]),
-            np.int64(search.starts[progress.block + 1]),
-        )
-        if last - first == 1:
-            here = int(np.int64(search.order[first]))
-            value, lower, upper, magnitude = _backup(
-                quotient, state.estimates, int(np.int64(state.choice[here]))
-            )
-            _note(state, here, alone, value, lower, upper, magnitude)
-        else:
-            account = system.account[0]
-            if progress.stage == EVALUATE:
-                if not _load_block(quotient, params, state, int(first), int(last)):
-                    return False
-                progress.evaluation_work += elimination.reduce(system)
-                if account.eliminated < account.size:
-                    progress.stage = CORE
-                    return True
-            elimination.substitute(system)
-            progress.stage, progress.error = EVALUATE, progress.error + account.error
-            share = 2.0 * account.error if progress.aim == POLICY else 0.0
-            for row in range(last - first):
-                found, here = system.equations[row], int(np.int64(search.order[first + row]))
-                _note(state, here, share, found.value, found.lower, found.upper, found.magnitude)
-        progress.block += 1
-    progress.stage = JUDGE
-    return True
 
 
 @kernel
@@ -283,10 +119,10 @@ def _raise_upper(
         if before >= params.most:  # a bound already, whatever its backups are
             continue
         for pair in range(model.pairs[here], model.pairs[here + 1]):
-            value, _, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
-            if not upper + _margin(params.roundoff, upper, value, magnitude) <= before:
+            value, _, upper, magnitude = backup(quotient, state.estimates, int(np.int64(pair)))
+            if not upper + margin(params.roundoff, upper, value, magnitude) <= before:
                 raised, failed = (
-                    upper + _margin(cushion * params.roundoff, upper, value, magnitude),
+                    upper + margin(cushion * params.roundoff, upper, value, magnitude),
                     True,
                 )
                 if not raised <= estimate.upper:
@@ -298,14 +134,11 @@ def _raise_upper(
 @kernel
 def _lower_holds(quotient: Quotient, params: Params, state: State, low: int, high: int) -> bool:
     for here in range(low, high):
-        value, lower, _, magnitude = _backup(
+        value, lower, _, magnitude = backup(
             quotient, state.estimates, int(np.int64(state.choice[here]))
         )
         bound = state.estimates[here].lower
-        if (
-            not max(lower - _margin(params.roundoff, lower, value, magnitude), params.least)
-            >= bound
-        ):
+        if not max(lower - margin(params.roundoff, lower, value, magnitude), params.least) >= bound:
             return False
     return True
 
@@ -317,8 +150,8 @@ def _others_are_worse(
     for here in range(low, high):
         for pair in range(quotient.model.pairs[here], quotient.model.pairs[here + 1]):
             if pair != state.choice[here]:
-                value, _, upper, magnitude = _backup(quotient, state.estimates, int(np.int64(pair)))
-                upper += _margin(params.roundoff, upper, value, magnitude)
+                value, _, upper, magnitude = backup(quotient, state.estimates, int(np.int64(pair)))
+                upper += margin(params.roundoff, upper, value, magnitude)
                 if not upper <= state.estimates[here].lower:
                     return False
     return True
@@ -438,7 +271,7 @@ def advance(quotient: Quotient, params: Params, state: State, work_left: int) ->
             if _leads_to_infinity(quotient, state, low, high):
                 _close_as_infinite(params, state, low, high)
         elif progress.stage == SORT:
-            _sort_policy(quotient, state, low, high)
+            sort_policy(quotient, state, low, high)
             progress.stage, progress.block, progress.error, progress.evaluation_work = (
                 EVALUATE,
                 0,
@@ -446,7 +279,7 @@ def advance(quotient: Quotient, params: Params, state: State, work_left: int) ->
                 0,
             )
         elif progress.stage != JUDGE:
-            if _evaluate(quotient, params, state):
+            if evaluate(quotient, params, state):
                 continue
             if progress.aim == POLICY:
                 _close_as_infinite(params, state, low, high)
@@ -456,7 +289,9 @@ def advance(quotient: Quotient, params: Params, state: State, work_left: int) ->
             # The dearer an evaluation is, the more sweeps are worth making before the next.
             sweeps = min(3 + progress.evaluation_work // (2 * size), 3 + 10**8 // size, 200)
             if progress.aim == POLICY:
-                _judge_policy(quotient, params, state, low, high, sweeps)
+                # Sweeps cannot see what a new cycle gains, and may undo the switch that made it.
+                is_plain = progress.rounds > _USUAL_ROUNDS and progress.rounds % 2 == 0
+                _judge_policy(quotient, params, state, low, high, 0 if is_plain else sweeps)
             else:
                 _judge_bounds(quotient, params, state, low, high, sweeps)
             work_left -= sweeps * size

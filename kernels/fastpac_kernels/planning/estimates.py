@@ -1,0 +1,87 @@
+"""The state of a solve by components, and the backups that all its stages share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.core.arrays import Floats, Indices, Unsigned
+from fastpac_kernels.core.jit import inlined
+from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.planning import sparse_elimination as elimination
+from fastpac_kernels.planning.components import Search
+from fastpac_kernels.planning.quotient import Quotient
+
+OPEN, SORT, EVALUATE, CORE, SUBSTITUTE, JUDGE = range(6)
+"""At CORE, Python must solve the states that elimination has left, and set SUBSTITUTE."""
+POLICY, LOWER, UPPER = range(3)
+
+_FLOOR = 1e-260
+"""Smaller magnitudes count as this, so that what underflows is within the margin."""
+
+
+class Params(NamedTuple):
+    starts: Unsigned
+    """Component c is the states from starts[c] to starts[c + 1]."""
+    roundoff: float
+    """Bounds the rounding of a backup, as a share of the magnitudes in it."""
+    least: float
+    most: float
+    """Known limits of every value."""
+    proves: bool
+    max_rounds: int
+
+
+class Estimate(Record):
+    value: float
+    lower: float
+    upper: float
+
+
+class Progress(Record):
+    component: int
+    stage: int
+    aim: int  # POLICY, LOWER or UPPER
+    cushion: float  # in roundoffs
+    n_blocks: int  # the components of the policy's own graph
+    block: int
+    error: float  # the relative error of this evaluation's eliminations, summed
+    evaluation_work: int
+    rounds: int
+    most_rounds: int  # of any component
+    policy_hash: int  # of an earlier policy, to notice going round in circles
+
+
+class State(NamedTuple):
+    progress: Records[Progress]
+    estimates: Records[Estimate]
+    choice: Unsigned
+    search: Search
+    rows: Indices
+    """Each state's row in `system`, or NONE."""
+    system: elimination.System
+    proved_lower: Floats
+    proved_upper: Floats
+    proved_choice: Unsigned
+    """The best bounds so far on the component in hand, and the policy that attains the lower."""
+
+
+@inlined
+def backup(
+    quotient: Quotient, estimates: Records[Estimate], pair: int
+) -> tuple[float, float, float, float]:
+    """Of the values, the lower bounds and the upper bounds; and the magnitude of the first."""
+    model, index = quotient.model, np.uint64(pair)
+    value = lower = upper = model.rewards[index]
+    magnitude = quotient.sizes[index]
+    for entry in range(model.rows[index], model.rows[index + np.uint64(1)]):
+        chance, after = model.chances[entry], estimates[model.targets[entry]]
+        value, magnitude = value + chance * after.value, magnitude + chance * abs(after.value)
+        lower, upper = lower + chance * after.lower, upper + chance * after.upper
+    return value, lower, upper, magnitude
+
+
+@inlined
+def margin(share: float, bound: float, value: float, magnitude: float) -> float:
+    """This share of the magnitudes that went into a bound."""
+    size = magnitude + abs(bound - value)
+    return 0.0 if size == 0.0 or share == 0.0 else share * max(size, _FLOOR)
