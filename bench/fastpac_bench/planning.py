@@ -131,6 +131,24 @@ def _inventory(quick: bool) -> fp.MDP:
     return planning_models.inventory(100 if quick else 500)
 
 
+def _small(_quick: bool) -> Contest:
+    """From dense arrays to values, which is the whole job where a loop makes many small models."""
+    rng = np.random.default_rng(0)
+    moves, rewards = rng.dirichlet(np.ones(10), (10, 3)), rng.random((10, 3))
+    contenders: dict[str, Callable[[], Any]] = {
+        OURS: lambda: fp.solve(fp.MDP(moves, rewards), 0.99).values
+    }
+    with contextlib.suppress(ImportError):
+        from quantecon.markov import DiscreteDP
+
+        contenders[_QUANTECON] = lambda: DiscreteDP(rewards, moves, 0.99).solve("pi").v
+
+    def is_right(values: Any) -> bool:
+        return np.allclose((rewards + 0.99 * moves @ values).max(axis=1), values, 0, _TOLERANCE)
+
+    return Contest(contenders, functools.partial(np.allclose, rtol=1e-9), is_right=is_right)
+
+
 def _sweep(quick: bool) -> Contest:
     """Plain Bellman sweeps of a model too large for the caches, beside merely reading as much."""
     from fastpac.core.workers import Team, count_workers
@@ -182,10 +200,11 @@ COMPARISONS = [
         ("grid-0.999", "The grid at gamma .999", _grid(3), 0.999, 1),
     ]
 ] + [
+    Comparison("solve-small", "Building and solving a model of 10 states", _small, {_QUANTECON: 1}),
     Comparison(
         "solve-one-sweep",
         "A plain Bellman sweep of a 300 MB model",
         _sweep,
         {"reading memory": None},
-    )
+    ),
 ]

@@ -10,12 +10,13 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits, custom, learning, online, planning, reading, sweeps
+from fastpac_bench import bandits, custom, learning, online, planning, reading, sweeps, verification
 from fastpac_bench.comparison import OURS, Comparison
 
 COMPARISONS = [
     *bandits.COMPARISONS,
     *planning.COMPARISONS,
+    *verification.COMPARISONS,
     *learning.COMPARISONS,
     *online.COMPARISONS,
     *custom.COMPARISONS,
@@ -23,6 +24,7 @@ COMPARISONS = [
     *reading.COMPARISONS,
 ]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
+MODELS_VARIABLE = "FASTPAC_BENCH_MODELS"
 
 _SUITE = Path(__file__).parent / "suite"
 
@@ -34,12 +36,14 @@ def matches(name: str, pattern: str) -> bool:
     return pattern.casefold() in name.casefold()
 
 
-def select(pattern: str) -> list[Comparison]:
-    return [comparison for comparison in COMPARISONS if matches(comparison.name, pattern)]
+def select(pattern: str, models: Path | None = None) -> list[Comparison]:
+    """From the suite or, with `models`, from that folder of UMB files."""
+    known = COMPARISONS if models is None else verification.of_folder(models)
+    return [comparison for comparison in known if matches(comparison.name, pattern)]
 
 
-def run(pattern: str, *, quick: bool) -> Timings:
-    chosen = select(pattern)
+def run(pattern: str, *, quick: bool, models: Path | None = None) -> Timings:
+    chosen = select(pattern, models)
     if not chosen:
         return {"benchmarks": []}
     environment = {name: value for name, value in os.environ.items() if "PYTEST" not in name}
@@ -47,6 +51,7 @@ def run(pattern: str, *, quick: bool) -> Timings:
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         FILTER_VARIABLE: pattern,
         QUICK_VARIABLE: "1" if quick else "",
+        MODELS_VARIABLE: "" if models is None else str(models.resolve()),
     }
     total = sum(1 + len(comparison.baselines) for comparison in chosen)
     with tempfile.TemporaryDirectory() as folder, Progress("benchmarks", total) as bar:
@@ -73,7 +78,7 @@ def run(pattern: str, *, quick: bool) -> Timings:
                 raise
         if process.returncode != 0:
             causes = [line[1:].strip() for line in log if line.startswith("E ")] or log[-3:]
-            raise FastpacError(f"the benchmarks failed: {'; '.join(causes)}")
+            raise FastpacError(f"the benchmarks failed: {'; '.join(dict.fromkeys(causes))}")
         return json.loads(results.read_text(encoding="utf-8"))
 
 
@@ -87,8 +92,8 @@ def best_times(timings: Timings) -> dict[str, dict[str, float]]:
     return times
 
 
-def summarise(timings: Timings, *, quick: bool) -> list[dict[str, Any]]:
-    known = {comparison.name: comparison for comparison in COMPARISONS}
+def summarise(timings: Timings, *, quick: bool, models: Path | None = None) -> list[dict[str, Any]]:
+    known = {comparison.name: comparison for comparison in select("", models)}
     sizes = {row["group"]: row["extra_info"].get("bytes_read") for row in timings["benchmarks"]}
     return [
         {

@@ -12,6 +12,12 @@ from fastpac_cli.output import say
 @click.command()
 @click.argument("pattern", metavar="[FILTER]", default="")
 @click.option("--quick", is_flag=True, help="Smaller problems and fewer rounds.")
+@click.option(
+    "--models",
+    metavar="FOLDER",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Race Storm on these UMB files instead.",
+)
 @click.option("--save", metavar="NAME", help="Keep the timings under this name.")
 @click.option("--compare", metavar="NAME", help="Fail if slower than these saved timings.")
 @click.option(
@@ -33,6 +39,7 @@ from fastpac_cli.output import say
 def bench(
     pattern: str,
     quick: bool,
+    models: Path | None,
     save: str | None,
     compare: str | None,
     tolerance: float,
@@ -55,12 +62,13 @@ def bench(
 
     destination = None if save is None else history.path_of(storage, save)
     earlier = None if compare is None else history.load(storage, compare, quick=quick)
-    if not runner.select(pattern) and not (earlier and history.times(earlier, pattern)):
-        names = ", ".join(comparison.name for comparison in runner.select(""))
+    if not runner.select(pattern, models) and not (earlier and history.times(earlier, pattern)):
+        names = ", ".join(comparison.name for comparison in runner.select("", models))
         raise click.UsageError(f"no benchmark matches {pattern!r}; there are {names}")
 
-    timings = runner.run(pattern, quick=quick)
-    report: dict[str, Any] = {"quick": quick, "benchmarks": runner.summarise(timings, quick=quick)}
+    timings = runner.run(pattern, quick=quick, models=models)
+    benchmarks = runner.summarise(timings, quick=quick, models=models)
+    report: dict[str, Any] = {"quick": quick, "benchmarks": benchmarks}
     if earlier is not None:
         report |= history.compare(earlier, timings, pattern, tolerance)
     if destination is not None:

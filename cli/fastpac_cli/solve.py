@@ -7,13 +7,28 @@ import click
 from fastpac_cli import options, output, states
 from fastpac_cli.output import say
 
+_TAKES = {
+    "average": {"max_iterations"},
+    "reach": {"avoid", "tolerance"},
+    "to_goal": {"tolerance"},
+    "gamma": {"horizon", "tolerance", "max_iterations"},
+    "horizon": {"tolerance", "max_iterations"},
+}
+
 
 @click.command()
 @states.model_argument
 @click.option("--gamma", type=float, help="The discount; 1 for the total of an episode.")
 @click.option("--horizon", type=options.COUNT, help="Plan for so many steps (gamma 1 by default).")
 @click.option("--average", is_flag=True, help="Maximise the long-run reward per step.")
-@click.option("--tolerance", type=float, help="The error allowed.  [default: 1e-6]")
+@click.option("--reach", metavar="STATES", multiple=True, help="The chance of reaching these.")
+@click.option("--avoid", metavar="STATES", multiple=True, help="With --reach: without these.")
+@click.option("--to-goal", metavar="STATES", multiple=True, help="The total reward until these.")
+@click.option("--minimize", is_flag=True, help="Seek the least, not the greatest.")
+@click.option("--reward", metavar="NAME", help="Which of a UMB file's rewards to use.")
+@click.option(
+    "--tolerance", type=float, help="The error allowed; for a goal, relative.  [default: 1e-6]"
+)
 @click.option("--max-iterations", type=options.COUNT, help="Give up after so many sweeps.")
 @options.encoding
 @states.out_option
@@ -22,64 +37,105 @@ from fastpac_cli.output import say
 @options.as_json
 def solve(
     model: str,
-    gamma: float | None,
-    average: bool,
+    minimize: bool,
+    reward: str | None,
     encoding: str | None,
     out: str | None,
+    workers: int | None,
     plot: str | None,
     as_json: bool,
     **given: Any,
 ) -> int:
     """Find the optimal policy and values of a known MDP.
 
-    MODEL is a table of transitions (- is standard input), gym:ID, or one of river_swim, six_arms,
-    forest, combination_lock, grid_world, random_sparse and two_state_chain. Options follow a
-    colon.
+    MODEL is a UMB file, a table of transitions (- is standard input), gym:ID, or one of river_swim,
+    six_arms, forest, combination_lock, grid_world, random_sparse and two_state_chain. Options
+    follow a colon. STATES is the name of a set in the file, or states with commas between them.
 
     \b
     Examples:
       fastpac solve river_swim --gamma 0.95
       fastpac solve grid_world:rows=50,slip=0.1 --horizon 200 --out policy.csv
       fastpac solve gym:CliffWalking-v1 --gamma 1
+      fastpac solve gym:FrozenLake-v1 --reach 15 --avoid 8,9
+      fastpac solve protocol.umb --to-goal done --reward time --minimize
     """
-    given = options.without_none(given)
-    if average and (gamma is not None or given.keys() & {"horizon", "tolerance"}):
-        raise click.UsageError("--average takes no --gamma, --horizon or --tolerance")
-    if not average and gamma is None and "horizon" not in given:
-        raise click.UsageError("give --gamma, --horizon or --average")
+    given = {
+        name: each for name, each in given.items() if each not in (None, ()) and each is not False
+    }
+    _check_question(given)
     states.protect_model(model, out)
 
-    import fastpac as fp
     from fastpac.experiments import specs
 
-    mdp, gamma = specs.build_mdp(model, encoding), 1.0 if gamma is None else gamma
-    solution: Any
-    if average:
-        solution = fp.solve_average(mdp, **given)
-        columns = {"gain": solution.gain, "bias": solution.bias}
-    else:
-        solution = fp.solve(mdp, gamma, **given)
-        columns = {"value": solution.values}
+    mdp = specs.build_mdp(model, encoding, reward)
+    solution, columns, criterion = _answer(mdp, given, minimize, workers)
     if out is not None:
         states.write_states(mdp, solution.policy, columns, out)
 
     policy = solution.policy
     if policy.ndim == 2:
         policy, columns = policy[0], {"value": solution.values[0]}
-    name, column = next(iter(columns.items()))
-    at_start = float(mdp.start @ column)
+    starts = mdp.start > 0  # an infinite value elsewhere must not spoil the mean
+    at_start = {name: float(mdp.start[starts] @ each[starts]) for name, each in columns.items()}
+    name = next(iter(columns))
     if as_json:
-        labels = {"states": mdp.states, "actions": mdp.actions, f"start_{name}": at_start}
-        output.print_json(labels | solution.to_dict())
+        report: dict[str, Any] = {"states": mdp.states, "actions": mdp.actions}
+        report[f"start_{'gain' if name == 'gain' else 'value'}"] = at_start[name]
+        if "to_goal" in given:  # JSON has no infinity, so those values are null
+            report["plus_infinite"] = (solution.values == float("inf")).nonzero()[0]
+            report["minus_infinite"] = (solution.values == -float("inf")).nonzero()[0]
+        output.print_json(report | solution.to_dict())
     else:
-        criterion = "average reward" if average else f"gamma {gamma}"
-        if "horizon" in given:
-            criterion += f", the first of {given['horizon']:,} steps"
+        show = "{:,.9g}".format if "lower" in columns else output.value
         say(f"States: {mdp.n_states:,}, actions: {mdp.n_actions:,}, {criterion}")
         say()
-        states.print_states(mdp, policy, columns)
-        say(f"The {name} at the start is {output.value(at_start)}.")
-        if not average:
+        states.print_states(
+            mdp, policy, {name: columns[name]} if "lower" in columns else columns, show
+        )
+        say(f"The {name} at the start is {show(at_start[name])}.")
+        if name != "gain":
             say(f"Values and policy are within {solution.error_bound:.2g} of optimal.")
     output.draw(plot, states.panel(mdp, solution))
     return 0 if solution.converged else output.INACCURATE
+
+
+def _check_question(given: dict[str, Any]) -> None:
+    question = next((name for name in _TAKES if name in given), None)
+    if question is None:
+        raise click.UsageError("give --gamma, --horizon, --average, --reach or --to-goal")
+    if others := sorted(given.keys() - _TAKES[question] - {question}):
+        asked, *extra = (f"--{name.replace('_', '-')}" for name in (question, *others))
+        raise click.UsageError(f"{asked} takes no {' or '.join(extra)}")
+
+
+def _answer(
+    mdp: Any, given: dict[str, Any], minimize: bool, workers: int | None
+) -> tuple[Any, dict[str, Any], str]:
+    """The solution, its columns by state, and the question in words."""
+    import fastpac as fp
+
+    limits: dict[str, Any] = {
+        name: given[name] for name in ("horizon", "tolerance", "max_iterations") if name in given
+    }
+    limits["minimize"], aim = minimize, ", minimised" if minimize else ""
+    if "average" in given:
+        run = fp.solve_average(mdp, workers=workers, **limits)
+        return run, {"gain": run.gain, "bias": run.bias}, f"average reward{aim}"
+    if "reach" in given:
+        goal = states.named(mdp, "--reach", given["reach"])
+        avoid = states.named(mdp, "--avoid", given.get("avoid", ()))
+        name, found = "chance", fp.solve_reach(mdp, goal, avoid, **limits)
+        words = f"chance of reaching {', '.join(given['reach'])}"
+        words += f" and avoiding {', '.join(given['avoid'])}" if "avoid" in given else ""
+    elif "to_goal" in given:
+        goal = states.named(mdp, "--to-goal", given["to_goal"])
+        name, found = "total", fp.solve_to_goal(mdp, goal, **limits)
+        words = f"expected total until {', '.join(given['to_goal'])}"
+    else:
+        gamma = given.get("gamma", 1.0)
+        solution = fp.solve(mdp, gamma, workers=workers, **limits)
+        steps = f", the first of {given['horizon']:,} steps" if "horizon" in given else ""
+        return solution, {"value": solution.values}, f"gamma {gamma}{steps}{aim}"
+    columns = {name: found.values, "lower": found.lower, "upper": found.upper}
+    return found, columns, f"the {'least' if minimize else 'greatest'} {words}"

@@ -1,7 +1,7 @@
 """Tables with a row for each state, under the user's labels."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,11 +35,36 @@ def panel(mdp: "MDP", result: Any) -> Callable[..., object]:
     return draw
 
 
+def named(mdp: "MDP", flag: str, texts: Sequence[str]) -> Any:
+    """A mask of states. Each text is a set's name, a label, or several with commas between."""
+    import numpy as np
+
+    from fastpac.core.names import listing
+
+    mask, sets = np.zeros(mdp.n_states, bool), mdp.sets
+    places = {} if set(texts) <= sets.keys() else {str(s): k for k, s in enumerate(mdp.states)}
+    for text in texts:
+        for name in [text] if text in sets or text in places else map(str.strip, text.split(",")):
+            if name in sets:
+                mask |= sets[name]
+            elif name in places:
+                mask[places[name]] = True
+            else:
+                known = f"its sets are {listing(list(sets), 20)}" if sets else "it has no sets"
+                raise click.UsageError(
+                    f"{flag}: the model has no set or state {name!r}; {known}, and its states are "
+                    + listing(mdp.states, 5)
+                )
+    return mask
+
+
 def action_labels(mdp: "MDP", policy: Any) -> list[Any]:
     return [None if action < 0 else mdp.actions[action] for action in policy.tolist()]
 
 
-def print_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any]) -> None:
+def print_states(
+    mdp: "MDP", policy: Any, columns: Mapping[str, Any], show: Callable[[float], str] = output.value
+) -> None:
     """All the states of a small model; of a large one, the first few and a summary."""
     import numpy as np
 
@@ -47,7 +72,7 @@ def print_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any]) -> None:
     actions = action_labels(mdp, policy[:shown])
     rows = [
         [mdp.states[state], "(terminal)" if actions[state] is None else actions[state]]
-        + [output.value(column[state]) for column in columns.values()]
+        + [show(column[state]) for column in columns.values()]
         for state in range(shown)
     ]
     output.print_table(["state", "action", *columns], rows, left=2)
@@ -55,7 +80,7 @@ def print_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any]) -> None:
     if shown < mdp.n_states:
         say(f"That is {shown} of {mdp.n_states:,} states; --out FILE writes them all.")
         name, column = next(iter(columns.items()))
-        say(f"The {name} runs from {output.value(column.min())} to {output.value(column.max())}.")
+        say(f"The {name} runs from {show(column.min())} to {show(column.max())}.")
         uses = np.bincount(policy[policy >= 0])
         commonest = [action for action in np.argsort(-uses, kind="stable")[:6] if uses[action]]
         say("States by action: " + ", ".join(f"{mdp.actions[a]}: {uses[a]:,}" for a in commonest))

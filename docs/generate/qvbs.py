@@ -13,14 +13,11 @@ import stormpy
 
 # The set's file, its constants, and the name of its property.
 QUESTIONS = [
-    ("consensus.2", "K=2", "disagree"),
     ("consensus.4", "K=4", "disagree"),
     ("consensus.4", "K=4", "steps_min"),
     ("consensus.6", "K=2", "disagree"),
-    ("csma.2-2", "", "some_before"),
     ("csma.3-2", "", "all_before_max"),
     ("firewire_dl", "delay=36,deadline=800", "deadline"),
-    ("haddad-monmege", "N=100,p=0.7", "target"),
     ("resource-gathering", "B=400,GOLD_TO_COLLECT=30,GEM_TO_COLLECT=30", "expsteps"),
     ("wlan.4", "COL=0", "cost_min"),
     ("wlan.4", "COL=0", "time_max"),

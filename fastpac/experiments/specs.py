@@ -82,15 +82,16 @@ def find_problem(spec: str, *kinds: str, folder: str = ".") -> tuple[makers.Make
     )
 
 
-def build_problem(spec: str, encoding: str | None = None) -> Any:
+def build_problem(spec: str, encoding: str | None = None, reward: str | None = None) -> Any:
     """An MDP, or else the environment or simulator that the spec names."""
     make, options = find_problem(spec, registry.MODEL)
     options |= {} if encoding is None else {"encoding": encoding}
+    options |= {} if reward is None else {"reward": reward}
     return makers.build(spec.partition(":")[0], make, options)
 
 
-def build_mdp(spec: str, encoding: str | None = None) -> MDP:
-    found = build_problem(spec, encoding)
+def build_mdp(spec: str, encoding: str | None = None, reward: str | None = None) -> MDP:
+    found = build_problem(spec, encoding, reward)
     return found if isinstance(found, MDP) else MDP.from_gymnasium(found)
 
 

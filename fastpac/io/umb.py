@@ -16,7 +16,7 @@ import tarfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,38 +61,24 @@ def is_umb(source: Any) -> bool:
         return True
     with contextlib.suppress(*_DAMAGE):
         if os.path.isfile(path):
-            with _unpacked(path) as file:
-                return file.read(262)[257:] == b"ustar"
+            with tarfile.open(path) as archive:
+                return archive.next() is not None
     return False
-
-
-@contextlib.contextmanager
-def _unpacked(path: str) -> Iterator[IO[bytes]]:
-    with open(path, "rb") as file:
-        magic = file.peek(6)[:6]
-        opener: Any = (
-            gzip.open
-            if magic[:2] == b"\x1f\x8b"
-            else lzma.open
-            if magic == b"\xfd7zXZ\0"
-            else contextlib.nullcontext
-        )
-        with opener(file) as unpacked:
-            yield unpacked
 
 
 def read_umb(source: Any) -> UmbModel:
     path = os.path.expanduser(source)
     with naming(path):
         try:
-            with _unpacked(path) as file:
-                archive = _Archive(file)
+            with tarfile.open(path) as opened:
+                archive, file = _Archive(opened), opened.fileobj
                 while file.read(_CHUNK) and file.tell() < MAX_BYTES:  # up to the checksum
                     pass
         except _DAMAGE as error:
             if getattr(error, "strerror", None):
                 raise InputError(f"cannot read it: {error.strerror}") from None  # type: ignore[union-attr]
-            raise InputError(f"it is damaged, or is not a UMB file: {error}") from None
+            cause = str(error).splitlines()[0].rstrip(":")
+            raise InputError(f"it is damaged, or is not a UMB file: {cause}") from None
         try:
             return archive.model()
         except FastpacError:
@@ -104,21 +90,20 @@ def read_umb(source: Any) -> UmbModel:
 
 
 class _Archive:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, archive: tarfile.TarFile) -> None:
         self._members: dict[str, NDArray[np.uint8]] = {}
         self._index: Any = None
         total = 0
-        with tarfile.open(fileobj=file, mode="r:") as archive:
-            for number, member in enumerate(archive):
-                name, total = posixpath.normpath(member.name), total + member.size
-                if total > MAX_BYTES or number > _MAX_MEMBERS:
-                    limits = f"{MAX_BYTES / 1e9:g} GB or {_MAX_MEMBERS:,} members"
-                    raise InputError(f"it is past the limit of {limits}")
-                if member.isreg() and not name.startswith("valuations/"):
-                    self._check_size(name, member.size)
-                    self._members[name] = _contents(archive, member)
-                if name == "index.json" and member.isreg():
-                    self._read_index()
+        for number, member in enumerate(archive):
+            name, total = posixpath.normpath(member.name), total + member.size
+            if total > MAX_BYTES or number > _MAX_MEMBERS:
+                limits = f"{MAX_BYTES / 1e9:g} GB or {_MAX_MEMBERS:,} members"
+                raise InputError(f"it is past the limit of {limits}")
+            if member.isreg() and not name.startswith("valuations/"):
+                self._check_size(name, member.size)
+                self._members[name] = _contents(archive, member)
+            if name == "index.json" and member.isreg():
+                self._read_index()
         if self._index is None:
             raise InputError("it has no index.json, so it is not a UMB file")
 

@@ -29,6 +29,8 @@ def spoiled(result):
         return dataclasses.replace(result, arms=0 * result.arms)
     if isinstance(result, fp.OnlineResult):
         return dataclasses.replace(result, policy=0 * result.policy, known_at=0 * result.known_at)
+    if isinstance(result, fp.Solution):
+        return dataclasses.replace(result, values=result.values * 1.0001, converged=False)
     if isinstance(result, fp.TableArms):
         return fp.TableArms([result.means / 2])
     if isinstance(result, pd.DataFrame):
@@ -49,6 +51,15 @@ def test_every_benchmark_checks_its_result_and_would_notice_a_wrong_one(comparis
     assert checks
     assert all(check(ours) for check in checks)
     assert not any(check(spoiled(ours)) for check in checks)
+
+
+def test_a_folder_of_models(cli_json, cli_error, tmp_path):
+    assert "no .umb file" in cli_error("bench", "--models", tmp_path)
+    fp.models.forest().to_umb(tmp_path / "forest.total-max.umb", sets={"goal": [0]})
+    report = cli_json("bench", "--models", tmp_path, "--quick")
+    assert [row["work"] for row in report["benchmarks"]] == ["total-max", "discounted-max"]
+    (tmp_path / "forest.total-max.umb").rename(tmp_path / "forest.umb")
+    assert "does not say its question" in cli_error("bench", "--models", tmp_path)
 
 
 def test_comparing_finds_regressions_and_vanished_benchmarks_within_the_filter():

@@ -52,3 +52,23 @@ def test_the_model_is_not_overwritten_under_another_spelling(cli_error, tmp_path
     monkeypatch.setenv("HOME", str(tmp_path))
     fp.models.forest().to_csv(tmp_path / "model.csv")
     assert "overwrite" in cli_error("solve", "~/model.csv", "--gamma", 0.9, "--out=~/model.csv")
+
+
+def test_questions_about_a_goal(cli, cli_json, cli_error, tmp_path):
+    moves, path = (
+        [[[0, 1, 0], [0, 0.25, 0.75]], [[0, 1, 0]] * 2, [[0, 0, 1]] * 2],
+        tmp_path / "m.umb",
+    )
+    fp.MDP(moves, [2, 0, 1], states=["a", "b", "c,d"], start="a").to_umb(path, sets={"home": ["b"]})
+    assert cli_json("solve", path, "--reach", "home", "--minimize")["start_value"] == 0.25
+    assert cli_json("solve", path, "--reach", "c,d", "--avoid", "a, b")["start_value"] == 0
+    costs = cli_json("solve", path, "--to-goal", "b", "--minimize", "--reward", "reward")
+    assert (costs["values"], costs["start_value"], costs["plus_infinite"]) == ([2, 0, None], 2, [2])
+    shown = cli("solve", path, "--to-goal", "home", "--out", tmp_path / "out.csv")[1]
+    assert "The total at the start is inf." in shown
+    assert list(pd.read_csv(tmp_path / "out.csv")) == ["state", "action", "total", "lower", "upper"]
+    assert "its sets are 'home'" in cli_error("solve", path, "--reach", "Home")
+    assert "--to-goal takes no --avoid" in cli_error(
+        "solve", path, "--to-goal", "b", "--avoid", "a"
+    )
+    assert cli_json("solve", "forest", "--gamma", 0.9, "--minimize")["start_value"] == 0

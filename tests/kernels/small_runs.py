@@ -8,6 +8,7 @@ import numpy as np
 import fastpac as fp
 from fastpac.core import registry
 from fastpac.experiments import specs
+from fastpac.planning.factors import ChainFactors
 from tests.own_algorithms import QLearning, Thompson
 
 MEANS = np.array([0.1, 0.9, 0.3, 0.0, 0.2, 0.4, 0.1, 0.3])
@@ -47,6 +48,10 @@ def planning():
     yield "horizon", fp.solve(FOREST, 0.9, horizon=5).values
     yield "total", fp.solve(EPISODIC, 1).values
     yield "goal", fp.solve_to_goal(FOREST, [2], minimize=True).values
+    yield "reach", fp.solve_reach(fp.models.grid_world(5), [24], [7, 18]).lower
+    wide = fp.models.grid_world(7).transitions[::4]
+    wide.setdiag(0)
+    yield "factors", ChainFactors.of(wide, np.full(49, 0.1), 1e9).solve(np.ones(49), True)
     yield "average", fp.solve_average(fp.models.two_state_chain(1e-9)).gain
     yield "mixing", fp.mixing_time(FOREST, [0, 0, 0], epsilon=0.01)
 

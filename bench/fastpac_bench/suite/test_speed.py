@@ -3,6 +3,7 @@
 import functools
 import os
 import time
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,7 +12,8 @@ from fastpac_bench import runner
 from fastpac_bench.comparison import OURS, Contest
 
 _QUICK = bool(os.environ.get(runner.QUICK_VARIABLE))
-_CHOSEN = {each.name: each for each in runner.select(os.environ.get(runner.FILTER_VARIABLE, ""))}
+_PATTERN, _MODELS = os.getenv(runner.FILTER_VARIABLE, ""), os.getenv(runner.MODELS_VARIABLE)
+_CHOSEN = {each.name: each for each in runner.select(_PATTERN, Path(_MODELS) if _MODELS else None)}
 _SECONDS_EACH, _LEAST_ROUNDS = (0.1, 2) if _QUICK else (2.0, 2)
 
 

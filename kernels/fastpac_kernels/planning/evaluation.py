@@ -1,6 +1,5 @@
 """A policy's values within one component, block by block of the policy's own graph."""
 
-
 import numpy as np
 
 from fastpac_kernels.core.jit import inlined, kernel

@@ -1,0 +1,163 @@
+import io
+import json
+import os
+import tarfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastpac as fp
+from tests.twins.mdps import random_dense
+
+MACHINE = """mdp
+module machine
+  wear : [0..3];
+  [run] wear < 2 -> 1/3 : (wear'=wear+1) + 1/2 : true + 1/6 : (wear'=3);
+  [coax] wear < 2 -> 1/10 : (wear'=wear+1) + 9/10 : (wear'=0);
+  [rest] wear >= 2 -> true;
+endmodule
+label "worn" = wear = 2;
+label "stopped" = wear >= 2;
+rewards "time" wear < 2 : 1; endrewards
+rewards "cost" [run] true : 5; [coax] true : 1/4; endrewards
+"""
+
+
+@pytest.fixture
+def stormpy():
+    if os.getenv("FASTPAC_REQUIRE_PEERS"):
+        return __import__("stormpy")
+    return pytest.importorskip("stormpy")
+
+
+def by_storm(stormpy, model, formula):
+    result = stormpy.model_checking(model, stormpy.parse_property(formula))
+    return [float(value) for value in result.get_value_vector()]
+
+
+def exported(stormpy, folder, text=MACHINE, **options):
+    (source := folder / "model.prism").write_text(text)
+    model = stormpy.build_model(stormpy.parse_prism_program(source), **options)
+    stormpy.io.export_to_umb(model, folder / "model.umb")
+    return model, folder / "model.umb"
+
+
+def members(path):
+    with tarfile.open(path) as archive:
+        return {each.name: archive.extractfile(each).read() for each in archive if each.isreg()}
+
+
+def packed(path, contents, mode="w"):
+    with tarfile.open(path, mode) as archive:
+        for name, data in contents.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return path
+
+
+def test_we_read_what_storm_writes(stormpy, tmp_path):
+    model, path = exported(stormpy, tmp_path)
+    for reward in ("time", "cost"):
+        mdp = fp.read_mdp(path, reward=reward)
+        expected = by_storm(stormpy, model, f'R{{"{reward}"}}min=? [F "stopped"]')
+        assert fp.solve_to_goal(mdp, "stopped", minimize=True).values == pytest.approx(expected)
+    expected = by_storm(stormpy, model, 'Pmin=? [F "worn"]')
+    assert fp.solve_reach(mdp, "worn", minimize=True).values == pytest.approx(expected)
+    with pytest.warns(fp.InputWarning, match="choose another with reward="):
+        fp.read_mdp(path)
+    with pytest.raises(fp.InputError, match=r"no reward 'Time'.*'time'"):
+        fp.read_mdp(path, reward="Time")
+
+
+def test_storm_reads_what_we_write(stormpy, tmp_path):
+    grid = fp.models.grid_world(4)
+    costs = fp.MDP(grid.transitions, abs(np.arange(16.0) - 5), terminal=[5], start=1)
+    costs.to_umb(path := tmp_path / "grid.umb", sets={"goal": [15], "ends": [5, 15]})
+    model = stormpy.build_model_from_umb(path)
+    assert by_storm(stormpy, model, 'Pmax=? [F "goal"]') == pytest.approx(
+        fp.solve_reach(costs, [15]).values
+    )
+    assert by_storm(stormpy, model, 'Rmin=? [F "ends"]') == pytest.approx(
+        fp.solve_to_goal(costs, [5, 15], minimize=True).values
+    )
+
+
+def test_a_markov_chain_is_read_and_continuous_time_is_refused(stormpy, tmp_path):
+    chain = (
+        "module m x : [0..2]; [] x = 0 -> .25 : (x'=1) + .75 : (x'=2); [] x > 0 -> true; endmodule"
+    )
+    mdp = fp.read_mdp(exported(stormpy, tmp_path, f'dtmc {chain} label "one" = x = 1;')[1])
+    assert fp.solve_reach(mdp, "one").values[0] == pytest.approx(0.25)
+    chain = "ctmc module m x : [0..1]; <> true -> 3 : (x'=1-x); endmodule"
+    with pytest.raises(fp.InputError, match="continuous-time"):
+        fp.read_mdp(exported(stormpy, tmp_path, chain)[1])
+
+
+@given(st.integers(0, 10**6))
+def test_a_round_trip_keeps_the_values(tmp_path_factory, seed):
+    mdp, path = random_dense(seed).mdp, tmp_path_factory.mktemp("umb") / "model.umb"
+    mdp.to_umb(path)
+    values = fp.solve(fp.read_mdp(path), 0.9).values
+    assert values[: mdp.n_states] == pytest.approx(fp.solve(mdp, 0.9).values)
+
+
+@pytest.fixture
+def forest(tmp_path):
+    fp.models.forest().to_umb(path := tmp_path / "forest.umb", sets={"Old trees": [2]})
+    return path
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz", "w:xz"])
+def test_any_compression_name_and_order(forest, mode):
+    contents = {f"./{name}": data for name, data in reversed(members(forest).items())}
+    mdp = fp.read_mdp(packed(forest.with_name("model"), contents | {"../out": b"x"}, mode))
+    assert (mdp.actions, mdp.sets["Old trees"].tolist()) == (("wait", "cut"), [False, False, True])
+    assert sorted(os.listdir(forest.parent)) == ["forest.umb", "model"]
+
+
+def with_system(path, **changes):
+    contents = members(path)
+    index = json.loads(contents["index.json"])
+    index["transition-system"] |= changes
+    return contents | {"index.json": json.dumps(index).encode()}
+
+
+def test_rational_numbers(forest):
+    contents = with_system(forest, **{"branch-probability-type": {"type": "rational", "size": 128}})
+    tenths = np.frombuffer(contents["branch-to-probability.bin"]) * 10
+    contents["branch-to-probability.bin"] = (
+        np.c_[tenths.round(), 0 * tenths + 10].astype("<i8").tobytes()
+    )
+    assert fp.solve(fp.read_mdp(packed(forest, contents)), 0.9).values[0] == pytest.approx(26.244)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"#players": 2}, "a game"),
+        ({"#observations": 2}, "POMDP"),
+        ({"#states": 10**12}, "number of states"),
+        ({"#branches": 5}, "damaged"),
+        ({"branch-probability-type": {"type": "double-interval", "size": 128}}, "intervals"),
+    ],
+)
+def test_other_models_are_refused(forest, changes, cause):
+    with pytest.raises(fp.InputError, match=cause):
+        fp.read_mdp(packed(forest, with_system(forest, **changes)))
+
+
+def test_damage_is_an_input_error(forest):
+    whole, contents = forest.read_bytes(), members(forest)
+    for cut in range(0, len(whole), 37):
+        forest.write_bytes(whole[:cut])
+        with pytest.raises(fp.InputError, match=r"forest\.umb"):
+            fp.read_mdp(forest)
+    for name in [
+        name for name in contents if name.startswith(("index", "branch", "choice", "state-to"))
+    ]:
+        for data in (b"", contents[name][:-1], b"\xff" * len(contents[name])):
+            with pytest.raises(fp.InputError, match=r"forest\.umb"):
+                fp.read_mdp(packed(forest, contents | {name: data}))
