@@ -118,7 +118,7 @@ def _machine() -> str:
     about = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", about.read_text()) if about.exists() else None
     versions = [f"Python {platform.python_version()}"]
-    for package in ("Numba", "NumPy", "QuantEcon", "mdpsolver", "best-arm", "Gymnasium"):
+    for package in ("Numba", "NumPy", "QuantEcon", "mdpsolver", "stormpy", "best-arm", "Gymnasium"):
         versions += [
             f"{package} {each.version}" for each in importlib.metadata.distributions(name=package)
         ]
