@@ -43,6 +43,7 @@ def named(mdp: "MDP", flag: str, texts: Sequence[str]) -> Any:
 
     mask, sets = np.zeros(mdp.n_states, bool), mdp.sets
     places = {} if set(texts) <= sets.keys() else {str(s): k for k, s in enumerate(mdp.states)}
+    places = {label.replace(", ", ","): place for label, place in places.items()} | places
     for text in texts:
         for name in [text] if text in sets or text in places else map(str.strip, text.split(",")):
             if name in sets:

@@ -89,6 +89,12 @@ class Dynamics:
         best, _ = best_pairs(self.model.pairs, self.model.rewards)
         return float(abs(best).max()) + self.cancellation
 
+    def signs_of_totals(self) -> tuple[float, float]:
+        """The limits of any sum of these rewards."""
+        rewards, is_sure = self.model.rewards, self.cancellation == 0
+        least = 0.0 if is_sure and rewards.min(initial=0) == 0 else -np.inf
+        return least, 0.0 if is_sure and rewards.max(initial=0) == 0 else np.inf
+
     def negated(self) -> "Dynamics":
         return replace(self, model=self.model._replace(rewards=0.0 - self.model.rewards))
 

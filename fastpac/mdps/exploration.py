@@ -48,7 +48,9 @@ def explore(
     for origin in queue:
         workers.checkpoint()
         state = states[origin]
-        for action in dict.fromkeys(actions(state) if fixed is None else fixed):
+        for action in (
+            dict.fromkeys(fixed) if fixed is not None else _distinct(state, actions(state))
+        ):
             move, before = moves.setdefault(action, len(moves)), len(chances)
             listed = outcomes(state, action)
             if not isinstance(listed, Iterable):
@@ -96,6 +98,16 @@ def explore(
         np.asarray(ends).astype(bool),
     )
     return found.canonical(np.bincount(found.pair_states, minlength=len(states)) == 0)
+
+
+def _distinct(state: Any, actions: Any) -> Iterable[Any]:
+    try:
+        return dict.fromkeys(actions)
+    except TypeError:
+        raise InputTypeError(
+            f"the actions of state {checks.brief(state)} must be a list of hashable values, empty "
+            f"where it is terminal, not {checks.brief(actions)}"
+        ) from None
 
 
 def _bad_outcome(state: Any, action: Any, given: Any) -> InputTypeError:

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from fastpac.core import workers
 from fastpac.mdps.dynamics import owners_of
-from fastpac_kernels.planning import components, graph
+from fastpac_kernels.planning import components, graph, peeling
 from fastpac_kernels.planning.model import Model
 
 Mask = NDArray[np.bool_]
 Choice = NDArray[np.uint32]
+
+_USUAL_PASSES = 4
 
 
 class Structure:
@@ -64,6 +66,20 @@ class Structure:
         graph.trim(self._reverse, self.owners, kept, counts, queue)
         return counts > 0
 
+    def _peel(self, kept: Mask, before: Mask, havens: Mask, passes: int) -> None:
+        """Drop the pairs into small closed sets, near the pairs that the last pass dropped."""
+        if passes < _USUAL_PASSES:
+            return
+        is_waiting, is_found = np.zeros((2, self.n_states), bool)
+        is_waiting[self.owners[before & ~kept]] = True
+        waiting = np.flatnonzero(is_waiting).astype(np.uint32)
+        count, found = np.array([len(waiting)]), np.empty(4 * passes, np.uint32)
+        waiting = np.append(waiting, np.empty(self.n_states - len(waiting), np.uint32))
+        state = peeling.Peeling(count, waiting, is_waiting, found, is_found, havens)
+        pacer = workers.Pacer(10**5)
+        while count[0]:
+            pacer.call(peeling.peel, self.model, self._reverse, self.owners, kept, state)
+
     def able_to_avoid(self, goal: Mask, ended: Mask, choice: Choice) -> Mask:
         """The states from which a policy can surely stay out of the goal, and `choice` does.
 
@@ -76,9 +92,11 @@ class Structure:
 
     def sure_to_arrive(self, allowed: Mask, goal: Mask, choice: Choice | None = None) -> Mask:
         """The states from which a policy reaches the goal with probability 1, and `choice` does."""
-        safe = allowed & self.moving
+        safe, passes = allowed & self.moving, 0
         while True:
+            before, passes = safe.copy(), passes + 1
             kept = self.trim(safe, goal)
+            self._peel(safe, before, goal, passes)
             hopeful = self.attract(safe, goal, choice)
             if (hopeful == kept).all():
                 return hopeful
@@ -102,12 +120,13 @@ class Structure:
         """
         idle &= self.moving
         labels = np.empty(self.n_states, np.int32)
-        for is_first in itertools.chain([True], itertools.repeat(False)):
-            labels[:] = ~np.arange(self.n_states, dtype=np.int32)
+        for passes in itertools.count():
+            labels[:], before = ~np.arange(self.n_states, dtype=np.int32), idle.copy()
             labels[order] = owners_of(starts)
-            if not components.keep_within(self.model, labels, idle) and not is_first:
+            if not components.keep_within(self.model, labels, idle) and passes:
                 break
             if not (idle.any() and self.trim(idle).any()):
                 return None
+            self._peel(idle, before, np.zeros(self.n_states, bool), passes)
             order, starts = self.components(idle)
         return labels

@@ -37,6 +37,7 @@ def solve_total(dynamics: Dynamics, max_iterations: int, name: Callable[[int], s
             model.pairs[:-1],
             longest_row=dynamics.longest_row,
             max_rounds=max_iterations,
+            limits=dynamics.signs_of_totals(),
             idle=(model.rewards == 0) & (True if leaks is None else leaks == 0),
         )
     except EndlessError as endless:

@@ -108,6 +108,8 @@ def values(mdp: MDP, result: Result, *, ax: "Axes | None" = None) -> "Axes":
         ax.figure.colorbar(dots, ax=ax, label="action")
     if few:
         canvas.name_ticks(ax, canvas.names(mdp.states, 20))
+    else:
+        ax.locator_params(axis="x", integer=True)
     return canvas.finish(ax, "state", name)
 
 

@@ -64,3 +64,8 @@ def test_a_function_is_explored_from_the_start():
 def test_a_bad_function(outcomes, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         fp.MDP.from_function(outcomes, 0, ["go"], max_states=50)
+
+
+def test_a_forgotten_list_of_actions():
+    with pytest.raises(fp.FastpacError, match=r"actions of state 1 .* not None"):
+        fp.MDP.from_function(gamble, 1, lambda purse: None)

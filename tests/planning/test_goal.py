@@ -136,3 +136,22 @@ def test_minimize_is_the_maximum_of_the_negated_rewards():
 def test_a_bad_goal_is_named(goal, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         fp.solve_reach(fp.models.forest(), goal)
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_a_loop_that_gains_for_ever_is_infinite(order):
+    moves, rewards = np.array([[[1, 0]] * 2, [[0, 1], [1, 0]]]), np.array([[0, 0], [1, -1]])
+    solution = fp.solve_to_goal(fp.MDP(moves[:, order], rewards[:, order]), [0])
+    assert solution.lower.tolist() == solution.upper.tolist() == [0, np.inf]
+
+
+def test_chances_that_underflow_spoil_no_other_state():
+    solution = fp.solve_reach(birth_death(1000, [(0.7, 0.3)], lambda n, _: 0 * n), [0], [999])
+    assert solution.upper[1] == pytest.approx(3 / 7)
+
+
+@pytest.mark.filterwarnings("ignore::fastpac.ConvergenceWarning")
+def test_an_underflow_on_the_way_leaves_a_true_bound():
+    moves = np.eye(5)[[0, 1, 1, 4, 3]]
+    moves[2, 0], moves[3, 2] = 1e-200, 1e-130
+    assert fp.solve_reach(fp.MDP(moves[:, None], np.zeros(5)), [0]).upper[3] >= 1e-200

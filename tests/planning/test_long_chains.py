@@ -10,6 +10,7 @@ from scipy import sparse
 import fastpac as fp
 from fastpac.planning import linear
 from fastpac.planning.factors import ChainFactors
+from fastpac.planning.structure import Structure
 from tests.twins.queues import birth_death, tandem
 
 SIZE = 100_000
@@ -113,3 +114,27 @@ def test_running_out_of_memory_is_called_that(monkeypatch):
     monkeypatch.setattr("scipy.sparse.linalg.splu", full)
     with pytest.raises(MemoryError, match="not enough memory"):
         fp.solve_average(heavy_queue(2000))
+
+
+@pytest.mark.parametrize("modes", [2, 30])
+def test_a_chain_of_end_components_takes_few_passes(monkeypatch, modes):
+    """A walk on which changing mode is free, and only mode 0 can move."""
+    passes, trim = [], Structure.trim
+    monkeypatch.setattr(Structure, "trim", lambda *given: passes.append(1) or trim(*given))
+
+    def walk(onward):
+        def outcomes(state, action):
+            place, mode = state
+            if action == "move":
+                return [(0.5, (later, 0), 1) for later in onward(place)]
+            return [(1, (place, (mode + 1) % modes), 1)]
+
+        def actions(state):
+            return ["turn", "move"][: 1 + (state[1] == 0)] * (0 < state[0] < 500)
+
+        return fp.MDP.from_function(outcomes, (499, 0), actions)
+
+    fair = fp.solve_reach(walk(lambda place: (place - 1, place + 1)), [(0, 0)])
+    risky = fp.solve_to_goal(walk(lambda place: (place - 1, 500)), [(500, 0)], minimize=True)
+    assert (fair.values[0], risky.values[0]) == (pytest.approx(1 / 500), np.inf)
+    assert len(passes) < 50

@@ -1,5 +1,6 @@
 """The state of a solve by components, and the backups that all its stages share."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -83,5 +84,6 @@ def backup(
 @inlined
 def margin(share: float, bound: float, value: float, magnitude: float) -> float:
     """This share of the magnitudes that went into a bound."""
-    size = magnitude + abs(bound - value)
-    return 0.0 if size == 0.0 or share == 0.0 else share * max(size, _FLOOR)
+    if share == 0.0 or abs(value) == math.inf:
+        return 0.0
+    return share * max(magnitude + abs(bound - value), _FLOOR)

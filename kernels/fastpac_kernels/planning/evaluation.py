@@ -54,6 +54,7 @@ def _load_block(quotient: Quotient, params: Params, state: State, first: int, la
     """Set up the equations of a block of the policy. False if the policy never leaves it."""
     model, system, order = quotient.model, state.system, state.search.order
     cushion, left = state.progress[0].cushion * params.roundoff, False
+    underflows = False
     elimination.open_system(system, last - first)
     for place in range(first, last):
         state.rows[order[place]] = place - first
@@ -71,6 +72,8 @@ def _load_block(quotient: Quotient, params: Params, state: State, first: int, la
             else:
                 exits, magnitude = exits + chance, magnitude + chance * abs(after.value)
                 value += chance * after.value
+                for side in (after.value, after.lower, after.upper):
+                    underflows |= side != 0.0 and chance * abs(side) < 1e-305
                 lower, upper = lower + chance * after.lower, upper + chance * after.upper
         elimination.close_row(system, row)
         if cushion > 0.0:
@@ -80,7 +83,7 @@ def _load_block(quotient: Quotient, params: Params, state: State, first: int, la
         equation.value, equation.lower, equation.upper = value, lower, upper
     for place in range(first, last):
         state.rows[order[place]] = elimination.NONE
-    system.account[0].error = 2.0 * params.roundoff * (last - first)
+    system.account[0].error = np.inf if underflows else 2.0 * params.roundoff * (last - first)
     return left
 
 
