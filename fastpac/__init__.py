@@ -51,6 +51,8 @@ from fastpac.planning.mixing import (
 )
 from fastpac.planning.solution import AverageSolution, GoalSolution, Solution
 from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
+from fastpac.selection.estimate import Estimate, estimate_evaluations
+from fastpac.selection.importance import ImportanceBetting
 from fastpac.selection.select import EvaluationError, Selection, select_best
 from fastpac.version import __version__
 
@@ -74,10 +76,12 @@ __all__ = [
     "CertifiedLearner",
     "ConvergenceWarning",
     "Curve",
+    "Estimate",
     "EvaluationError",
     "FastpacError",
     "GaussianArms",
     "GoalSolution",
+    "ImportanceBetting",
     "InputError",
     "InputTypeError",
     "InputWarning",
@@ -105,6 +109,7 @@ __all__ = [
     "__version__",
     "best_mixing_policy",
     "compiled",
+    "estimate_evaluations",
     "evaluate",
     "evaluate_average",
     "mixing_time",

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fastpac_cli import lineup, options, output, score_files
+from fastpac_cli import estimate, lineup, options, output, score_files
 from fastpac_cli.output import count, say
 
 Report = dict[str, Any]
@@ -14,8 +14,24 @@ _BACK_ENDS = ("naive", "successive", "median")
 
 @click.command()
 @click.option(
-    "--arms", "n_arms", type=options.COUNT, help="How many arms, if that is all you know."
+    "--arms",
+    "--candidates",
+    "n_arms",
+    type=options.COUNT,
+    help="How many arms, if that is all you know.",
 )
+@click.option("--estimate", is_flag=True, help="Simulate select, from --scores or --mean-range.")
+@click.option("--items", type=options.COUNT, help="For an estimate: the size of the test set.")
+@click.option(
+    "--mean-range",
+    nargs=2,
+    type=float,
+    metavar="LOW HIGH",
+    help="For an estimate: a guess at the means.",
+)
+@click.option("--batch-size", type=options.COUNT, help="For an estimate: as for select.")
+@click.option("--population", is_flag=True, help="For an estimate: as for select.")
+@click.option("--minimize", is_flag=True, help="For an estimate: as for select.")
 @lineup.arm_options
 @click.option("--model", help="An MDP, as for `fastpac solve`.")
 @click.option("--states", type=options.COUNT, help="Or its size, with rewards within --bounds.")
@@ -39,11 +55,20 @@ def budget(
 
     \b
     Examples:
+      fastpac budget --candidates 40 --items 500 --mean-range 0.5 0.8
+      fastpac budget --scores pilot.csv --items 2000
       fastpac budget --arms 50 --epsilon 0.02
       fastpac budget --means 0.5,0.45,0.43,0.4
       fastpac budget --states 10 --actions 2 --gamma 0.9 --epsilon 0.1
     """
-    if all(option is None for option in (model, states, actions, gamma, guarantee)):
+    for_estimate = {name: given.pop(name) for name in estimate.OPTIONS}
+    is_for_arms = all(option is None for option in (model, states, actions, gamma, guarantee))
+    if any(for_estimate.values()):
+        if not is_for_arms:
+            raise click.UsageError("an estimate is for candidates and items, not for an MDP")
+        estimate.report(plot, as_json, **for_estimate, **given)
+        return
+    if is_for_arms:
         title, report = _for_arms(**given)
     else:
         title, report = _for_mdp(model, (states, actions), gamma, guarantee or "policy", **given)
@@ -53,6 +78,8 @@ def budget(
     else:
         score_files.print_reading(reading)
         _print(title, report)
+        if is_for_arms:
+            say("select usually needs far fewer on a test set: --items N estimates how many.")
     counts = {row["algorithm"]: row["samples"] or 0 for row in report["algorithms"]}
     marks = {f"lower bound, {name}": bound for name, bound in report["lower_bounds"].items()}
     output.draw(plot, output.bars(counts, "samples", marks))

@@ -30,9 +30,15 @@ def split_command(template: str, *, windows: bool = os.name == "nt") -> list[str
 
 
 class Command(CommandScorer):
-    def __init__(self, template: str, timeout: float | None, *, has_items: bool) -> None:
+    def __init__(
+        self, template: str, timeout: float | None, *, has_items: bool, in_batches: bool = False
+    ) -> None:
+        given, template = (
+            template,
+            template.replace("{items}", "{item}") if in_batches else template,
+        )
         try:
-            self.command, self._words = template, split_command(template)
+            self.command, self._words = given, split_command(template)
         except ValueError as error:
             raise click.UsageError(f"--command cannot be split into words: {error}") from None
         if set(_PLACEHOLDER.findall(template)) != (
@@ -48,9 +54,14 @@ class Command(CommandScorer):
         self._timeout, self._stopped = timeout, False
         self._running: set[subprocess.Popen[bytes]] = set()
 
-    def __call__(self, candidate: str, item: str = "") -> float:
-        values = {"candidate": candidate, "item": item}
-        words = [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in self._words]
+    def __call__(self, candidate: str, item: str | list[str] = "") -> float | list[float]:
+        """For a batch, a word with {item} is repeated, and the last lines are the scores."""
+        items = [item] if isinstance(item, str) else item
+        words = [
+            _filled(word, candidate=candidate, item=each)
+            for word in self._words
+            for each in (items if "{item}" in word else items[:1])
+        ]
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             process = subprocess.Popen(
                 words, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
@@ -65,13 +76,16 @@ class Command(CommandScorer):
                 process.wait()
                 self._running.discard(process)
             if status != 0:
-                said = _last_line(err)[:200]
+                said = _last_lines(err, _TAIL_BYTES)[-1][:200]
                 raise RuntimeError(f"exit status {status}" + f", after {said!r}" * bool(said))
-            line = _last_line(out)
-        try:
-            return float(line)
-        except ValueError:
-            raise ValueError(f"the last line of output is {line[:80]!r}, not a number") from None
+            lines = _last_lines(out, _TAIL_BYTES + 100 * len(items))
+        scores: list[float] = []
+        with contextlib.suppress(ValueError):
+            for line in reversed(lines):
+                scores.append(float(line))
+        if not scores:
+            raise ValueError(f"the last line of output is {lines[-1][:80]!r}, not a number")
+        return scores[0] if isinstance(item, str) else scores[::-1]
 
     def stop(self) -> None:
         self._stopped = True
@@ -107,6 +121,11 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
 
 
-def _last_line(file: IO[bytes]) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-    return (file.read().decode(errors="replace").strip().splitlines() or [""])[-1].strip()
+def _filled(word: str, **values: str) -> str:
+    return _PLACEHOLDER.sub(lambda match: values[match[1]], word)
+
+
+def _last_lines(file: IO[bytes], size: int) -> list[str]:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+    lines = map(str.strip, file.read().decode(errors="replace").splitlines())
+    return list(filter(None, lines)) or [""]

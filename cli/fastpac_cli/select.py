@@ -32,7 +32,8 @@ _HEADER = ["candidate", "standing", "mean", "scores"]
 @options.delta
 @options.bounds
 @click.option("--minimize", is_flag=True, help="Lower scores are better.")
-@click.option("--algorithm", default="paired-betting", show_default=True, metavar="NAME")
+@click.option("--algorithm", metavar="NAME", help="By default, the betting rule that suits.")
+@click.option("--batch-size", type=options.COUNT, help="Give one command so many items.")
 @click.option("--workers", type=int, default=1, show_default=True, help="Commands at once.")
 @click.option("--timeout", type=click.FloatRange(0, 1e9, min_open=True), help="Seconds for each.")
 @click.option("--retries", type=int, default=2, show_default=True, help="For each evaluation.")
@@ -46,7 +47,7 @@ def select(
     candidates: tuple[str, ...],
     command: str | None,
     items: str | None,
-    algorithm: str,
+    algorithm: str | None,
     timeout: float | None,
     plot: str | None,
     as_json: bool,
@@ -73,11 +74,11 @@ def select(
         raise click.UsageError("a candidate is named twice")
 
     import fastpac as fp
-    from fastpac.core import registry
+    from fastpac.selection import rules
 
     given |= {
         "bounds": given["bounds"] or (0, 1),
-        "algorithm": registry.find_algorithm(algorithm, registry.BANDIT),
+        "algorithm": algorithm and rules.find(algorithm),
     }
     reading, full = None, None
     if command is None:
@@ -101,7 +102,10 @@ def select(
         say()
         say(f"{dataclasses.replace(result, notices=())}.")
         if full is not None:
-            say(f"That is {output.percent(result.samples / full)} of the table's {full:,}.")
+            say(
+                f"That is {output.percent(result.samples / full)} of "
+                f"the table's {full:,}, by {result.rule}."
+            )
         if command is not None:
             say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
         for notice in notices:
@@ -114,9 +118,10 @@ def select(
 
 def _replay(table: Any, algorithm: Any, epsilon: float, delta: float, **given: Any) -> Any:
     from fastpac.selection.replay import replay
-    from fastpac.selection.select import with_settings
+    from fastpac.selection.rules import with_settings
 
-    settings = {name: given[name] for name in ("population", "minimize", "seed", "max_samples")}
+    names = ("population", "minimize", "seed", "max_samples", "batch_size")
+    settings = {name: given[name] for name in names} | {"is_default": algorithm is None}
     with _live_table(given["minimize"]) as show:
         rule = with_settings(algorithm, epsilon=epsilon, delta=delta)
         return replay(table, rule, **settings, progress=show)
@@ -132,7 +137,9 @@ def _run(
     import fastpac as fp
     from fastpac_cli.scorer import Command, termination_as_interrupt
 
-    runner = Command(command, timeout, has_items=items is not None)
+    runner = Command(
+        command, timeout, has_items=items is not None, in_batches=given["batch_size"] is not None
+    )
     with contextlib.ExitStack() as stack:
         stack.callback(runner.stop)
         stack.enter_context(termination_as_interrupt())

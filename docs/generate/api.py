@@ -10,7 +10,8 @@ from pages import fill, table
 import fastpac as fp
 
 SECTIONS = {
-    "Selection": "select_best Selection EvaluationError",
+    "Selection": "select_best Selection EvaluationError ImportanceBetting "
+    "estimate_evaluations Estimate",
     "Arms": "Arms BernoulliArms GaussianArms CategoricalArms TableArms read_scores Reading "
     "CallableArms",
     "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "

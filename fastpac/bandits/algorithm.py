@@ -1,32 +1,29 @@
 """The base of every bandit algorithm, ours and users'."""
 
-import contextlib
 import copy
 import os
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastpac.bandits.algorithm_race import AlgorithmRace
 from fastpac.bandits.arms.base import Arms, require_arms, source_of
 from fastpac.bandits.choose import Chooser
+from fastpac.bandits.entry import Entry
 from fastpac.bandits.machine import result_of
 from fastpac.bandits.program import PreparedAlgorithm, Program
 from fastpac.bandits.race import Race
 from fastpac.bandits.result import BanditResult
-from fastpac.bandits.scale import CALLED_ROUNDS, MAX_ARMS, Scale
+from fastpac.bandits.scale import Scale
 from fastpac.bandits.search import Search
 from fastpac.bandits.simulation import Simulation
 from fastpac.bandits.terms import terms_of
 from fastpac.core import checks, seeds
 from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError, InputTypeError
-from fastpac.core.roster import Roster
-from fastpac.io.journal.journal import Journal
-
-AnyRace = TypeVar("AnyRace", bound=Race)
+from fastpac.io.journal.journal import opening
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,18 +117,14 @@ class BanditAlgorithm:
         journal: str | os.PathLike[str] | None = None,
     ) -> Race:
         """Begin a `Race` among a number, list or mapping of candidates; see `select_best`."""
-        return start_race(
-            Race,
-            self,
-            candidates,
-            items=items,
-            population=population,
-            bounds=bounds,
-            minimize=minimize,
-            seed=seed,
-            max_samples=max_samples,
-            journal=journal,
-        )
+        entry = Entry.of(candidates, items, population, bounds, minimize)
+        prepared = prepare_race(self, entry, seed, max_samples)
+        with opening(journal, None) as book:
+            if book is not None:
+                with book.entering(entry.candidates, entry.items) as keys:
+                    terms = terms_of(self, entry, *keys)
+                    prepared = replace(prepared, seed=book.enter(terms, prepared.seed, seed))
+            return AlgorithmRace(prepared, entry, book)
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
         """What to run. Each built-in algorithm returns its kernels and their parameters."""
@@ -202,48 +195,13 @@ def shares_items(algorithm: BanditAlgorithm) -> bool:
     return _hooks(algorithm)._shares_items
 
 
-def start_race(
-    kind: type[AnyRace],
-    algorithm: BanditAlgorithm,
-    candidates: Any,
-    *,
-    items: Any,
-    population: bool,
-    bounds: tuple[float, float],
-    minimize: bool,
-    seed: seeds.Seed,
-    max_samples: int | None,
-    journal: str | os.PathLike[str] | None = None,
-    command: str | None = None,
-) -> AnyRace:
-    """The journal records the `command` that makes the scores, if one does."""
-    roster = Roster.of("candidates", candidates, MAX_ARMS)
-    test_set = None if items is None else Roster.of("items", items, MAX_ARMS)
-    shared = test_set is not None and shares_items(algorithm)
-    if checks.flag("population", population) and not shared:
+def prepare_race(
+    algorithm: BanditAlgorithm, entry: Entry, seed: seeds.Seed, max_samples: int | None
+) -> PreparedAlgorithm:
+    if entry.population and (entry.items is None or not shares_items(algorithm)):
         raise InputError("population=True needs items, and PairedBetting as the algorithm")
-    low, high = bounds = checks.interval("bounds", bounds)
-    scale = Scale(
-        len(roster),
-        low,
-        high - low,
-        default_rounds=CALLED_ROUNDS,
-        flipped=checks.flag("minimize", minimize),
-        n_items=len(test_set) if test_set is not None and shared else None,
-        population=population,
-    )
-    prepared = prepare(algorithm, scale, None, seed, max_samples)
-    if journal is None:
-        return kind(prepared, roster, test_set, bounds, None)
-
-    terms = partial(terms_of, algorithm, bounds, scale)
-    with contextlib.ExitStack() as on_failure:
-        book = on_failure.enter_context(contextlib.closing(Journal(journal, command)))
-        seed_given = isinstance(seed, int | np.integer)
-        seed = book.enter(roster, test_set, terms, prepared.seed, seed_given=seed_given)
-        race = kind(replace(prepared, seed=seed), roster, test_set, bounds, book)
-        on_failure.pop_all()
-    return race
+    scale = entry.scale(shares_items=shares_items(algorithm))
+    return prepare(algorithm, scale, None, seed, max_samples)
 
 
 def require_algorithm(algorithm: object) -> BanditAlgorithm:

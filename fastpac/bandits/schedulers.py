@@ -10,7 +10,7 @@ from fastpac.bandits.machine import Machine
 from fastpac.bandits.program import PreparedAlgorithm
 from fastpac_kernels.bandits import run as runs
 from fastpac_kernels.bandits import singles
-from fastpac_kernels.core.jit import compiled_form
+from fastpac_kernels.core.jit import compiled_form, unchecked_form
 
 
 class Scheduler(Protocol):
@@ -81,14 +81,17 @@ class SingleScheduler:
         self._held: dict[int | tuple[int, int], tuple[int, float]] = {}
         self._issued = self._absorbed = 0
         # Now, so that no compiling holds up the first scores.
-        for kernel in (self._kernels.choose, self._kernels.absorb, self._kernels.standing):
-            compiled_form(kernel)
-        for kernel in (singles.issue, runs.book, runs.finish_with_leader):
+        self._choose, self._absorb = map(
+            unchecked_form, (self._kernels.choose, self._kernels.absorb)
+        )
+        self._issue, self._book = unchecked_form(singles.issue), unchecked_form(runs.book)
+        for kernel in (self._kernels.standing, runs.finish_with_leader):
             compiled_form(kernel)
         runs.reset(self._machine.run)
         self._machine.call(self._kernels.begin)
         runs.ask(self._machine.run, 1, 1)
         self._next: int | None = None
+        self._status, self.done = self._machine.run.status[0], self._machine.done
         self.stand_ins: dict[tuple[int, int], float] = {}
         """By arm and turn, what the run's totals hold in the place of each unknown score."""
 
@@ -96,14 +99,10 @@ class SingleScheduler:
     def takes_unknown_scores(self) -> bool:
         return hasattr(self._kernels, "revise")
 
-    @property
-    def done(self) -> bool:
-        return self._machine.done
-
     def _peek(self) -> int:
         if self._next is None:
             spent = self._issued == self._budget
-            self._next = singles.NOTHING if spent else int(self._machine.call(self._kernels.choose))
+            self._next = singles.NOTHING if spent else int(self._machine.call(self._choose))
         return self._next
 
     def issue(self, recorded: int | None = None) -> int | None:
@@ -112,7 +111,7 @@ class SingleScheduler:
             arm = recorded
         if arm == singles.NOTHING:
             return None
-        singles.issue(self._machine.run, self._machine.state.issued, arm)
+        self._issue(self._machine.run, self._machine.state.issued, arm)
         self._issued += 1
         return arm
 
@@ -121,10 +120,10 @@ class SingleScheduler:
         if (arm, turn) in self.stand_ins:
             run.totals[arm] += score - self.stand_ins.pop((arm, turn))
             machine.call(self._kernels.revise, arm, turn, score)
-            self._next = None
+            self._next, self.done = None, machine.done
         else:
             self._held[pull if self._strict else (arm, turn)] = arm, score
-        while not self.done:
+        while self._held and not self.done:
             due = self._held.pop(
                 self._absorbed if self._strict else (arm, int(run.pulls[arm])), None
             )
@@ -135,12 +134,15 @@ class SingleScheduler:
                 pulls = int(run.pulls[arm])
                 stand_in = run.totals[arm] / pulls if pulls else 0.5
                 run.sums[0] = self.stand_ins[arm, pulls] = stand_in
-            runs.book(run)
-            machine.call(self._kernels.absorb, *due)
-            machine.make_room()
+            self._book(run)
+            machine.call(self._absorb, *due)
+            if self._status["needs_room"]:
+                machine.make_room()
+            self.done = bool(self._status["outcome"] != runs.RUNNING)
             self._absorbed, self._next = self._absorbed + 1, None
         if not self.done and self._absorbed == self._issued and self._peek() == singles.NOTHING:
             machine.name_leader(runs.OUT_OF_BUDGET)
+            self.done = True
 
     def known_scores(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Each arm's number of scores and their sum, without the unknown ones."""

@@ -4,20 +4,19 @@ import hashlib
 import json
 from typing import Any
 
-from fastpac.bandits.scale import Scale
+from fastpac.bandits.entry import Entry
 from fastpac.core.records import plain
 
 
 def terms_of(
     algorithm: Any,
-    bounds: tuple[float, float],
-    scale: Scale,
+    entry: Entry,
     candidates: list[str],
     items: list[str] | None,
 ) -> dict[str, Any]:
     scope, digest = "population", None
     if items is not None:
-        scope = "population, through items" if scale.population else "items"
+        scope = "population, through items" if entry.population else "items"
         digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
     options = {
         name: plain(value)
@@ -31,6 +30,6 @@ def terms_of(
         "algorithm": [type(algorithm).__name__, options],
         "epsilon": algorithm.epsilon,
         "delta": algorithm.delta,
-        "bounds": bounds,
-        "minimize": scale.flipped,
+        "bounds": list(entry.bounds),
+        "minimize": entry.minimize,
     }

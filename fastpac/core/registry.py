@@ -33,6 +33,12 @@ def names(*kinds: str) -> list[str]:
     return [name for kind in kinds for name in sorted(_MAKERS) if _MAKERS[name][0] == kind]
 
 
+def name_of(make: Maker) -> str:
+    """Its short name if it has one, and otherwise its Python one."""
+    shorts = (short for short, (_, known) in _MAKERS.items() if known is make)
+    return next(shorts, make.__name__)
+
+
 def lookup(name: str, *kinds: str) -> Maker | None:
     """By its short name or its Python one, whatever the case and punctuation."""
     for short in names(*kinds):

@@ -1,16 +1,40 @@
-"""Starting one evaluation: here, on a thread, or on the user's executor."""
+"""Starting one evaluation: here, on a thread, on an event loop or on the user's executor."""
 
 import abc
 import functools
+import inspect
 import operator
+import os
+import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, Future
 from typing import Any
 
+from fastpac.core.errors import InputError
 from fastpac_kernels.core.threads import on_a_thread
 
-Submit = Callable[..., Future[Any]]
+Submit = Callable[..., "Future[Any] | Finished"]
+
+_loop_lock = threading.Lock()
+
+
+class Finished:
+    """A call that was made on the spot. A `Future` would cost more than all other bookkeeping."""
+
+    __slots__ = ("_answer", "_error")
+
+    def __init__(self, call: Callable[..., Any], *arguments: Any) -> None:
+        self._error: Exception | None = None
+        try:
+            self._answer = call(*arguments)
+        except Exception as error:
+            self._error = error
+
+    def result(self) -> Any:
+        if self._error is not None:
+            raise self._error
+        return self._answer
 
 
 class CommandScorer(abc.ABC):
@@ -19,22 +43,46 @@ class CommandScorer(abc.ABC):
     command: str
 
     @abc.abstractmethod
-    def __call__(self, candidate: str, item: str = "") -> float: ...
+    def __call__(self, candidate: str, item: Any = "") -> Any: ...
 
 
 def submitter(evaluate: Callable[..., Any], executor: Executor | None, workers: int) -> Submit:
+    if any(map(inspect.iscoroutinefunction, (evaluate, type(evaluate).__call__))):
+        if executor is not None:
+            raise InputError("an async evaluate needs no executor; workers= limits its calls")
+        return lambda *arguments: awaiting(_call_later(evaluate, *arguments))
     if executor is not None:
         return lambda *arguments: executor.submit(_OwnCall(evaluate), *arguments)
-    return functools.partial(_call_here if workers == 1 else on_a_thread, evaluate)
+    return functools.partial(Finished if workers == 1 else on_a_thread, evaluate)
 
 
-def _call_here(call: Callable[..., Any], *arguments: Any) -> Future[Any]:
-    future = Future[Any]()
-    try:
-        future.set_result(call(*arguments))
-    except Exception as error:
-        future.set_exception(error)
-    return future
+def awaiting(awaitable: Awaitable[Any]) -> Future[Any]:
+    """On fastpac's own event loop: the caller's, if it has one, is held up by this very call."""
+    import asyncio
+
+    async def contained() -> Any:
+        try:
+            return await awaitable
+        except (SystemExit, KeyboardInterrupt) as error:  # either would end the loop for good
+            raise RuntimeError(f"evaluate raised {error!r}") from error
+
+    with _loop_lock:
+        loop = _event_loop(os.getpid())
+    return asyncio.run_coroutine_threadsafe(contained(), loop)
+
+
+@functools.cache
+def _event_loop(process: int) -> Any:
+    """It lasts, because users' clients and locks stay bound to the loop that first used them."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    on_a_thread(loop.run_forever)
+    return loop
+
+
+async def _call_later(evaluate: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+    return await evaluate(*arguments)
 
 
 class _OwnCall:

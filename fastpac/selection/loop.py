@@ -4,20 +4,26 @@ import collections
 import contextlib
 import dataclasses
 import heapq
+import itertools
 import math
 import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
+import numpy as np
+
 from fastpac.bandits.race import Pull, Race
 from fastpac.bandits.scale import real_number
-from fastpac.core.errors import FastpacError
-from fastpac.selection.calls import Submit
+from fastpac.core import checks
+from fastpac.core.errors import FastpacError, InputError
+from fastpac.core.names import counted
+from fastpac.selection.calls import Finished, Submit, awaiting
 from fastpac.selection.result import EvaluationError, Selection
+from fastpac.selection.scored import ScoredRace
 
 FIRST_WAIT, WAIT_GROWTH, LONGEST_WAIT = 0.3, 3, 60.0
 
@@ -25,48 +31,36 @@ _POLL_SECONDS = 0.1
 _SIGNAL_SECONDS = 0.05
 """Ctrl-C reaches a scorer's child processes too, and may reach them this much earlier."""
 _MOST_RESTING = 500
+_MOST_COUNTED = 10**6
 
 
-class ScoredRace(Race):
-    """A race whose pulls fastpac makes itself, so it also knows of failures and of Ctrl-C."""
+Batch = list[Pull]
 
-    @property
-    def interrupted(self) -> bool:
-        return self._interrupted
 
-    def interrupt(self) -> None:
-        self._interrupted = True
+@dataclasses.dataclass(frozen=True)
+class Calling:
+    """How `evaluate` is called."""
 
-    def arguments_for(self, pull: Pull) -> tuple[Any, ...]:
-        return (pull.candidate,) if self._items is None else (pull.candidate, pull.item)
-
-    def describe(self, pull: Pull) -> str:
-        return self._describe(pull)
-
-    def tell_failure(self, pull: Pull, score: float) -> None:
-        self._tell(pull, score, failed=True)
-
-    def check_failure_score(self, score: float | None) -> None:
-        if self._source is not None:
-            self._source.check_failure_score(score)
+    submit: Submit
+    workers: int = 1
+    batch_size: int | None = None
+    retries: int = 0
+    failure_score: float | None = None
 
 
 class Loop:
-    def __init__(
-        self,
-        race: ScoredRace,
-        submit: Submit,
-        workers: int,
-        retries: int,
-        failure_score: float | None,
-    ) -> None:
-        self._race, self._submit, self._workers = race, submit, workers
-        self._retries, self._failure_score = retries, failure_score
-        self._running: dict[Future[Any], Pull] = {}
+    """A call is for a batch of pulls. Without a `batch_size`, that is one pull."""
+
+    def __init__(self, race: ScoredRace, calling: Calling) -> None:
+        self._race, self._calling = race, calling
+        self._running: dict[Future[Any], Batch] = {}
         self._finished: queue.SimpleQueue[tuple[Future[Any], float]] = queue.SimpleQueue()
-        self._resting: list[tuple[float, int, Pull, Exception]] = []
-        """A heap of the pulls whose last attempt failed, by when they are next due."""
-        self._attempts = collections.Counter[int]()
+        self._resting: list[tuple[float, int, Batch, Exception]] = []
+        """A heap of the batches whose last attempt failed, by when they are next due."""
+        self._due = collections.deque[Batch]()
+        self._attempts = collections.Counter[tuple[int, int]]()
+        """By a batch's first pull and its size."""
+        self._split: set[int] = set()
         self._failures_settled = 0
         self._error: Exception | None = None
         self._interruptible, self._interrupted_at = False, math.inf
@@ -91,20 +85,34 @@ class Loop:
 
     def _step(self) -> bool:
         self._stop_if_interrupted()
-        self._wake()
-        if self._error is None:
-            for pull in self._race.ask(self._free_workers()):
-                self._launch(pull)
+        if self._resting or self._due:
+            self._wake()
+        launched = False
+        for _ in range(self._free_workers()):
+            if self._error is not None or self._race.interrupted:
+                break
+            if not (
+                batch := self._due.popleft()
+                if self._due
+                else self._race.ask_batch(self._calling.batch_size or 1)
+            ):
+                break
+            self._launch(batch)
+            launched = True
         self._stop_if_interrupted()
-        if not (self._running or self._resting):
-            return False
+        if not (self._running or self._resting or self._due):
+            return launched
+        if launched and not self._running:
+            return True
         due = self._resting[0][0] - time.monotonic() if self._resting else math.inf
-        with contextlib.suppress(queue.Empty):
+        try:
             finished = self._finished.get(timeout=max(0.0, min(due, _POLL_SECONDS)))
-            if self._race.interrupted:
-                self._finished.put(finished)
-            else:
-                self._collect(finished[0])
+        except queue.Empty:
+            return True
+        if self._race.interrupted:
+            self._finished.put(finished)
+        else:
+            self._collect(finished[0], self._running.pop(finished[0]))
         return True
 
     def _free_workers(self) -> int:
@@ -112,8 +120,9 @@ class Loop:
 
         So only a few may rest at first, and more as failures prove to be a part of this job.
         """
-        allowed = min(_MOST_RESTING, 8 * (self._workers - 1) + 4 * self._failures_settled)
-        return max(0, self._workers - len(self._running) - max(0, len(self._resting) - allowed))
+        workers = self._calling.workers
+        allowed = min(_MOST_RESTING, 8 * (workers - 1) + 4 * self._failures_settled)
+        return workers - len(self._running) - max(0, len(self._resting) - allowed)
 
     def _stop_if_interrupted(self) -> None:
         if self._race.interrupted:
@@ -145,70 +154,120 @@ class Loop:
         while not self._finished.empty():
             future, finished_at = self._finished.get()
             if finished_at < cutoff and not future.cancelled() and future.exception() is None:
-                self._collect(future)
+                self._collect(future, self._running.pop(future))
         for future in self._running:
             future.cancel()
 
-    def _launch(self, pull: Pull) -> None:
-        arguments = self._race.arguments_for(pull)
+    def _launch(self, batch: Batch) -> None:
+        arguments = self._race.arguments_for(batch[0])
+        if self._calling.batch_size is not None:
+            arguments = arguments[0], [pull.item for pull in batch]
         self._interruptible = True
         try:
-            future = self._submit(*arguments)
+            future = self._calling.submit(*arguments)
         except Exception as error:  # of the executor itself
-            self._error = self._error or error
-            self._race.fail(pull)
+            self._give_up(batch, error)
             return
         finally:
             self._interruptible = False
-        self._running[future] = pull
+        if not isinstance(future, Finished):
+            self._watch(future, batch)
+        elif not self._race.interrupted:
+            self._collect(future, batch)
+
+    def _watch(self, future: Future[Any], batch: Batch) -> None:
+        self._running[future] = batch
         future.add_done_callback(lambda done: self._finished.put((done, time.monotonic())))
 
-    def _collect(self, future: Future[Any]) -> None:
-        pull = self._running.pop(future)
-        try:
-            score = future.result()
-            if score is None or math.isnan(real_number(score) or 0):
-                raise ValueError(f"the score is {'None' if score is None else 'NaN'}")
-        except Exception as failure:
-            self._attempts[pull.id] += 1
-            wait = min(
-                LONGEST_WAIT, FIRST_WAIT * WAIT_GROWTH ** min(self._attempts[pull.id] - 1, 99)
-            )
-            wait = wait if self._may_retry(pull, failure) else _SIGNAL_SECONDS
-            heapq.heappush(self._resting, (time.monotonic() + wait, pull.id, pull, failure))
-            return
-        self._failures_settled += pull.id in self._attempts
-        try:
-            self._race.tell(pull, score)
-            self.evaluations += 1
-        except FastpacError as error:
-            self._error = self._error or error
+    def _give_up(self, batch: Batch, error: Exception | None) -> None:
+        self._error = self._error or error
+        for pull in batch:
             self._race.fail(pull)
 
-    def _may_retry(self, pull: Pull, failure: Exception) -> bool:
-        return self._attempts[pull.id] <= self._retries and not isinstance(failure, BrokenExecutor)
+    def _collect(self, future: Future[Any] | Finished, batch: Batch) -> None:
+        try:
+            answer = future.result()
+            if hasattr(answer, "__await__"):  # as from a lambda around an async function
+                self._watch(awaiting(answer), batch)
+                return
+            if answer is None:
+                raise ValueError("the score is None")
+            is_list = self._calling.batch_size is not None and _is_a_list(answer)
+            scores = (
+                list(itertools.islice(answer, _MOST_COUNTED + len(batch))) if is_list else [answer]
+            )
+        except Exception as failure:
+            self._rest(batch, failure)
+            return
+        if self._calling.batch_size is not None and (
+            len(scores) != len(batch) or not (is_list or len(batch) == 1)
+        ):
+            got = counted(len(scores), "score") if is_list else checks.brief(answer)
+            wrong = (
+                f"the batch that starts with {self._race.describe(batch[0])} has "
+                f"{counted(len(batch), 'item')} and needs a score for each, in order, but got {got}"
+            )
+            self._give_up(batch, InputError(wrong))
+            return
+        self._failures_settled += (batch[0].id, len(batch)) in self._attempts
+        missing = []
+        for pull, score in zip(batch, scores, strict=True):
+            if score is None or math.isnan(
+                score if type(score) is float else real_number(score) or 0
+            ):
+                missing.append(pull)
+                continue
+            try:
+                self._race.tell(pull, score)
+                self.evaluations += 1
+            except FastpacError as error:
+                self._give_up([pull], error)
+        if missing:
+            kind = "None" if any(score is None for score in scores) else "NaN"
+            self._rest(missing, ValueError(f"the score is {kind}"))
+
+    def _rest(self, batch: Batch, failure: Exception) -> None:
+        attempts = self._attempts[batch[0].id, len(batch)] = (
+            self._attempts[batch[0].id, len(batch)] + 1
+        )
+        wait = min(LONGEST_WAIT, FIRST_WAIT * WAIT_GROWTH ** min(attempts - 1, 99))
+        wait = wait if self._may_retry(batch, failure) else _SIGNAL_SECONDS
+        heapq.heappush(self._resting, (time.monotonic() + wait, batch[0].id, batch, failure))
+
+    def _may_retry(self, batch: Batch, failure: Exception) -> bool:
+        """A part of a batch that has failed for good is split at once, down to single pulls."""
+        is_part = len(batch) > 1 and batch[0].id in self._split
+        has_tries = self._attempts[batch[0].id, len(batch)] <= self._calling.retries
+        return has_tries and not is_part and not isinstance(failure, BrokenExecutor)
 
     def _wake(self) -> None:
-        """Hand back, score or give up on each failed pull whose wait is over."""
+        """Try again, split, score or give up on each failed batch whose wait is over."""
         while self._resting:
             ending = self._error is not None or self._race.done
             if not (ending or self._resting[0][0] <= time.monotonic()):
-                return
-            *_, pull, failure = heapq.heappop(self._resting)
-            if ending or self._may_retry(pull, failure):
-                self._race.fail(pull)
-            elif self._failure_score is not None and not isinstance(failure, BrokenExecutor):
+                break
+            *_, batch, failure = heapq.heappop(self._resting)
+            is_broken = isinstance(failure, BrokenExecutor)
+            if ending or self._may_retry(batch, failure):
+                self._due.append(batch)
+            elif len(batch) > 1 and not is_broken:
+                halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+                self._due.extend(halves)
+                self._split.update(half[0].id for half in halves)
+            elif self._calling.failure_score is not None and not is_broken:
                 self._failures_settled += 1
-                self._race.tell_failure(pull, self._failure_score)
+                self._race.tell_failure(batch[0], self._calling.failure_score)
             else:
-                self._race.fail(pull)
-                attempts = self._attempts[pull.id]
-                self._error = EvaluationError(
-                    f"{self._race.describe(pull)} failed {attempts} time{'s' * (attempts > 1)}, "
-                    f"lastly with {type(failure).__name__}: {failure}; mend it, or give "
-                    "failures a failure_score"
+                attempts = counted(self._attempts[batch[0].id, len(batch)], "time")
+                error = EvaluationError(
+                    f"{self._race.describe(batch[0])} failed {attempts}, lastly with "
+                    f"{type(failure).__name__}: {failure}; mend it, or give failures a "
+                    "failure_score"
                 )
-                self._error.__cause__ = failure
+                error.__cause__ = failure
+                self._give_up(batch, error)
+        while self._due and (self._error is not None or self._race.done):
+            self._give_up(self._due.pop(), None)
 
     def _selection(self, if_running: str) -> Selection:
         result = self._race.result
@@ -217,4 +276,13 @@ class Loop:
         fields["stop_reason"] = (
             if_running if result.stop_reason == "running" else result.stop_reason
         )
-        return Selection(**fields, evaluations=self.evaluations, failures=self._attempts.total())
+        return Selection(
+            **fields,
+            evaluations=self.evaluations,
+            failures=self._attempts.total(),
+            rule=self._race.rule,
+        )
+
+
+def _is_a_list(answer: Any) -> bool:
+    return np.iterable(answer) and not isinstance(answer, str | bytes | Mapping | Set)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.algorithm import BanditAlgorithm, shares_items, start_race
+from fastpac.bandits.algorithm import BanditAlgorithm, shares_items
+from fastpac.bandits.entry import Entry
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.names import listing
 from fastpac.io.scores.reading import ScoreTable
+from fastpac.selection import rules
 from fastpac.selection.calls import submitter
-from fastpac.selection.loop import Loop, ScoredRace
+from fastpac.selection.loop import Calling, Loop
 from fastpac.selection.result import Selection
 
 _LOWER_IS_BETTER = re.compile(r"(?<![a-z])(loss|error|r?mse|mae|latency|cost)(?![a-z])", re.I)
@@ -23,6 +25,8 @@ def replay(
     table: ScoreTable,
     algorithm: BanditAlgorithm,
     *,
+    is_default: bool,
+    batch_size: int | None,
     population: bool,
     minimize: bool,
     seed: seeds.Seed,
@@ -58,18 +62,18 @@ def replay(
 
     # Draws with replacement stop where reading the whole table would have been as cheap.
     whole = int(sizes.sum())
-    race = start_race(
-        ScoredRace,
+    if batch_size is not None and not by_item:
+        raise InputError("batch_size needs a table with no empty cells, and the default algorithm")
+    arms = {name: arm for arm, name in enumerate(table.reading.candidates)}
+    race = rules.start(
         algorithm,
-        {name: arm for arm, name in enumerate(table.reading.candidates)},
-        items=int(sizes[0]) if by_item else None,
-        population=population,
-        bounds=table.bounds,
-        minimize=minimize,
+        Entry.of(arms, int(sizes[0]) if by_item else None, population, table.bounds, minimize),
+        is_default=is_default,
         seed=seed,
         max_samples=budget if by_item else min(whole, budget or whole),
     )
-    result = Loop(race, submitter(look, None, 1), 1, 0, None).run(progress)
+    evaluate = look if batch_size is None else lambda arm, items: [look(arm, k) for k in items]
+    result = Loop(race, Calling(submitter(evaluate, None, 1), 1, batch_size)).run(progress)
 
     means = np.array([column.mean() for column in columns])
     looked = np.array([np.count_nonzero(flags) for flags in seen])

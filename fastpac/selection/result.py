@@ -14,10 +14,12 @@ class Selection(BanditResult):
     """A `BanditResult` whose `epsilon` is the one proved, also when the run was cut short.
 
     `evaluations` counts the scores that this call paid for, `failures` the attempts that failed.
+    `rule` names the algorithm that ran.
     """
 
     evaluations: int
     failures: int
+    rule: str = ""
 
     def _verdict(self) -> str:
         where = "on these items" if self.scope == "items" else "in the population"

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any
 
-from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm, start_race
+from fastpac.bandits.algorithm import BanditAlgorithm, shares_items
 from fastpac.bandits.caveats import NEVER_VARIED
-from fastpac.bandits.paired_betting import PairedBetting
-from fastpac.bandits.race import Race
+from fastpac.bandits.entry import Entry
+from fastpac.bandits.race import MAX_ASK, Race
 from fastpac.bandits.scale import unit_score
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError, InputTypeError, notify
 from fastpac.core.progress import Progress
 from fastpac.core.workers import MAX_WORKERS, count_workers
+from fastpac.selection import rules
 from fastpac.selection.calls import CommandScorer, submitter
-from fastpac.selection.loop import Loop, ScoredRace
+from fastpac.selection.loop import Calling, Loop
 from fastpac.selection.result import EvaluationError, Selection
 
 __all__ = ["EvaluationError", "Selection", "select_best"]
@@ -23,7 +24,7 @@ __all__ = ["EvaluationError", "Selection", "select_best"]
 
 def select_best(
     candidates: Any,
-    evaluate: Callable[..., float],
+    evaluate: Callable[..., Any],
     *,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -31,12 +32,13 @@ def select_best(
     population: bool = False,
     bounds: tuple[float, float] = (0, 1),
     minimize: bool = False,
-    algorithm: BanditAlgorithm | Callable[..., BanditAlgorithm] = PairedBetting,
+    algorithm: BanditAlgorithm | Callable[..., BanditAlgorithm] | None = None,
     max_samples: int | None = None,
     seed: seeds.Seed = None,
     journal: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
+    batch_size: int | None = None,
     retries: int = 2,
     failure_score: float | None = None,
     progress: bool | Callable[[Race], None] = True,
@@ -53,12 +55,17 @@ def select_best(
         Lists, or `{name: object}` mappings. With `items`, the guarantee is about the mean on those
         very items or, with `population=True`, on the population that they were drawn from.
     algorithm
-        A class or factory of `epsilon=` and `delta=`, or an algorithm that has its own.
+        A class or factory of `epsilon=` and `delta=`, or an algorithm that has its own. By default
+        it is `PairedBetting` or, on a test set with many candidates, `ImportanceBetting`.
     journal
         A file that keeps every score. The same call then resumes where the last one stopped.
     workers, executor
         How many evaluations run at once, and on what. By default that is one or, on an executor,
-        eight or this machine's number of cores if that is more.
+        eight or this machine's number of cores if that is more. An `async` evaluate runs on
+        an event loop, with no thread for each call.
+    batch_size
+        With it, `evaluate(candidate, items)` gets a list of so many items, and returns a score for
+        each. A batch that keeps failing is split, so that one bad item does not lose the rest.
     retries, failure_score
         An exception, None or NaN is tried again so many times, after ever longer waits. Then it
         scores `failure_score` or, without one, raises `EvaluationError`. Any error that ends a
@@ -81,14 +88,16 @@ def select_best(
     if failure_score is not None:
         unit_score(checks.number("failure_score", failure_score), lambda: "a failure", bounds)
     command = evaluate.command if isinstance(evaluate, CommandScorer) else None
-    race = start_race(
-        ScoredRace,
-        with_settings(algorithm, epsilon=epsilon, delta=delta),
-        candidates,
-        items=items,
-        population=population,
-        bounds=bounds,
-        minimize=minimize,
+    rule = rules.with_settings(algorithm, epsilon=epsilon, delta=delta)
+    if batch_size is not None:
+        batch_size = checks.whole("batch_size", batch_size, most=MAX_ASK)
+        if items is None or not shares_items(rule):
+            raise InputError("batch_size needs items, and the default algorithm or PairedBetting")
+    submit = submitter(evaluate, executor, workers)
+    race = rules.start(
+        rule,
+        Entry.of(candidates, items, population, bounds, minimize),
+        is_default=algorithm is None,
         seed=seed,
         max_samples=max_samples,
         journal=journal,
@@ -96,21 +105,8 @@ def select_best(
     )
     with race, Progress("scores", None, enabled=progress is True) as bar:
         race.check_failure_score(failure_score)
-        loop = Loop(race, submitter(evaluate, executor, workers), workers, retries, failure_score)
+        loop = Loop(race, Calling(submit, workers, batch_size, retries, failure_score))
         result = loop.run(progress if callable(progress) else lambda _: bar.reach(loop.evaluations))
     if NEVER_VARIED in result.notices:
         notify(NEVER_VARIED)
     return result
-
-
-def with_settings(algorithm: Any, **given: float | None) -> BanditAlgorithm:
-    settings = {name: value for name, value in given.items() if value is not None}
-    if isinstance(algorithm, BanditAlgorithm):
-        for name, value in settings.items():
-            if getattr(algorithm, name) != value:
-                raise InputError(
-                    f"{name}={value} differs from the algorithm's own; pass its class instead"
-                )
-        return algorithm
-    defaults = {"epsilon": 0.0, "delta": 0.05}
-    return make_algorithm("algorithm", algorithm, **defaults | settings)

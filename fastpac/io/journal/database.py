@@ -24,6 +24,12 @@ _MIGRATIONS = [
     CREATE TABLE commands (id INTEGER PRIMARY KEY, command TEXT NOT NULL UNIQUE);
     ALTER TABLE scores ADD COLUMN command INTEGER;
     ALTER TABLE races ADD COLUMN retired INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE races ADD COLUMN item_order INTEGER;
+    ALTER TABLE races ADD COLUMN answer TEXT;
+    CREATE TABLE draws (
+        sheet TEXT NOT NULL, race INTEGER NOT NULL, candidate TEXT NOT NULL, item TEXT NOT NULL,
+        seen INTEGER, bets BLOB
+    );
     """,
 ]
 """Each leads from the format of its position to the next."""

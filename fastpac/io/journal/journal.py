@@ -1,10 +1,13 @@
 """The races, events and scores in a journal, and which of them a call may go on from."""
 
 import collections
+import contextlib
+import hashlib
 import json
+import numbers
 import os
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from fastpac.core import checks
 from fastpac.core.errors import FastpacError, InputError
@@ -19,6 +22,40 @@ Terms = dict[str, Any]
 
 # On a fixed test set these pose a new question of the same table of scores.
 _MAY_CHANGE = {"candidates", "items", "epsilon", "delta", "algorithm", "bounds"}
+_TERMS = _MAY_CHANGE | {"scope", "minimize"}
+
+
+class PastRace(NamedTuple):
+    number: int
+    terms: Terms
+    seed: int
+    item_order: int
+    """The race whose order of the items it takes."""
+    answer: str | None
+
+
+class Draw(NamedTuple):
+    """A cell of a test set, with the bets that were placed on it before it was scored."""
+
+    race: int
+    arm: int
+    place: int
+    seen: int | None
+    """The scores that were in when it was drawn."""
+    bets: bytes | None
+    """None if its score was already known."""
+
+
+@contextlib.contextmanager
+def opening(path: str | os.PathLike[str] | None, command: str | None) -> Iterator["Journal | None"]:
+    """It is closed only on an error: otherwise a race has taken it over."""
+    journal = None if path is None else Journal(path, command)
+    try:
+        yield journal
+    except BaseException:
+        if journal is not None:
+            journal.close()
+        raise
 
 
 class Journal:
@@ -28,38 +65,49 @@ class Journal:
         self._file = Database(path)
         self._db, self._command = self._file.connection, command and repr(command)
         self._events: list[tuple[int, int, int | None]] = []
-        self.race = 0
+        self._draws: list[tuple[Any, ...]] = []
+        self._sheet = ""
+        self.race = self.item_order = 0
         self.notices: list[str] = []
 
-    def enter(
-        self,
-        candidates: Roster,
-        items: Roster | None,
-        terms_of: Callable[[list[str], list[str] | None], Terms],
-        seed: int,
-        *,
-        seed_given: bool,
-    ) -> int:
-        """Resume the race on these terms, or start one. Returns its seed."""
+    @contextlib.contextmanager
+    def entering(
+        self, candidates: Roster, items: Roster | None
+    ) -> Iterator[tuple[list[str], list[str] | None]]:
+        """Gives their keys. Call `enter` inside it; if that refuses, the file stays as it was."""
         with self._file.reporting(), self._db:
             self._candidates = self._versions(candidates, repeats=False)
             self._items = None if items is None else self._versions(items, repeats=True)
-            terms = json.loads(json.dumps(terms_of(self._candidates, self._items)))
-            self._command_id = self._register_command()
-            self._forget_mended_failures(terms["scope"])
-            self._failure = self._db.execute("SELECT score FROM scores WHERE failed").fetchone()
-            races = self._races(terms)
-            for self.race, earlier, earlier_seed in races:
-                if earlier == terms:
-                    if seed_given and seed != earlier_seed:
-                        raise self._refusal("seed", earlier_seed, seed)
-                    return earlier_seed
-            if races:
-                self._check_change(races[-1][1], terms)
-            (self.race,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
-            self._db.execute(
-                "INSERT INTO races VALUES (?, ?, ?, 0)", (self.race, json.dumps(terms), str(seed))
-            )
+            yield self._candidates, self._items
+
+    def enter(
+        self, terms: Terms, seed: int, given_seed: object, *, keep_order: bool = False
+    ) -> int:
+        """Resume the race on these terms, or start one. Returns its seed.
+
+        With `keep_order`, a new race takes the items in the order of the last one.
+        """
+        terms, is_given = json.loads(json.dumps(terms)), isinstance(given_seed, numbers.Integral)
+        self._command_id = self._register_command()
+        self._forget_mended_failures(terms["scope"])
+        self._failure = self._db.execute("SELECT score FROM scores WHERE failed").fetchone()
+        races = self.races()
+        for race in races:
+            if race.terms == terms:
+                if is_given and seed != race.seed:
+                    raise self._refusal("seed", race.seed, seed)
+                self.race, self.item_order = race.number, race.item_order
+                return race.seed
+        if races:
+            self._check_change(races[-1].terms, terms)
+        (self.race,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
+        self.item_order = self.race
+        if keep_order and races and (seed == races[-1].seed or not is_given):
+            seed, self.item_order = races[-1].seed, races[-1].item_order
+        self._db.execute(
+            "INSERT INTO races (id, terms, seed, item_order) VALUES (?, ?, ?, ?)",
+            (self.race, json.dumps(terms), str(seed), self.item_order),
+        )
         return seed
 
     def _versions(self, roster: Roster, *, repeats: bool) -> list[str]:
@@ -101,15 +149,24 @@ class Journal:
                 f"{'was' if failed == 1 else 'were'} set aside to be tried again"
             )
 
-    def _races(self, terms: Terms) -> list[tuple[int, Terms, int]]:
-        query = "SELECT id, terms, seed FROM races WHERE NOT retired ORDER BY id"
+    def races(self) -> list[PastRace]:
+        query = (
+            "SELECT id, terms, seed, coalesce(item_order, id), answer FROM races "
+            "WHERE NOT retired ORDER BY id"
+        )
         try:
-            races = [(i, json.loads(text), int(seed)) for i, text, seed in self._db.execute(query)]
-            if any(earlier.keys() != terms.keys() for _, earlier, _ in races):
+            races = [
+                PastRace(number, json.loads(text), int(seed), int(order), answer)
+                for number, text, seed, order, answer in self._db.execute(query)
+            ]
+            if any(race.terms.keys() != _TERMS for race in races):
                 raise ValueError
         except (ValueError, TypeError, AttributeError):
             raise self.damaged("the terms of a race cannot be read") from None
         return races
+
+    def count_scores(self) -> int:
+        return self._db.execute("SELECT count(*) FROM scores").fetchone()[0]
 
     def _check_change(self, earlier: Terms, terms: Terms) -> None:
         on_a_test_set = earlier["scope"] == terms["scope"] == "items"
@@ -189,11 +246,49 @@ class Journal:
             raise self.damaged("an event cannot be read")
         return events
 
+    def draws(self, bounds: tuple[float, float]) -> tuple[list[Draw], int, int]:
+        """Those of this race's arms on these items and bounds, by any race, in order.
+
+        Also how many other candidates have such draws, and how many draws the journal has in all.
+        """
+        places = {key: place for place, key in enumerate(self._items or ())}
+        self._sheet = hashlib.sha256(json.dumps([sorted(places), bounds]).encode()).hexdigest()[:16]
+        arms, draws, dropped = {key: arm for arm, key in enumerate(self._candidates)}, [], set()
+        query = "SELECT race, candidate, item, seen, bets FROM draws WHERE sheet = ? ORDER BY rowid"
+        with self._file.reporting():
+            for race, candidate, item, seen, bets in self._db.execute(query, [self._sheet]):
+                if item not in places or type(seen) not in (int, type(None)):
+                    raise self.damaged("a draw cannot be read")
+                if candidate in arms:
+                    draws.append(Draw(race, arms[candidate], places[item], seen, bets))
+                elif bets is not None:
+                    dropped.add(candidate)
+            return draws, len(dropped), self._db.execute("SELECT count(*) FROM draws").fetchone()[0]
+
+    def note_draw(self, arm: int, place: int, seen: int | None, bets: bytes | None) -> None:
+        self._draws.append(
+            (self._sheet, self.race, self._candidates[arm], self._item_key(place), seen, bets)
+        )
+
+    def last_answer(self) -> tuple[int | None, bool]:
+        """The arm that this race chose, or else the latest that did; and whether the former."""
+        with self._file.reporting():
+            answered = [race for race in self.races() if race.answer in self._candidates]
+        if not answered:
+            return None, False
+        race = next((race for race in answered if race.number == self.race), answered[-1])
+        return self._candidates.index(race.answer or ""), race.number == self.race
+
+    def note_answer(self, arm: int) -> None:
+        with self._file.reporting(FastpacError), self._db:
+            query = "UPDATE races SET answer = ? WHERE id = ?"
+            self._db.execute(query, (self._candidates[arm], self.race))
+
     def note(self, pull: int, event: int | None = None) -> None:
         self._events.append((self.race, pull, event))
 
     def commit(self, *scores: tuple[int, int, float, bool]) -> None:
-        """Write the events noted and these scores, all or none."""
+        """Write what was noted and these scores, all or none."""
         rows = [
             (self._candidates[arm], self._item_key(place), score, failed, self._command_id)
             for arm, place, score, failed in scores
@@ -201,7 +296,9 @@ class Journal:
         with self._file.reporting(FastpacError), self._db:
             self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", rows)
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._events)
+            self._db.executemany("INSERT INTO draws VALUES (?, ?, ?, ?, ?, ?)", self._draws)
         self._events.clear()
+        self._draws.clear()
 
     def close(self) -> None:
         self._file.close()

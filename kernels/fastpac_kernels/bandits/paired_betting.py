@@ -32,6 +32,8 @@ from fastpac_kernels.core.records import Record, Records, new_records
 _FIRST_ROOM = 8
 _MOST_SCORES = 2**29
 _BEATEN = math.inf
+_BLOCK, _STALE = 128, -2
+"""Among more arms than this, a score does not look at them all."""
 
 
 class Params(NamedTuple):
@@ -52,6 +54,8 @@ class Progress(Record):
     rival: int  # the one that is being pulled
     stretch_end: int  # the pairs at which another rival is chosen; 0 to choose now
     reviewed_at: int  # the leader's pulls when all duels were last brought up to date
+    is_calm: bool  # no rival had then earned the lead
+    first_unbeaten: int  # or an earlier arm
     used: int  # places in `scores`
     largest_room: int
 
@@ -77,6 +81,9 @@ class State(NamedTuple):
     starts: Ints
     rooms: Ints
     """An arm's scores lie in order from scores[starts[arm]] on, with room for rooms[arm]."""
+    block_rivals: Ints
+    block_priorities: Floats
+    """The most urgent of each block of arms. Priorities may have risen since, but not fallen."""
 
 
 def new_state(n_arms: int, params: Params) -> State:
@@ -89,6 +96,8 @@ def new_state(n_arms: int, params: Params) -> State:
         scores=private_zeros(4 * _FIRST_ROOM * n_arms, np.float64),
         starts=private_zeros(n_arms, np.int64),
         rooms=private_zeros(n_arms, np.int64),
+        block_rivals=private_zeros(-(-n_arms // _BLOCK), np.int64),
+        block_priorities=private_zeros(-(-n_arms // _BLOCK), np.float64),
     )
 
 
@@ -208,7 +217,39 @@ def _make_leader(run: Run, params: Params, state: State, leader: int) -> None:
     run.status[0].arm, progress.stretch_end, progress.reviewed_at = leader, 0, -1
     for arm in range(len(run.arms)):
         _open(params, state, arm)
-    state.wealths[leader] = _BEATEN
+    state.wealths[leader], progress.first_unbeaten = _BEATEN, 0
+    state.block_rivals[:] = _STALE
+
+
+@inlined
+def _claim_to_lead(run: Run, params: Params, state: State, arm: int) -> float:
+    """How far the leader is behind this rival, if that earns it the lead; otherwise 0."""
+    duel, leader = state.duels[arm], run.status[0].arm
+    # A margin keeps near ties from changing places, which would replay every duel.
+    spent = duel.pairs >= _pairs_in(params, params.max_pulls)
+    margin, behind = 0.0 if spent else 0.25 * math.sqrt(duel.squares), -duel.lead
+    if params.ratio > 1:  # each would see other scores of the other: both might seem behind
+        leader_mean = run.totals[leader] / run.pulls[leader]
+        behind = duel.pairs * (run.totals[arm] / run.pulls[arm] - leader_mean)
+    is_earned = behind > margin and 3 * params.ratio * duel.pairs >= run.pulls[leader]
+    return behind if is_earned else 0.0
+
+
+@kernel
+def _changes_little(run: Run, params: Params, state: State, arm: int) -> bool:
+    """Play this rival's duel alone. True if a review would neither finish nor change the leader."""
+    progress = state.progress[0]
+    if not progress.is_calm or run.pulls[run.status[0].arm] != progress.reviewed_at:
+        return False
+    for rival in (arm, progress.rival):
+        state.block_rivals[rival // _BLOCK] = _STALE
+        if _update(run, params, state, rival) and _claim_to_lead(run, params, state, rival) > 0.0:
+            return False
+    while progress.first_unbeaten < len(run.arms):
+        if state.wealths[progress.first_unbeaten] < _BEATEN:
+            return True
+        progress.first_unbeaten += 1
+    return False
 
 
 @kernel
@@ -218,22 +259,17 @@ def _review(run: Run, params: Params, state: State) -> None:
     may_change = True
     while True:
         unbeaten, challenger, furthest, stuck = 0, NOTHING, 0.0, True
-        leader_pulls = state.progress[0].reviewed_at = run.pulls[status.arm]
-        leader_mean = run.totals[status.arm] / leader_pulls
+        state.progress[0].reviewed_at = run.pulls[status.arm]
         for arm in range(len(run.arms)):
             if state.wealths[arm] == _BEATEN or not _update(run, params, state, arm):
                 continue
-            duel = state.duels[arm]
             unbeaten += 1
-            spent = duel.pairs >= most_pairs
-            stuck &= spent
-            # A margin keeps near ties from changing places, which would replay every duel.
-            margin = 0.0 if spent else 0.25 * math.sqrt(duel.squares)
-            behind = -duel.lead
-            if params.ratio > 1:  # each would see other scores of the other: both might seem behind
-                behind = duel.pairs * (run.totals[arm] / run.pulls[arm] - leader_mean)
-            if behind > max(margin, furthest) and 3 * params.ratio * duel.pairs >= leader_pulls:
+            stuck &= state.duels[arm].pairs >= most_pairs
+            behind = _claim_to_lead(run, params, state, arm)
+            if behind > furthest:
                 challenger, furthest = arm, behind
+        state.progress[0].is_calm = challenger == NOTHING
+        state.block_rivals[:] = _STALE
         if unbeaten == 0:
             finish_with_leader(run, FINISHED)
         # On a whole test set each change is to a better arm, so they come to an end.
@@ -271,7 +307,7 @@ def absorb(run: Run, params: Params, state: State, arm: int, score: float) -> No
     status, progress = run.status[0], state.progress[0]
     status.in_flight -= 1
     _keep(run, state, arm, score)
-    rival = progress.rival
+    rival, state.block_rivals[arm // _BLOCK] = progress.rival, _STALE
     routine = (
         status.in_flight == 0 and progress.stretch_end > 0 and (arm == rival or arm == status.arm)
     )
@@ -283,7 +319,10 @@ def absorb(run: Run, params: Params, state: State, arm: int, score: float) -> No
     progress.stretch_end = 0
     # If only this rival has moved, and it is neither beaten nor ahead, there is nothing to review.
     alone = routine and run.pulls[status.arm] == progress.reviewed_at
-    if not (alone and _update(run, params, state, rival) and state.duels[rival].lead > 0):
+    state.block_rivals[rival // _BLOCK] = _STALE
+    if alone and _update(run, params, state, rival) and state.duels[rival].lead > 0:
+        return
+    if len(run.arms) <= _BLOCK or not _changes_little(run, params, state, arm):
         _review(run, params, state)
 
 
@@ -296,6 +335,37 @@ def revise(run: Run, params: Params, state: State, arm: int, turn: int, score: f
 
 
 @inlined
+def _priority(run: Run, params: Params, state: State, arm: int, ahead: float) -> float:
+    pairs = min(state.issued[arm], ahead)
+    if pairs >= _pairs_in(params, params.max_pulls):
+        return math.inf
+    priority = (state.wealths[arm] + 1e-9) * (pairs + 1.0)
+    waiting = state.issued[arm] - run.pulls[arm]
+    if waiting > 0:  # count on the pairs in flight to do as the earlier ones did
+        priority *= math.exp(min(50.0, 3.0 * waiting / (run.pulls[arm] + 8.0)))
+    return float(priority)
+
+
+@inlined
+def _most_urgent(run: Run, params: Params, state: State, ahead: float) -> int:
+    chosen, lowest = NOTHING, math.inf
+    for block in range(len(state.block_rivals)):
+        rival, least = int(state.block_rivals[block]), state.block_priorities[block]
+        if rival == _STALE or (
+            least < lowest and _priority(run, params, state, rival, ahead) != least
+        ):
+            rival, least = NOTHING, math.inf
+            for arm in range(block * _BLOCK, min(len(run.arms), (block + 1) * _BLOCK)):
+                priority = _priority(run, params, state, arm, ahead)
+                if priority < least:
+                    rival, least = arm, priority
+            state.block_rivals[block], state.block_priorities[block] = rival, least
+        if least < lowest:
+            chosen, lowest = rival, least
+    return chosen
+
+
+@inlined
 def choose(run: Run, params: Params, state: State) -> int:
     """The rival whose wealth and pulls are least, for a short stretch; or the leader, if behind."""
     progress, issued, leader = state.progress[0], state.issued, run.status[0].arm
@@ -305,16 +375,10 @@ def choose(run: Run, params: Params, state: State) -> int:
         return leader if issued[leader] == 0 else NOTHING
     rival, ahead = progress.rival, float(_pairs_in(params, int(issued[leader])))
     if min(issued[rival], ahead) >= progress.stretch_end:
-        rival, least, most_pairs = NOTHING, math.inf, _pairs_in(params, params.max_pulls)
-        for arm in range(len(issued)):
-            pairs = min(issued[arm], ahead)
-            if pairs < most_pairs and state.wealths[arm] < _BEATEN:
-                priority = (state.wealths[arm] + 1e-9) * (pairs + 1.0)
-                waiting = issued[arm] - run.pulls[arm]
-                if waiting > 0:  # count on the pairs in flight to do as the earlier ones did
-                    priority *= math.exp(min(50.0, 3.0 * waiting / (run.pulls[arm] + 8.0)))
-                if priority < least:
-                    rival, least = arm, priority
+        rival, most_pairs = (
+            _most_urgent(run, params, state, ahead),
+            _pairs_in(params, params.max_pulls),
+        )
         if rival == NOTHING:
             return NOTHING
         so_far = int(min(issued[rival], ahead))

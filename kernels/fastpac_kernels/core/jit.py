@@ -145,6 +145,15 @@ def compiled_form(function: Function) -> Function:
     return cast(Function, vars(function)["compiled"]())
 
 
+def unchecked_form(function: Function) -> Function:
+    """Like `compiled_form`, but its arguments must have just the annotated types.
+
+    Working out the type of a large state takes longer than a short kernel does.
+    """
+    compiled: Any = compiled_form(function)
+    return cast(Function, compiled if DISABLED else compiled.get_overload(*compiled.signatures))
+
+
 def kernel(function: Function) -> Function:
     """Make a function callable from other kernels, and from Python, compiled on first use."""
     return _register(function)

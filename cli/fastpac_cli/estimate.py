@@ -1,0 +1,74 @@
+"""fastpac budget, when it estimates by simulation."""
+
+from typing import Any
+
+import click
+
+from fastpac_cli import output, score_files
+from fastpac_cli.output import count, say
+
+OPTIONS = ("estimate", "items", "mean_range", "batch_size", "population", "minimize")
+
+
+def report(
+    plot: str | None, as_json: bool, n_arms: int | None, epsilon: float, **given: Any
+) -> None:
+    table_options, bounds = score_files.take(given), given["bounds"] or (0, 1)
+    if given["sigma"] is not None or given["names"] or given["tight"]:
+        raise click.UsageError("an estimate takes no --sigma, --algorithm or --tight")
+    guessed = n_arms is not None and given["mean_range"] is not None
+    sources = ["scores" in table_options, given["means"] is not None, guessed]
+    if sum(sources) != 1 or (not guessed and (n_arms or given["mean_range"])):
+        raise click.UsageError(
+            "for an estimate, give a pilot table by --scores, or guess the means: "
+            "--candidates N --mean-range LOW HIGH, or --means"
+        )
+    if not (sources[0] or given["items"]):
+        raise click.UsageError("give the size of the test set by --items")
+
+    import numpy as np
+
+    import fastpac as fp
+
+    reading, pilot = None, given["means"]
+    if guessed:
+        pilot = np.linspace(given["mean_range"][0], given["mean_range"][1], min(n_arms or 1, 10**6))
+    elif sources[0]:
+        table = score_files.read(bounds, **table_options)
+        reading, pilot = table.reading, table.shared() if table.items is not None else None
+        if pilot is None or not pilot.size:
+            raise click.UsageError("a pilot table needs items that every candidate has a score for")
+    names = ("items", "delta", "batch_size", "population", "minimize")
+    estimates = fp.estimate_evaluations(
+        pilot,
+        epsilons=[epsilon] if epsilon else None,
+        bounds=bounds,
+        **{n: given[n] for n in names},
+    )
+    whole = estimates[0].whole_table
+    if as_json:
+        rows = [each.to_dict() for each in estimates]
+        output.print_json(
+            score_files.account(reading) | {"delta": given["delta"], "estimates": rows}
+        )
+    else:
+        score_files.print_reading(reading)
+        say(f"Candidates: {len(pilot):,}, items: {whole // len(pilot):,}, delta {given['delta']:g}")
+        say()
+        header = ["epsilon", "typical", "high", f"typical share of {whole:,}", "certified", "runs"]
+        output.print_table(header, map(_row, estimates))
+        say()
+        say("These are estimates of the evaluations that select needs, not bounds.")
+        say("Typical is the median of simulated runs; nine in ten need no more than high.")
+        if reading is None:
+            say("They assume scores at the two bounds, on items that vary in difficulty.")
+        elif whole > pilot.size:
+            say("The pilot's items were resampled, so its own luck is in them.")
+    counts = {f"epsilon {each.epsilon:g}": float(each.typical) for each in estimates}
+    output.draw(plot, output.bars(counts, "typical evaluations", {"every cell": whole}))
+
+
+def _row(estimate: Any) -> list[str]:
+    shares = estimate.typical / estimate.whole_table, estimate.certified
+    counts = count(estimate.typical), count(estimate.high)
+    return [f"{estimate.epsilon:g}", *counts, *map(output.percent, shares), str(estimate.runs)]

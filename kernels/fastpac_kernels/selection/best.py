@@ -1,0 +1,297 @@
+"""Finding an arm within epsilon of the best on a fixed table, with a proof for each arm alone.
+
+    now and then: refit the predictions, and plan a leader and a level that look cheapest to prove
+    until the leader's total is proved AT_LEAST the level, and each rival's AT_MOST it + epsilon:
+        draw a cell of the rival that is furthest from proved, or of the leader if it lags
+
+The answer is wrong only if the best arm's upper bound fails, or the lower bound of one of the n - 1
+others does. So every upper bound may have the same large share of delta, with no union over the
+arms. The leader often needs all its cells, and then its bound is certain. The plan is a heuristic,
+on which the proof does not depend.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.core.arrays import Flags, Floats, Indices, Words
+from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.records import Record, Records, new_records
+from fastpac_kernels.core.streams import seed_stream
+from fastpac_kernels.selection import prediction, wagers
+from fastpac_kernels.selection.ledger import (
+    AT_LEAST,
+    AT_MOST,
+    NONE,
+    Ledger,
+    add_score,
+    is_drawn,
+    new_ledger,
+)
+from fastpac_kernels.selection.prediction import Predictor
+from fastpac_kernels.selection.wagers import PROVED, Odds, Tally
+
+OPEN, HOLD, DRAW, RECALL, ABSORB = range(5)
+PROVED_NOW = -2
+
+_LOWER_SHARE = 0.1
+"""Of delta, for all the lower bounds together."""
+_LEADER_RATIO = 6
+_MARGINS = 11
+"""A plan's level is its leader's predicted total less 0, or a share of the items that grows."""
+_PLANS = _MARGINS + 1
+
+
+class Progress(Record):
+    slack: float  # epsilon times the items
+    upper_goal: float
+    lower_goal: float
+    leader: int
+    level: float
+    unproved: int
+    is_held: bool  # it may not end, while it takes in the cells of earlier races
+    next_review: int  # in scores
+    next_stream: int
+
+
+class Contender(Record):
+    expected: float  # its total
+    variance: float
+    ceiling: float  # the least total that it has been proved not to exceed
+    urgency: float  # the least is drawn next; infinite if it needs or has no more cells
+
+
+class State(NamedTuple):
+    progress: Records[Progress]
+    ledger: Ledger
+    predictor: Predictor
+    odds: Odds
+    key: Words
+    contenders: Records[Contender]
+    tallies: Records[Tally]
+    tournament: Indices
+    """Node k has the more urgent arm of nodes 2k and 2k + 1. Arm a is node a + n."""
+    levels: Floats
+    costs: Floats
+
+
+def new_state(n_arms: int, n_items: int, epsilon: float, delta: float, dropped: int) -> State:
+    """Bets may go on from earlier races, of which so many arms have since been `dropped`.
+
+    Those may have been dropped for their luck, and then any of that many more arms may be the best.
+    """
+    upper = (1 + 1e-9) * (1 + dropped) / ((1 - _LOWER_SHARE) * delta)
+    lower = (1 + 1e-9) * max(1, n_arms + dropped - 1) / (_LOWER_SHARE * delta)
+    return State(
+        new_records(Progress, slack=epsilon * n_items, upper_goal=upper, lower_goal=lower),
+        new_ledger(n_arms, n_items),
+        prediction.new_predictor(n_arms, n_items),
+        wagers.new_odds(),
+        np.zeros(4, np.uint64),
+        new_records(Contender, n_arms, ceiling=n_items),
+        new_records(Tally, n_arms),
+        np.tile(np.arange(n_arms, dtype=np.int32), 2),
+        np.zeros(_PLANS),
+        np.zeros(_PLANS),
+    )
+
+
+@inlined
+def _urgency(state: State, arm: int) -> float:
+    row, wealth = state.ledger.rows[arm], state.tallies[arm].wealth
+    if (
+        arm == state.progress[0].leader
+        or wealth == PROVED
+        or row.drawn == state.ledger.size[0].items
+    ):
+        return math.inf
+    # Count on the cells in flight to do as the earlier ones did.
+    hope = math.exp(min(50.0, 3.0 * (row.drawn - row.scored) / (row.scored + 8.0)))
+    return (wealth + 1e-9) * hope * row.drawn
+
+
+@inlined
+def _play_match(state: State, node: int) -> None:
+    left, right = state.tournament[2 * node], state.tournament[2 * node + 1]
+    is_left = state.contenders[left].urgency <= state.contenders[right].urgency
+    state.tournament[node] = left if is_left else right
+
+
+@kernel
+def _requeue(state: State, arm: int) -> None:
+    state.contenders[arm].urgency, node = _urgency(state, arm), (arm + len(state.tallies)) // 2
+    while node > 0:
+        _play_match(state, node)
+        node //= 2
+
+
+@kernel
+def _cost(state: State, arm: int, claim: int, total: float) -> float:
+    """About how many more cells this claim needs."""
+    progress, own, row = state.progress[0], state.contenders[arm], state.ledger.rows[arm]
+    goal = progress.upper_goal if claim == AT_MOST else progress.lower_goal
+    if claim == AT_MOST and total >= own.ceiling:
+        return 0.0
+    wealth = wagers.wealth_at(state.odds, state.ledger, arm, claim, total, goal)
+    if wealth == PROVED:
+        own.ceiling = total if claim == AT_MOST else own.ceiling
+        return 0.0
+    items = state.ledger.size[0].items
+    left, gap = (
+        items - row.scored,
+        total - own.expected if claim == AT_MOST else own.expected - total,
+    )
+    if left == 0:
+        return math.inf
+    # A rival's gap is only a guess, which its first few cells will mend.
+    doubt = 0.25 * own.variance * left * left / (row.scored + 4.0) if claim == AT_MOST else 0.0
+    risk = 1.0 + min(1.0, min(0.0, gap) ** 2 / (doubt + 1e-12))
+    gap = math.sqrt(max(0.0, gap) ** 2 + doubt) + 1e-12
+    room = wagers.x_of(claim, total, items) - wagers.x_of(claim, row.total, row.scored)
+    spread = max(2.0 * own.variance * left * left / gap, room) / gap
+    needed = max(1.0, math.log(goal / (wealth + 1e-30)) * spread)
+    return risk * needed * left / (needed + left)  # fewer, since none is drawn twice
+
+
+@kernel
+def _best_level(state: State, leader: int) -> tuple[float, float]:
+    """The level that looks cheapest to prove with this leader, and its cost."""
+    progress, ledger, levels, costs = state.progress[0], state.ledger, state.levels, state.costs
+    levels[0] = state.contenders[leader].expected
+    for plan in range(1, _MARGINS):
+        levels[plan] = levels[0] - 0.3 * ledger.size[0].items * 1.6 ** (plan + 1 - _MARGINS)
+    levels[_MARGINS] = wagers.bound(state.odds, ledger, leader, AT_LEAST, progress.lower_goal, 40)
+    for plan in range(_PLANS):
+        levels[plan] = max(levels[plan], levels[_MARGINS])
+        costs[plan] = _cost(state, leader, AT_LEAST, levels[plan])
+    for arm in range(len(state.tallies)):
+        for plan in range(_PLANS if arm != leader else 0):
+            costs[plan] += _cost(state, arm, AT_MOST, levels[plan] + progress.slack)
+    best = 0
+    for plan in range(_PLANS):
+        best = plan if costs[plan] < costs[best] else best
+    return levels[best], costs[best]
+
+
+@kernel
+def _review(state: State) -> None:
+    """Plan afresh. Reviews come ever more rarely, so that they cost the same for each score."""
+    progress, ledger, n_arms, favourite = state.progress[0], state.ledger, len(state.tallies), 0
+    prediction.refit(state.predictor, ledger)
+    for arm in range(n_arms):
+        own = state.contenders[arm]
+        own.expected, own.variance = prediction.forecast(state.predictor, ledger, arm)
+        favourite = arm if own.expected > state.contenders[favourite].expected else favourite
+    progress.level, cost = _best_level(state, progress.leader)
+    if favourite != progress.leader and cost > 0.0:
+        level, other_cost = _best_level(state, favourite)
+        lead = state.contenders[favourite].expected - state.contenders[progress.leader].expected
+        if other_cost <= cost or lead > 0.7 * progress.slack:
+            progress.leader, progress.level = favourite, level
+    progress.unproved, highest = int(progress.is_held), progress.level + progress.slack
+    for arm in range(n_arms):
+        tally = state.tallies[arm]
+        if arm == progress.leader:
+            wagers.open_tally(tally, ledger, AT_LEAST, progress.level, progress.lower_goal)
+        else:
+            wagers.open_tally(tally, ledger, AT_MOST, highest, progress.upper_goal)
+        progress.unproved += wagers.play(tally, ledger, arm) != PROVED
+        state.contenders[arm].urgency = _urgency(state, arm)
+    for node in range(n_arms - 1, 0, -1):
+        _play_match(state, node)
+    size = ledger.size[0]
+    progress.next_review = size.scores + 1 + (size.cells + n_arms + size.items // 8) // 32
+
+
+@inlined
+def _next_arm(state: State) -> int:
+    """NONE if the run must wait for the cells in flight, or for a new plan."""
+    ledger, leader, rival = state.ledger, state.progress[0].leader, int(state.tournament[1])
+    has_rival, drawn = state.contenders[rival].urgency < math.inf, ledger.rows[leader].drawn
+    wanted = drawn < ledger.size[0].items and state.tallies[leader].wealth != PROVED
+    if wanted and not (has_rival and drawn >= _LEADER_RATIO * ledger.rows[rival].drawn):
+        return leader
+    return rival if has_rival else NONE
+
+
+@kernel
+def _draw(state: State, arm: int) -> int:
+    progress, ledger = state.progress[0], state.ledger
+    seed_stream(state.odds.stream, state.key, progress.next_stream)
+    progress.next_stream += 1
+    # Any arm may come to lead, and would then need the same margin below its own total.
+    lead = state.contenders[progress.leader].expected - state.contenders[arm].expected
+    low, high = progress.level - max(0.0, lead), progress.level + progress.slack
+    claim = AT_LEAST if arm == progress.leader else AT_MOST
+    number = wagers.draw(state.odds, state.predictor, ledger, arm, claim, low, high)
+    _requeue(state, arm)
+    return arm * ledger.size[0].items + ledger.cells[number].item
+
+
+@kernel
+def _absorb(state: State, number: int) -> bool:
+    """Returns whether a review is due."""
+    progress, ledger, arm = state.progress[0], state.ledger, state.ledger.cells[number].arm
+    prediction.observe(state.predictor, ledger, number)
+    if state.tallies[arm].wealth != PROVED:
+        progress.unproved -= wagers.play(state.tallies[arm], ledger, arm) == PROVED
+        _requeue(state, arm)
+    size = ledger.size[0]
+    is_whole = arm == progress.leader and ledger.rows[arm].scored == size.items
+    is_stuck = size.scores == size.cells and _next_arm(state) == NONE and not progress.is_held
+    return progress.unproved > 0 and (is_whole or is_stuck or size.scores >= progress.next_review)
+
+
+@kernel
+def step(state: State, action: int, number: int, score: float) -> int:
+    """One entry, so that all is compiled once. A cell's code is arm * items + item.
+
+    - OPEN: plan, with `number` as the first leader to try.
+    - HOLD: do not end before the next OPEN.
+    - DRAW: return the code of a new cell of arm `number`, or with NONE of the most urgent arm.
+    - RECALL: add the cell of this code, whose bets are already in the ledger's next place.
+    - ABSORB: take the score of the ledger's cell `number`.
+
+    The ledger must have room for a cell. It returns NONE if it can draw or recall none, and
+    PROVED_NOW when the leader is proved, which is final.
+    """
+    progress, ledger, needs_review = state.progress[0], state.ledger, True
+    if action == DRAW:
+        arm = _next_arm(state) if number == NONE else number
+        is_spent = arm == NONE or ledger.rows[arm].drawn == ledger.size[0].items
+        return NONE if is_spent else _draw(state, arm)
+    if action == RECALL:
+        arm, item = divmod(number, ledger.size[0].items)
+        if is_drawn(ledger, arm, item):
+            return NONE
+        wagers.enter(state.predictor, ledger, arm, item)
+        _requeue(state, arm)
+        return number
+    if action == ABSORB:
+        add_score(ledger, number, score)
+        if progress.unproved == 0:
+            return NONE
+        needs_review = _absorb(state, number)
+    else:
+        progress.leader, progress.is_held, progress.unproved = number, action == HOLD, 1
+    if needs_review:
+        _review(state)
+    return PROVED_NOW if progress.unproved == 0 else NONE
+
+
+@kernel
+def standing(state: State, rivals: Flags, means: Floats) -> float:
+    """Mark the arms not ruled out, and return the most by which one may exceed the leader."""
+    progress, ledger, odds = state.progress[0], state.ledger, state.odds
+    prediction.estimate_means(state.predictor, ledger, means)
+    level = wagers.bound(odds, ledger, progress.leader, AT_LEAST, progress.lower_goal, 40)
+    highest = enough = level + progress.slack
+    for arm in range(len(rivals) if progress.unproved else 0):
+        goal, is_rival = progress.upper_goal, arm != progress.leader
+        rivals[arm] = (
+            is_rival and wagers.wealth_at(odds, ledger, arm, AT_MOST, enough, goal) != PROVED
+        )
+        if rivals[arm] and wagers.wealth_at(odds, ledger, arm, AT_MOST, highest, goal) != PROVED:
+            highest = max(highest, wagers.bound(odds, ledger, arm, AT_MOST, goal, 24))
+    return (highest - level) / ledger.size[0].items
