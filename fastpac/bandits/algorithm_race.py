@@ -66,7 +66,7 @@ class AlgorithmRace(Race):
                 pull := self._issue(arm)
             ) is None:
                 break
-            cell = pull.arm, pull._place
+            cell = pull.arm, pull.place
             if cell in self._known:
                 self._settle_known(pull)
             elif self._sharers.setdefault(cell, [pull])[0] is not pull:
@@ -139,7 +139,7 @@ class AlgorithmRace(Race):
         if isinstance(self._scheduler, SingleScheduler) and self._scheduler.takes_unknown_scores:
             self._lost[pull.id] = pull
             self._caveats.lost += 1
-            self._scheduler.settle(pull.id, pull.arm, pull._turn, math.nan)
+            self._scheduler.settle(pull.id, pull.arm, pull.turn, math.nan)
         else:
             self._requeued[pull.id] = pull
             self._caveats.redrawn += 1
@@ -155,19 +155,19 @@ class AlgorithmRace(Race):
 
     def _settle_known(self, pull: Pull) -> None:
         """The bounds may have changed since it was scored."""
-        score = self._known[pull.arm, pull._place]
+        score = self._known[pull.arm, pull.place]
         self._settle(pull, checked_score(score, lambda: self._describe(pull), self._entry.bounds))
 
     def _settle(self, pull: Pull, score: float) -> None:
         if not self._scheduler.done:
             unit = self._entry.unit(score)
-            self._scheduler.settle(pull.id, pull.arm, pull._turn, unit)
-            self._caveats.count(pull.arm, score, failed=(pull.arm, pull._place) in self._failed)
+            self._scheduler.settle(pull.id, pull.arm, pull.turn, unit)
+            self._caveats.count(pull.arm, score, failed=(pull.arm, pull.place) in self._failed)
             self._caveats.lost -= self._lost.pop(pull.id, None) is not None
             self._note(pull, None)
 
     def _count(self, pull: Pull, score: float, *, failed: bool) -> None:
-        cell = pull.arm, pull._place
+        cell = pull.arm, pull.place
         if failed:
             self._failed.add(cell)
         if self._items is not None and self._order is None:  # it may be drawn again
@@ -195,7 +195,7 @@ class AlgorithmRace(Race):
             elif (pull := unscored.get(pull_id)) is None:
                 continue
             elif event is None:
-                if (pull.arm, pull._place) not in self._known:
+                if (pull.arm, pull.place) not in self._known:
                     raise journal.damaged("a score is missing")
                 self._settle_known(unscored.pop(pull_id))
             elif event == HANDED_OUT:
@@ -206,7 +206,7 @@ class AlgorithmRace(Race):
                     self._lose(pull)
         self._journal, self._requeued = journal, {}
         for pull in reversed(unscored.values()):
-            if (pull.arm, pull._place) in self._known:
+            if (pull.arm, pull.place) in self._known:
                 self._settle_known(pull)
             elif pull.id not in self._lost:
                 # A cell has one score, however long it takes, so asking again biases nothing.

@@ -27,8 +27,8 @@ class Pull:
     item: Any = field(default=None, compare=False)
     _race: int = field(default=0, repr=False)
     """Tells pulls of different races apart, also after pickling."""
-    _turn: int = field(default=0, repr=False)
-    _place: int = field(default=0, repr=False)
+    turn: int = field(default=0, repr=False)
+    place: int = field(default=0, repr=False)
     """Its number among its arm's pulls, and its item's position (without items, that number)."""
 
 
@@ -148,7 +148,7 @@ class Race(abc.ABC):
         if str(name) != str(pull.arm):
             text += f" ({checks.brief(name)})"
         if items is not None:
-            text += f" on item {checks.brief(items.names[pull._place])}"
+            text += f" on item {checks.brief(items.names[pull.place])}"
         return text
 
     def _wants_late_scores(self) -> bool:
@@ -163,7 +163,7 @@ class Race(abc.ABC):
             open_pull = self._find(pull)
             score = checked_score(score, lambda: self._describe(open_pull), self._entry.bounds)
             if self._journal is not None:  # the score is safe before anything depends on it
-                self._journal.commit((open_pull.arm, open_pull._place, score, failed))
+                self._journal.commit((open_pull.arm, open_pull.place, score, failed))
             self._withdraw(open_pull)
             self._count(open_pull, score, failed=failed)
             self._close_if_over()

@@ -136,9 +136,9 @@ class SingleScheduler:
                 run.sums[0] = self.stand_ins[arm, pulls] = stand_in
             self._book(run)
             machine.call(self._absorb, *due)
-            if self._status["needs_room"]:
+            if self._status.needs_room:
                 machine.make_room()
-            self.done = bool(self._status["outcome"] != runs.RUNNING)
+            self.done = bool(self._status.outcome != runs.RUNNING)
             self._absorbed, self._next = self._absorbed + 1, None
         if not self.done and self._absorbed == self._issued and self._peek() == singles.NOTHING:
             machine.name_leader(runs.OUT_OF_BUDGET)

@@ -11,11 +11,6 @@
 If the leader is more than epsilon behind the best arm, its wealth against that arm is a
 supermartingale. Ville's inequality and a union over the n - 1 possible leaders give delta. Which
 arm leads and which is pulled are heuristics, on which the proof does not depend.
-
-On a test set, the excess is measured against what the remaining items could sum to. A score of NaN
-is unknown, and counts as the worst for the leader.
-
-In the manual, lambda is `bets`, D the difference of a pair, and m is `deficit / left`.
 """
 
 import math
@@ -23,31 +18,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastpac_kernels.bandits.duels import BEATEN, Duel, bet_on_pairs
+from fastpac_kernels.bandits.duels import Params as Params
 from fastpac_kernels.bandits.run import FINISHED, Run, finish_with_leader
 from fastpac_kernels.bandits.singles import NOTHING, one_at_a_time, start
 from fastpac_kernels.core.arrays import Flags, Floats, Ints, private_zeros
-from fastpac_kernels.core.jit import inlined, kernel, reordering
+from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records, new_records
 
 _FIRST_ROOM = 8
 _MOST_SCORES = 2**29
-_BEATEN = math.inf
 _BLOCK, _STALE = 128, -2
 """Among more arms than this, a score does not look at them all."""
-
-
-class Params(NamedTuple):
-    epsilon: float
-    goal: float
-    max_pulls: int
-    """Of one arm."""
-    test_set: int
-    """The number of items, if the best on those very items is sought; otherwise 0."""
-    ratio: int
-    """1 or 2: so many of the leader's scores are averaged against each of a rival's."""
-    bets: Floats
-    weights: Floats
-    """What each bet's purse starts with. They sum to at most 1."""
 
 
 class Progress(Record):
@@ -58,14 +40,6 @@ class Progress(Record):
     first_unbeaten: int  # or an earlier arm
     used: int  # places in `scores`
     largest_room: int
-
-
-class Duel(Record):
-    """The leader against one rival."""
-
-    pairs: int
-    lead: float  # the sum of the pairs' differences
-    squares: float  # the sum of their squares
 
 
 class State(NamedTuple):
@@ -120,68 +94,12 @@ def _open(params: Params, state: State, place: int) -> None:
         state.purses[place * n_bets + bet] = params.weights[bet]
 
 
-@reordering
-def _stake(purses: Floats, bets: Floats, excess: float) -> float:
-    wealth = 0.0
-    for bet in range(len(purses)):
-        purse = purses[bet] * (1.0 + bets[bet] * excess)
-        purses[bet] = purse = purse if purse > 1e-200 else 0.0  # subnormal numbers are slow
-        wealth += purse
-    return wealth
-
-
-@inlined
-def _least_difference(leader: Floats, rival: Floats, pair: int, ratio: int) -> float:
-    total = 0.0
-    for index in range(ratio * pair, ratio * (pair + 1)):
-        total += 0.0 if math.isnan(leader[index]) else leader[index]
-    return total / ratio - (1.0 if math.isnan(rival[pair]) else rival[pair])
-
-
-@kernel
-def _bet_on_pairs(
-    params: Params,
-    duels: Records[Duel],
-    purses: Floats,
-    wealth: float,
-    leader: Floats,
-    rival: Floats,
-    epsilon: float,
-) -> float:
-    """Take duels[0] through the pairs that both have finished. Returns the wealth, or `_BEATEN`."""
-    duel, ratio, items = duels[0], params.ratio, float(params.test_set)
-    paired, finished = duel.pairs, min(len(leader) // ratio, len(rival))
-    while wealth < _BEATEN:
-        # The most that the remaining items can sum to, if the leader is over epsilon behind.
-        deficit, left = -epsilon * items - duel.lead, items - paired
-        if wealth >= params.goal or (items > 0 and deficit <= 1e-13 * items - left):
-            wealth = _BEATEN
-        elif paired < finished:
-            difference = 0.0
-            for index in range(ratio * paired, ratio * (paired + 1)):
-                difference += leader[index]
-            difference = difference / ratio - rival[paired]
-            excess = difference + epsilon
-            if math.isnan(difference):  # never on a test set, so the sums serve heuristics only
-                excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
-            elif items > 0:
-                excess = (difference * left - deficit) / (left + deficit)
-            wealth = _stake(purses, params.bets, excess)
-            duel.lead += difference
-            duel.squares += difference * difference
-            paired += 1
-        else:
-            break
-    duel.pairs = paired
-    return wealth
-
-
 @inlined
 def _play(run: Run, params: Params, state: State, place: int, rival: int, epsilon: float) -> None:
     """Go on with the duel at this place, on the scores of the leader and this rival."""
     leader, n_bets = run.status[0].arm, len(params.bets)
     own, other = state.starts[leader], state.starts[rival]
-    state.wealths[place] = _bet_on_pairs(
+    state.wealths[place] = bet_on_pairs(
         params,
         state.duels[place:],
         state.purses[place * n_bets : (place + 1) * n_bets],
@@ -206,9 +124,9 @@ def _finished(run: Run, params: Params, rival: int) -> int:
 def _update(run: Run, params: Params, state: State, rival: int) -> bool:
     """Bring a duel up to date, and say whether the rival is still unbeaten."""
     finished = _finished(run, params, rival)
-    if state.wealths[rival] < _BEATEN and (state.duels[rival].pairs < finished or finished == 0):
+    if state.wealths[rival] < BEATEN and (state.duels[rival].pairs < finished or finished == 0):
         _play(run, params, state, rival, rival, params.epsilon)
-    return state.wealths[rival] < _BEATEN
+    return state.wealths[rival] < BEATEN
 
 
 @inlined
@@ -217,7 +135,7 @@ def _make_leader(run: Run, params: Params, state: State, leader: int) -> None:
     run.status[0].arm, progress.stretch_end, progress.reviewed_at = leader, 0, -1
     for arm in range(len(run.arms)):
         _open(params, state, arm)
-    state.wealths[leader], progress.first_unbeaten = _BEATEN, 0
+    state.wealths[leader], progress.first_unbeaten = BEATEN, 0
     state.block_rivals[:] = _STALE
 
 
@@ -241,12 +159,12 @@ def _changes_little(run: Run, params: Params, state: State, arm: int) -> bool:
     progress = state.progress[0]
     if not progress.is_calm or run.pulls[run.status[0].arm] != progress.reviewed_at:
         return False
-    for rival in (arm, progress.rival):
+    for rival in (int(np.int64(arm)), progress.rival):
         state.block_rivals[rival // _BLOCK] = _STALE
         if _update(run, params, state, rival) and _claim_to_lead(run, params, state, rival) > 0.0:
             return False
     while progress.first_unbeaten < len(run.arms):
-        if state.wealths[progress.first_unbeaten] < _BEATEN:
+        if state.wealths[progress.first_unbeaten] < BEATEN:
             return True
         progress.first_unbeaten += 1
     return False
@@ -261,7 +179,7 @@ def _review(run: Run, params: Params, state: State) -> None:
         unbeaten, challenger, furthest, stuck = 0, NOTHING, 0.0, True
         state.progress[0].reviewed_at = run.pulls[status.arm]
         for arm in range(len(run.arms)):
-            if state.wealths[arm] == _BEATEN or not _update(run, params, state, arm):
+            if state.wealths[arm] == BEATEN or not _update(run, params, state, arm):
                 continue
             unbeaten += 1
             stuck &= state.duels[arm].pairs >= most_pairs
@@ -398,12 +316,12 @@ def standing(run: Run, params: Params, state: State, rivals: Flags) -> float:
         for bet in range(n_bets):
             state.purses[spare * n_bets + bet] = state.purses[arm * n_bets + bet]
         _play(run, params, state, spare, arm, params.epsilon)
-        rivals[arm] = state.wealths[spare] < _BEATEN
+        rivals[arm] = state.wealths[spare] < BEATEN
         low, high, epsilon = proved, 1.0, proved
         while rivals[arm] and high - low > 1e-4 * high:
             _open(params, state, spare)
             _play(run, params, state, spare, arm, epsilon)
-            low, high = (low, epsilon) if state.wealths[spare] == _BEATEN else (epsilon, high)
+            low, high = (low, epsilon) if state.wealths[spare] == BEATEN else (epsilon, high)
             epsilon = 0.5 * (low + high)
         proved = high if rivals[arm] else proved
     return proved

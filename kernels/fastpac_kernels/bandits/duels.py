@@ -1,0 +1,94 @@
+"""One duel of paired betting: the leader's bets that it is within epsilon of one rival.
+
+On a test set, the excess is measured against what the remaining items could sum to. A score of NaN
+is unknown, and counts as the worst for the leader.
+
+In the manual, lambda is `bets`, D the difference of a pair, and m is `deficit / left`.
+"""
+
+import math
+from typing import NamedTuple
+
+from fastpac_kernels.core.arrays import Floats
+from fastpac_kernels.core.jit import inlined, kernel, reordering
+from fastpac_kernels.core.records import Record, Records
+
+BEATEN = math.inf
+
+
+class Params(NamedTuple):
+    epsilon: float
+    goal: float
+    max_pulls: int
+    """Of one arm."""
+    test_set: int
+    """The number of items, if the best on those very items is sought; otherwise 0."""
+    ratio: int
+    """1 or 2: so many of the leader's scores are averaged against each of a rival's."""
+    bets: Floats
+    weights: Floats
+    """What each bet's purse starts with. They sum to at most 1."""
+
+
+class Duel(Record):
+    """The leader against one rival."""
+
+    pairs: int
+    lead: float  # the sum of the pairs' differences
+    squares: float  # the sum of their squares
+
+
+@reordering
+def _stake(purses: Floats, bets: Floats, excess: float) -> float:
+    wealth = 0.0
+    for bet in range(len(purses)):
+        purse = purses[bet] * (1.0 + bets[bet] * excess)
+        purses[bet] = purse = purse if purse > 1e-200 else 0.0  # subnormal numbers are slow
+        wealth += purse
+    return wealth
+
+
+@inlined
+def _least_difference(leader: Floats, rival: Floats, pair: int, ratio: int) -> float:
+    total = 0.0
+    for index in range(ratio * pair, ratio * (pair + 1)):
+        total += 0.0 if math.isnan(leader[index]) else leader[index]
+    return total / ratio - (1.0 if math.isnan(rival[pair]) else rival[pair])
+
+
+@kernel
+def bet_on_pairs(
+    params: Params,
+    duels: Records[Duel],
+    purses: Floats,
+    wealth: float,
+    leader: Floats,
+    rival: Floats,
+    epsilon: float,
+) -> float:
+    """Take duels[0] through the pairs that both have finished. Returns the wealth, or `BEATEN`."""
+    duel, ratio, items = duels[0], params.ratio, float(params.test_set)
+    paired, finished = duel.pairs, min(len(leader) // ratio, len(rival))
+    while wealth < BEATEN:
+        # The most that the remaining items can sum to, if the leader is over epsilon behind.
+        deficit, left = -epsilon * items - duel.lead, items - paired
+        if wealth >= params.goal or (items > 0 and deficit <= 1e-13 * items - left):
+            wealth = BEATEN
+        elif paired < finished:
+            difference = 0.0
+            for index in range(ratio * paired, ratio * (paired + 1)):
+                difference += leader[index]
+            difference = difference / ratio - rival[paired]
+            excess = difference + epsilon
+            if math.isnan(difference):  # never on a test set, so the sums serve heuristics only
+                excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
+            elif items > 0:
+                excess = (difference * left - deficit) / (left + deficit)
+            wealth = _stake(purses, params.bets, excess)
+            duel.lead += difference
+            duel.squares += difference * difference
+            paired += 1
+        else:
+            break
+    duel.pairs = paired
+    return wealth
