@@ -34,6 +34,7 @@ KERNELS = "kernels/fastpac_kernels/"
 PAPER, ADAPTIVE = "tests/bandits/test_algorithms.py", "tests/bandits/test_adaptive.py"
 PHASED, E3 = "tests/learners/test_phased.py", "tests/learners/test_e3.py"
 CERTIFICATE = "tests/learners/test_certificate.py"
+IMPORTANCE = "tests/selection/test_importance.py"
 
 MUTANTS = [
     *in_file(
@@ -82,6 +83,22 @@ MUTANTS = [
         halved=("goal=goal,", "goal=goal / 2,"),
         no_union=("max(1, scale.n_arms - 1)", "1"),
         doubled_weights=("* (1 - 1e-9)", "* 2"),
+    ),
+    *in_file(
+        KERNELS + "selection/best.py",
+        IMPORTANCE,
+        "importance-betting",
+        halved=("/ ((1 - _LOWER_SHARE) * delta)", "/ (2 * delta)"),
+        no_union=("max(1, n_arms + dropped - 1)", "1"),
+        no_union_of_dropped=("(1 + dropped)", "1"),
+    ),
+    *in_file(
+        KERNELS + "selection/wagers.py",
+        IMPORTANCE,
+        "importance-betting",
+        unweighted=("bet.slope / odds.shares[grade]", "bet.slope * len(predictor.members)"),
+        overdrawn=("odds.floors[grade] / stake", "1.01 * odds.floors[grade] / stake"),
+        lagging_limit=("(tally.limit - counted)", "(tally.limit - counted - x)"),
     ),
     *in_file(
         BANDITS + "kl_lucb.py",

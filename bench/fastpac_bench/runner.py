@@ -10,7 +10,17 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
-from fastpac_bench import bandits, custom, learning, online, planning, reading, sweeps, verification
+from fastpac_bench import (
+    bandits,
+    custom,
+    learning,
+    online,
+    planning,
+    reading,
+    selection,
+    sweeps,
+    verification,
+)
 from fastpac_bench.comparison import OURS, Comparison
 
 COMPARISONS = [
@@ -22,6 +32,7 @@ COMPARISONS = [
     *custom.COMPARISONS,
     *sweeps.COMPARISONS,
     *reading.COMPARISONS,
+    *selection.COMPARISONS,
 ]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
 MODELS_VARIABLE = "FASTPAC_BENCH_MODELS"

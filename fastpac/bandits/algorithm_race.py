@@ -35,7 +35,7 @@ class AlgorithmRace(Race):
         self._failed: set[tuple[int, int]] = set()
         # The item order is made from raw words, the only random numbers that NumPy keeps the same
         # across versions, as a journal needs.
-        rng = seeds.generator(prepared.seed, journal.item_order if journal else 0, seeds.ITEMS)
+        rng = seeds.generator(prepared.seed, journal.race if journal else 0, seeds.ITEMS)
         self._words, shared = rng.bit_generator.random_raw, prepared.scale.n_items
         self._order = (
             None if shared is None else self._words(shared).argsort(kind="stable").tolist()

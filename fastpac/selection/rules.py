@@ -71,15 +71,11 @@ def start(
             algorithm = other if may_change and not pairs else algorithm
         else:
             with book.entering(entry.candidates, entry.items) as keys:
-                goes_on = False
                 if may_change:
                     paired, single = (terms_of(each, entry, *keys) for each in (algorithm, other))
-                    pairs, goes_on = _by_history(
-                        book, paired, single, len(entry.items or ()), pairs
-                    )
+                    pairs = _pairs_on(book, paired, single, len(entry.items or ()), pairs)
                     algorithm = algorithm if pairs else other
-                terms = terms_of(algorithm, entry, *keys)
-                resolved = book.enter(terms, resolved, seed, keep_order=goes_on)
+                resolved = book.enter(terms_of(algorithm, entry, *keys), resolved, seed)
         if prepared is None or algorithm is other:
             return TableRace(entry, algorithm.epsilon, algorithm.delta, resolved, budget, book)
         race = ScoredAlgorithmRace(replace(prepared, seed=resolved), entry, book)
@@ -87,19 +83,18 @@ def start(
         return race
 
 
-def _by_history(
+def _pairs_on(
     journal: Journal, paired: dict[str, Any], other: dict[str, Any], n_items: int, by_shape: bool
-) -> tuple[bool, bool]:
-    """Whether to pair, and whether in the last race's order of the items. No score is looked at."""
+) -> bool:
+    """A race goes on under its own rule, and importance bets go on from race to race.
+
+    Pairing must start afresh: a new candidate may be tuned on the first items of the old order.
+    """
     races = [race.terms for race in journal.races()]
     for terms in reversed(races):
         if terms in (paired, other):
-            return terms == paired, False
-    if races and all(races[-1][name] == paired[name] for name in ("algorithm", "items", "scope")):
-        # Dropping candidates may depend on their luck in that order, so it needs a fresh one.
-        if set(races[-1]["candidates"]) <= set(paired["candidates"]):
-            return True, True
-    elif races and all(races[-1][name] == other[name] for name in ("algorithm", "items")):
-        return False, False
+            return terms == paired
+    if races and all(races[-1][name] == other[name] for name in ("algorithm", "items")):
+        return False
     # Only importance betting counts in full the scores that lie outside its own order.
-    return by_shape and 2 * journal.count_scores() < n_items, False
+    return by_shape and journal.count_scores() < n_items

@@ -1,6 +1,7 @@
 """The race for the best on a fixed test set, by importance betting."""
 
 import collections
+import math
 from typing import Any
 
 import numpy as np
@@ -96,9 +97,8 @@ class TableRace(ScoredRace):
 
     def _recall(self, journal: Journal, draw: Draw) -> Pull:
         bets = _NO_BETS if draw.bets is None else draw.bets
-        if not (
-            type(bets) is bytes and len(bets) == len(_NO_BETS) and np.frombuffer(bets).min() >= 0
-        ):
+        is_whole = type(bets) is bytes and len(bets) == len(_NO_BETS)
+        if not (is_whole and all(0 <= part < math.inf for part in memoryview(bets).cast("d"))):
             raise journal.damaged("a bet cannot be read")
         self._make_room()
         self._bets_of(self._issued)[:] = np.frombuffer(bets, np.uint8)

@@ -31,6 +31,8 @@ def spoiled(result):
         return dataclasses.replace(result, policy=0 * result.policy, known_at=0 * result.known_at)
     if isinstance(result, fp.Solution):
         return dataclasses.replace(result, values=result.values * 1.0001, converged=False)
+    if isinstance(result, fp.Selection):
+        return dataclasses.replace(result, certified=False)
     if isinstance(result, fp.TableArms):
         return fp.TableArms([result.means / 2])
     if isinstance(result, pd.DataFrame):

@@ -137,3 +137,32 @@ def test_backslashes_are_part_of_a_path_on_windows():
     words = [r"C:\tools\score.exe", "D:\\my data\\", "{candidate}"]
     assert split_command(command, windows=True) == words
     assert split_command(r"a\ b #c", windows=False) == ["a b", "#c"]
+
+
+def test_a_batch_is_one_command(cli_json, cli, tmp_path):
+    script = 'echo $(($# - 1)) >> sizes; echo log; good=$1; shift; for _; do echo "$good"; done'
+    (tmp_path / "batch").write_text(script)
+    job = ("select", "0", "1", "0.5", "--items", "items", "--batch-size", 8)
+    for word in ("{item}", "{items}", "--id={item}"):
+        report = cli_json(*job, "--command", f"sh batch {{candidate}} {word}")
+        assert (report["arm"], report["certified"]) == (1, True)
+    assert set((tmp_path / "sizes").read_text().split()) <= {"8", "6"}
+    status, _, err = cli(*job, "--command", "sh score {candidate} {item}")
+    assert status == 2
+    assert "has 8 items and needs a score for each, in order, but got 1 score" in err
+
+
+def test_budget_estimates_from_a_guess_or_a_pilot(cli, cli_json, cli_error, tmp_path):
+    guess = ("budget", "--candidates", 6, "--items", 40, "--mean-range", 0.3, 0.8)
+    status, out, _ = cli(*guess)
+    assert status == 0
+    assert "These are estimates" in out
+    rows = cli_json(*guess)["estimates"]
+    assert [row["epsilon"] for row in rows] == [0.05, 0.02, 0.01]
+    assert all(0 < row["typical"] <= row["high"] <= 240 for row in rows)
+    (tmp_path / "pilot.csv").write_text("a,b,c\n" + "1,0,0\n1,1,0\n1,0,1\n" * 4)
+    (row,) = cli_json("budget", "--scores", "pilot.csv", "--items", 500, "--epsilon", 0.1)[
+        "estimates"
+    ]
+    assert row["high"] < 300 < row["whole_table"] == 1500
+    assert "--mean-range" in cli_error("budget", "--candidates", 6, "--items", 40)

@@ -38,6 +38,9 @@ def bandits():
     yield "own", Thompson().run(kinds["bernoulli"], seed=0).samples_per_arm
     on_items = fp.select_best([2, 3, 5], lambda d, n: n % d == 0, items=range(90), seed=0)
     yield "items", on_items.samples_per_arm
+    table = 0.9 * MEANS[:, None] + np.linspace(0, 0.1, 40)
+    by_importance = fp.select_best(8, table.item, items=40, seed=0, max_samples=70)
+    yield "importance", [*by_importance.samples_per_arm, by_importance.epsilon]
     yield "lower bound", fp.theory.instance_lower_bound(kinds["table"], epsilon=0.01)
 
 

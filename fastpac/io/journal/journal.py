@@ -29,8 +29,6 @@ class PastRace(NamedTuple):
     number: int
     terms: Terms
     seed: int
-    item_order: int
-    """The race whose order of the items it takes."""
     answer: str | None
 
 
@@ -67,7 +65,7 @@ class Journal:
         self._events: list[tuple[int, int, int | None]] = []
         self._draws: list[tuple[Any, ...]] = []
         self._sheet = ""
-        self.race = self.item_order = 0
+        self.race = 0
         self.notices: list[str] = []
 
     @contextlib.contextmanager
@@ -80,13 +78,8 @@ class Journal:
             self._items = None if items is None else self._versions(items, repeats=True)
             yield self._candidates, self._items
 
-    def enter(
-        self, terms: Terms, seed: int, given_seed: object, *, keep_order: bool = False
-    ) -> int:
-        """Resume the race on these terms, or start one. Returns its seed.
-
-        With `keep_order`, a new race takes the items in the order of the last one.
-        """
+    def enter(self, terms: Terms, seed: int, given_seed: object) -> int:
+        """Resume the race on these terms, or start one. Returns its seed."""
         terms, is_given = json.loads(json.dumps(terms)), isinstance(given_seed, numbers.Integral)
         self._command_id = self._register_command()
         self._forget_mended_failures(terms["scope"])
@@ -96,17 +89,14 @@ class Journal:
             if race.terms == terms:
                 if is_given and seed != race.seed:
                     raise self._refusal("seed", race.seed, seed)
-                self.race, self.item_order = race.number, race.item_order
+                self.race = race.number
                 return race.seed
         if races:
             self._check_change(races[-1].terms, terms)
         (self.race,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
-        self.item_order = self.race
-        if keep_order and races and (seed == races[-1].seed or not is_given):
-            seed, self.item_order = races[-1].seed, races[-1].item_order
         self._db.execute(
-            "INSERT INTO races (id, terms, seed, item_order) VALUES (?, ?, ?, ?)",
-            (self.race, json.dumps(terms), str(seed), self.item_order),
+            "INSERT INTO races (id, terms, seed) VALUES (?, ?, ?)",
+            (self.race, json.dumps(terms), str(seed)),
         )
         return seed
 
@@ -150,14 +140,11 @@ class Journal:
             )
 
     def races(self) -> list[PastRace]:
-        query = (
-            "SELECT id, terms, seed, coalesce(item_order, id), answer FROM races "
-            "WHERE NOT retired ORDER BY id"
-        )
+        query = "SELECT id, terms, seed, answer FROM races WHERE NOT retired ORDER BY id"
         try:
             races = [
-                PastRace(number, json.loads(text), int(seed), int(order), answer)
-                for number, text, seed, order, answer in self._db.execute(query)
+                PastRace(number, json.loads(text), int(seed), answer)
+                for number, text, seed, answer in self._db.execute(query)
             ]
             if any(race.terms.keys() != _TERMS for race in races):
                 raise ValueError
