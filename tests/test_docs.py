@@ -8,6 +8,7 @@ import re
 import runpy
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,25 @@ def blocks(page, language):
 def among_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "docs" / "examples", tmp_path / "docs" / "examples")
     monkeypatch.chdir(tmp_path)
+
+
+class MockTransformers:
+    """Its model always gives the same answer, so the example runs with nothing to download."""
+
+    def __getattr__(self, name):
+        return self
+
+    def from_pretrained(self, name):
+        return self
+
+    def __call__(self, texts, **options):
+        return {"texts": texts}
+
+    def generate(self, texts, **options):
+        return texts
+
+    def batch_decode(self, texts, **options):
+        return ["positive"] * len(texts)
 
 
 def test_docstrings():
@@ -54,7 +74,8 @@ def test_pages(page, cli):
 
 @pytest.mark.usefixtures("among_the_examples")
 @pytest.mark.parametrize("script", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda s: s.name)
-def test_example_scripts(script, capsys):
+def test_example_scripts(script, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", MockTransformers())
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
 

@@ -1,6 +1,8 @@
 """Make the manual's figures and tables again: all of them, or the parts named.
 
-python docs/generate [api] [gallery] [guide] [studies] [evaluations] [performance]
+python docs/generate [api] [gallery] [guide] [studies] [evaluations] [prompts] [performance]
+
+`prompts` needs torch and transformers.
 """
 
 import sys
@@ -19,6 +21,7 @@ PARTS = {
     "guide": guide.generate,
     "studies": studies.generate,
     "evaluations": evaluations.generate,
+    "prompts": lambda: evaluations.show_example("prompts"),
     "performance": performance.generate,
 }
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import runpy
+from typing import Any
 
 import numpy as np
 from pages import DOCS, fill, table
@@ -19,9 +20,14 @@ PROBLEMS = {
 }
 RUNS = {fp.PairedBetting: 400, fp.TrackAndStop: 40, fp.KLLUCB: 40, fp.SuccessiveElimination: 400}
 TABLES = 100
+WAYS: dict[str, dict[str, Any]] = {
+    "The default, `ImportanceBetting`": {},
+    "That, in batches of 32": {"batch_size": 32},
+    "`PairedBetting`": {"algorithm": fp.PairedBetting},
+}
 
 
-def share_of_a_table(seed: int) -> float:
+def share_of_a_table(seed: int, **options: Any) -> float:
     """60 models of accuracies .3 to .8, on 400 items of varying difficulty."""
     rng = np.random.default_rng(seed)
     difficulty = rng.normal(0, 2, 400)
@@ -30,7 +36,10 @@ def share_of_a_table(seed: int) -> float:
         for a in np.linspace(0.3, 0.8, 60)
     ]
     scores = rng.random((60, 400)) < expit(np.array(skills)[:, None] - difficulty)
-    return fp.select_best(60, scores.item, items=400, epsilon=0.02, seed=seed).samples / scores.size
+    result = fp.select_best(
+        60, lambda *cells: scores[cells], items=400, epsilon=0.02, seed=seed, **options
+    )
+    return result.samples / scores.size
 
 
 def generate() -> None:
@@ -44,13 +53,22 @@ def generate() -> None:
     header = [f"`{kind.__name__}`, {runs} runs" for kind, runs in RUNS.items()]
     fill("selection.md", "evaluations", table(["Bernoulli means", "ε", *header], rows))
 
-    shares = np.array([share_of_a_table(seed) for seed in range(TABLES)])
-    error = shares.std(ddof=1) / np.sqrt(TABLES)
-    found = f"Over {TABLES} tables it evaluated {shares.mean():.1%} of the cells"
-    fill("selection.md", "tables", f"{found}, with a standard error of {error:.1%}.")
+    shares = np.array(
+        [[share_of_a_table(seed, **way) for seed in range(TABLES)] for way in WAYS.values()]
+    )
+    errors = shares.std(axis=1, ddof=1) / np.sqrt(TABLES)
+    rows = [
+        [name, f"{share:.1%} ± {error:.1%}"]
+        for name, share, error in zip(WAYS, shares.mean(axis=1), errors, strict=True)
+    ]
+    fill("selection.md", "tables", table(["Rule", f"Mean of {TABLES} tables"], rows))
     headline = "- On 60 models and 400 test items, `select_best` certifies a winner from"
-    fill("../README.md", "selection", f"{headline} {shares.mean():.0%} of the scores.")
+    fill("../README.md", "selection", f"{headline} {shares[0].mean():.0%} of the scores.")
 
+    show_example("digits")
+
+
+def show_example(name: str) -> None:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        runpy.run_path(str(DOCS / "examples" / "digits.py"))
-    fill("selection.md", "digits", f"```text\n{printed.getvalue()}```")
+        runpy.run_path(str(DOCS / "examples" / f"{name}.py"))
+    fill("selection.md", name, f"```text\n{printed.getvalue()}```")
