@@ -85,12 +85,12 @@ MUTANTS = [
         doubled_weights=("* (1 - 1e-9)", "* 2"),
     ),
     *in_file(
-        KERNELS + "selection/best.py",
+        "fastpac/selection/table_race.py",
         IMPORTANCE,
         "importance-betting",
-        halved=("/ ((1 - _LOWER_SHARE) * delta)", "/ (2 * delta)"),
-        no_union=("max(1, n_arms + dropped - 1)", "1"),
-        no_union_of_dropped=("(1 + dropped)", "1"),
+        halved=("(_UPPER_SHARE * risks)", "(2 * risks)"),
+        no_union=("self._cohort_sizes /", "1 /"),
+        no_union_of_dropped=("(1 + self._dropped)", "1"),
     ),
     *in_file(
         KERNELS + "selection/wagers.py",
@@ -98,6 +98,7 @@ MUTANTS = [
         "importance-betting",
         unweighted=("bet.slope / odds.shares[grade]", "bet.slope * len(predictor.members)"),
         overdrawn=("odds.floors[grade] / stake", "1.01 * odds.floors[grade] / stake"),
+        trusted_failures=("min(1.0, factor) if", "factor if"),
         lagging_limit=("(tally.limit - counted)", "(tally.limit - counted - x)"),
     ),
     *in_file(

@@ -63,7 +63,7 @@ def budget(
     """
     for_estimate = {name: given.pop(name) for name in estimate.OPTIONS}
     is_for_arms = all(option is None for option in (model, states, actions, gamma, guarantee))
-    if any(for_estimate.values()):
+    if any(value is not None and value is not False for value in for_estimate.values()):
         if not is_for_arms:
             raise click.UsageError("an estimate is for candidates and items, not for an MDP")
         estimate.report(plot, as_json, **for_estimate, **given)

@@ -1,10 +1,11 @@
 """fastpac budget, when it estimates by simulation."""
 
+from functools import partial
 from typing import Any
 
 import click
 
-from fastpac_cli import output, score_files
+from fastpac_cli import options, output, score_files
 from fastpac_cli.output import count, say
 
 OPTIONS = ("estimate", "items", "mean_range", "batch_size", "population", "minimize")
@@ -20,10 +21,10 @@ def report(
     sources = ["scores" in table_options, given["means"] is not None, guessed]
     if sum(sources) != 1 or (not guessed and (n_arms or given["mean_range"])):
         raise click.UsageError(
-            "for an estimate, give a pilot table by --scores, or guess the means: "
-            "--candidates N --mean-range LOW HIGH, or --means"
+            "for an estimate, give just one of these: a pilot table by --scores, "
+            "--candidates N with --mean-range LOW HIGH, or --means"
         )
-    if not (sources[0] or given["items"]):
+    if not sources[0] and given["items"] is None:
         raise click.UsageError("give the size of the test set by --items")
 
     import numpy as np
@@ -41,7 +42,7 @@ def report(
     names = ("items", "delta", "batch_size", "population", "minimize")
     estimates = fp.estimate_evaluations(
         pilot,
-        epsilons=[epsilon] if epsilon else None,
+        epsilons=[epsilon] if options.was_given("epsilon") else None,
         bounds=bounds,
         **{n: given[n] for n in names},
     )
@@ -59,13 +60,26 @@ def report(
         output.print_table(header, map(_row, estimates))
         say()
         say("These are estimates of the evaluations that select needs, not bounds.")
-        say("Typical is the median of simulated runs; nine in ten need no more than high.")
+        say("Typical is the median of simulated runs, and high their 90th percentile.")
+        if min(each.certified for each in estimates) < 0.9:
+            say("Where few runs are certified, the items are too few: that is the cost of trying.")
         if reading is None:
             say("They assume scores at the two bounds, on items that vary in difficulty.")
         elif whole > pilot.size:
             say("The pilot's items were resampled, so its own luck is in them.")
-    counts = {f"epsilon {each.epsilon:g}": float(each.typical) for each in estimates}
-    output.draw(plot, output.bars(counts, "typical evaluations", {"every cell": whole}))
+    output.draw(plot, partial(_draw, estimates))
+
+
+def _draw(estimates: list[Any], *, ax: Any) -> None:
+    from fastpac.plot import canvas
+
+    rows, whole = range(len(estimates)), estimates[0].whole_table
+    ax.barh(rows, [each.high for each in estimates], 0.5, color="C0", alpha=0.35, label="high")
+    ax.barh(rows, [each.typical for each in estimates], 0.5, color="C0", label="typical")
+    ax.axvline(whole, color=canvas.THEORY, linestyle="--", label="every cell")
+    ax.set_yticks(rows, [f"{each.epsilon:g}" for each in estimates])
+    ax.set(xlim=(0, 1.05 * whole), ylim=(len(estimates), -1))
+    canvas.finish(ax, "estimated evaluations", "epsilon")
 
 
 def _row(estimate: Any) -> list[str]:

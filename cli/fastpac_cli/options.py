@@ -6,6 +6,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 
 class _Numbers(click.ParamType):  # type: ignore[type-arg]
@@ -84,6 +85,10 @@ def _plot_file(context: click.Context, parameter: click.Parameter, path: str | N
         if not os.path.isdir(folder):
             raise click.BadParameter(f"there is no folder {folder}")
     return path
+
+
+def was_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
 
 
 def without_none(given: dict[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,13 @@ class Command(CommandScorer):
             self.command, self._words = given, split_command(template)
         except ValueError as error:
             raise click.UsageError(f"--command cannot be split into words: {error}") from None
+        if "{items}" in template:
+            raise click.UsageError("{items} in --command goes with --batch-size")
+        if in_batches and any("{item}" in word and " " in word for word in self._words):
+            raise click.UsageError(
+                "with --batch-size, the word that holds {items} is repeated for each item, so it "
+                "cannot be part of a quoted command; put that command in a script"
+            )
         if set(_PLACEHOLDER.findall(template)) != (
             {"candidate", "item"} if has_items else {"candidate"}
         ):

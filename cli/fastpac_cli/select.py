@@ -103,7 +103,7 @@ def select(
         say(f"{dataclasses.replace(result, notices=())}.")
         if full is not None:
             say(
-                f"That is {output.percent(result.samples / full)} of "
+                f"That is {output.percent(max(result.samples, result.evaluations) / full)} of "
                 f"the table's {full:,}, by {result.rule}."
             )
         if command is not None:

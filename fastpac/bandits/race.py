@@ -97,9 +97,11 @@ class Race(abc.ABC):
             return []
 
     def _take_requeued(self, arm: int | None) -> Pull | None:
-        fitting = (pull for pull in reversed(self._requeued.values()) if arm in (None, pull.arm))
-        pull = next(fitting, None)
-        return pull and self._requeued.pop(pull.id)
+        last = self._requeued.popitem()[1]  # a batch's pulls lie together
+        if arm in (None, last.arm):
+            return last
+        self._requeued[last.id] = last
+        return None
 
     def _pull(self, arm: int, turn: int, place: int) -> Pull:
         entry, self._issued = self._entry, self._issued + 1

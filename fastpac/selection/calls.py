@@ -16,7 +16,7 @@ from fastpac_kernels.core.threads import on_a_thread
 
 Submit = Callable[..., "Future[Any] | Finished"]
 
-_loop_lock = threading.Lock()
+_loop_lock, _loop_threads = threading.Lock(), set[int]()
 
 
 class Finished:
@@ -68,6 +68,10 @@ def awaiting(awaitable: Awaitable[Any]) -> Future[Any]:
 
     with _loop_lock:
         loop = _event_loop(os.getpid())
+    if threading.get_ident() in _loop_threads:
+        if inspect.iscoroutine(awaitable):
+            awaitable.close()
+        raise InputError("an async evaluate cannot itself run a selection with an async evaluate")
     return asyncio.run_coroutine_threadsafe(contained(), loop)
 
 
@@ -77,8 +81,15 @@ def _event_loop(process: int) -> Any:
     import asyncio
 
     loop = asyncio.new_event_loop()
+    loop.call_soon(lambda: _loop_threads.add(threading.get_ident()))
     on_a_thread(loop.run_forever)
     return loop
+
+
+def is_asyncios(handler: object) -> bool:
+    """`asyncio.run` handles Ctrl-C by cancelling its task, which a blocking call never notices."""
+    owner = getattr(getattr(handler, "func", None), "__self__", None)
+    return type(owner).__module__ == "asyncio.runners"
 
 
 async def _call_later(evaluate: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:

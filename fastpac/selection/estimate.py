@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.adaptive import MAX_ADAPTIVE_ARMS
-from fastpac.bandits.scale import MAX_ARMS
+from fastpac.bandits.scale import out_of_bounds
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.records import Record
 from fastpac.selection.select import select_best
+
+MAX_CANDIDATES, MAX_ITEMS = 5000, 10**6
 
 _SHARES_OF_THE_RANGE = (0.05, 0.02, 0.01)
 _LEAST_RUNS, _MOST_RUNS, _ENOUGH_SCORES = 5, 30, 100_000
@@ -63,14 +64,14 @@ def estimate_evaluations(
     True
     """
     pilot, (low, high) = checks.floats("pilot", pilot), checks.interval("bounds", bounds)
-    if pilot.ndim not in (1, 2) or not pilot.size or not ((low <= pilot) & (pilot <= high)).all():
-        raise InputError(
-            "the pilot must be a mean, or a full row of scores, for each candidate, all within "
-            f"bounds=({low:g}, {high:g})"
-        )
-    checks.whole("the number of candidates", len(pilot), most=MAX_ADAPTIVE_ARMS)
+    if pilot.ndim not in (1, 2) or not pilot.size:
+        raise InputError("the pilot must be a mean, or a full row of scores, for each candidate")
+    if (bad := checks.first(~((low <= pilot) & (pilot <= high)))) is not None:
+        what = "a guessed mean" if pilot.ndim == 1 else "a score of the pilot"
+        raise out_of_bounds(what, pilot.item(bad), (low, high))
+    checks.whole("the number of candidates", len(pilot), most=MAX_CANDIDATES)
     given = pilot.shape[1] if items is None and pilot.ndim == 2 else items
-    n_items, first_seed = checks.whole("items", given, most=MAX_ARMS), seeds.resolve(seed)
+    n_items, first_seed = checks.whole("items", given, most=MAX_ITEMS), seeds.resolve(seed)
     if epsilons is None:
         epsilons = [share * (high - low) for share in _SHARES_OF_THE_RANGE]
     options: dict[str, Any] = {"delta": delta, "bounds": bounds, "minimize": minimize}

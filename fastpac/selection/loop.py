@@ -21,7 +21,7 @@ from fastpac.bandits.scale import real_number
 from fastpac.core import checks
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
-from fastpac.selection.calls import Finished, Submit, awaiting
+from fastpac.selection.calls import Finished, Submit, awaiting, is_asyncios
 from fastpac.selection.result import EvaluationError, Selection
 from fastpac.selection.scored import ScoredRace
 
@@ -61,6 +61,9 @@ class Loop:
         self._attempts = collections.Counter[tuple[int, int]]()
         """By a batch's first pull and its size."""
         self._split: set[int] = set()
+        self._lists: dict[int, list[Any]] = {}
+        """What `evaluate` was given, by the batch's first pull."""
+        self._last_failure = ""
         self._failures_settled = 0
         self._error: Exception | None = None
         self._interruptible, self._interrupted_at = False, math.inf
@@ -139,13 +142,14 @@ class Loop:
                 raise KeyboardInterrupt
 
         on_main = threading.current_thread() is threading.main_thread()
-        if ours := on_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        handler = signal.getsignal(signal.SIGINT)
+        if ours := on_main and (handler is signal.default_int_handler or is_asyncios(handler)):
             signal.signal(signal.SIGINT, interrupt)
         try:
             yield
         finally:
             if ours:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
+                signal.signal(signal.SIGINT, handler)
 
     def _salvage(self) -> None:
         """Keep the scores that came before Ctrl-C. It may have cut any later one short."""
@@ -161,7 +165,8 @@ class Loop:
     def _launch(self, batch: Batch) -> None:
         arguments = self._race.arguments_for(batch[0])
         if self._calling.batch_size is not None:
-            arguments = arguments[0], [pull.item for pull in batch]
+            self._lists[batch[0].id] = items = [pull.item for pull in batch]
+            arguments = arguments[0], items
         self._interruptible = True
         try:
             future = self._calling.submit(*arguments)
@@ -192,29 +197,22 @@ class Loop:
                 return
             if answer is None:
                 raise ValueError("the score is None")
-            is_list = self._calling.batch_size is not None and _is_a_list(answer)
-            scores = (
-                list(itertools.islice(answer, _MOST_COUNTED + len(batch))) if is_list else [answer]
-            )
+            if self._calling.batch_size is not None and _is_a_list(answer):
+                rows = answer.to_numpy().ravel() if hasattr(answer, "columns") else answer
+                answer = list(itertools.islice(rows, _MOST_COUNTED + len(batch)))
+            elif len(batch) == 1:
+                answer = [answer]
         except Exception as failure:
             self._rest(batch, failure)
             return
-        if self._calling.batch_size is not None and (
-            len(scores) != len(batch) or not (is_list or len(batch) == 1)
-        ):
-            got = counted(len(scores), "score") if is_list else checks.brief(answer)
-            wrong = (
-                f"the batch that starts with {self._race.describe(batch[0])} has "
-                f"{counted(len(batch), 'item')} and needs a score for each, in order, but got {got}"
-            )
-            self._give_up(batch, InputError(wrong))
+        if self._calling.batch_size is not None and (fault := self._fault_in(batch, answer)):
+            start = self._race.describe(batch[0])
+            self._give_up(batch, InputError(f"the batch that starts with {start} {fault}"))
             return
         self._failures_settled += (batch[0].id, len(batch)) in self._attempts
         missing = []
-        for pull, score in zip(batch, scores, strict=True):
-            if score is None or math.isnan(
-                score if type(score) is float else real_number(score) or 0
-            ):
+        for pull, score in zip(batch, answer, strict=True):
+            if math.isnan(score) if type(score) is float else _is_missing(score):
                 missing.append(pull)
                 continue
             try:
@@ -223,10 +221,23 @@ class Loop:
             except FastpacError as error:
                 self._give_up([pull], error)
         if missing:
-            kind = "None" if any(score is None for score in scores) else "NaN"
+            kind = "None" if any(score is None for score in answer) else "NaN"
             self._rest(missing, ValueError(f"the score is {kind}"))
 
+    def _fault_in(self, batch: Batch, answer: Any) -> str | None:
+        now, before = [*map(id, self._lists.pop(batch[0].id))], [id(pull.item) for pull in batch]
+        if now != before and sorted(now) == sorted(before):
+            return "was reordered in place; sort a copy, and give the scores in the first order"
+        if isinstance(answer, list) and len(answer) == len(batch):
+            return None
+        got = counted(len(answer), "score") if isinstance(answer, list) else checks.brief(answer)
+        return (
+            f"has {counted(len(batch), 'item')} and needs a score for each, in order, but got {got}"
+        )
+
     def _rest(self, batch: Batch, failure: Exception) -> None:
+        self._lists.pop(batch[0].id, None)
+        self._last_failure = _described(failure)
         attempts = self._attempts[batch[0].id, len(batch)] = (
             self._attempts[batch[0].id, len(batch)] + 1
         )
@@ -249,10 +260,10 @@ class Loop:
             *_, batch, failure = heapq.heappop(self._resting)
             is_broken = isinstance(failure, BrokenExecutor)
             if ending or self._may_retry(batch, failure):
-                self._due.append(batch)
+                self._due.appendleft(batch)
             elif len(batch) > 1 and not is_broken:
                 halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
-                self._due.extend(halves)
+                self._due.extendleft(halves)  # depth first, so that an outage soon shows
                 self._split.update(half[0].id for half in halves)
             elif self._calling.failure_score is not None and not is_broken:
                 self._failures_settled += 1
@@ -261,8 +272,7 @@ class Loop:
                 attempts = counted(self._attempts[batch[0].id, len(batch)], "time")
                 error = EvaluationError(
                     f"{self._race.describe(batch[0])} failed {attempts}, lastly with "
-                    f"{type(failure).__name__}: {failure}; mend it, or give failures a "
-                    "failure_score"
+                    f"{_described(failure)}; mend it, or give failures a failure_score"
                 )
                 error.__cause__ = failure
                 self._give_up(batch, error)
@@ -276,6 +286,8 @@ class Loop:
         fields["stop_reason"] = (
             if_running if result.stop_reason == "running" else result.stop_reason
         )
+        if result.stop_reason == "all_failed" and self._last_failure:
+            fields["notices"] += (f"the last failure was {self._last_failure}",)
         return Selection(
             **fields,
             evaluations=self.evaluations,
@@ -286,3 +298,11 @@ class Loop:
 
 def _is_a_list(answer: Any) -> bool:
     return np.iterable(answer) and not isinstance(answer, str | bytes | Mapping | Set)
+
+
+def _is_missing(score: Any) -> bool:
+    return score is None or type(score).__name__ == "NAType" or math.isnan(real_number(score) or 0)
+
+
+def _described(failure: Exception) -> str:
+    return f"{type(failure).__name__}: {failure}".removesuffix(": ")

@@ -95,6 +95,10 @@ def replay(
         tied[result.arm] = False
         if others := [result.candidates[arm] for arm in np.flatnonzero(tied).tolist()]:
             notices.append(f"it ties with {listing(others)}")
+        if loss > 0 and merits[result.arm] < merits.max():
+            top = int(merits.argmax())
+            name = checks.brief(result.candidates[top])
+            notices.append(f"the whole table's best is {name}, with mean {means[top]:.4g}")
     if not minimize and _LOWER_IS_BETTER.search(str(table.reading.score_column)):
         notices.append(
             f"this seeks the highest {checks.brief(table.reading.score_column)}; "

@@ -2,9 +2,11 @@
 
 import asyncio
 import collections
+import signal
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastpac as fp
@@ -94,6 +96,47 @@ def test_a_bad_batch_size_is_named(options):
         fp.select_best(3, pytest.fail, **options)
 
 
+def test_a_batch_sorted_in_place_is_refused():
+    with pytest.raises(fp.InputError, match="reordered in place"):
+        fp.select_best(
+            12, lambda arm, items: items.sort() or TABLE[arm, items], batch_size=9, **JOB
+        )
+
+
+@pytest.mark.parametrize("wrap", [pd.DataFrame, lambda row: pd.Series(row, dtype="boolean")])
+def test_pandas_answers_and_their_missing_values(wrap):
+    def evaluate(arm, items):
+        return wrap([None if item == 3 else bool(TABLE[arm, item]) for item in items])
+
+    assert fp.select_best(12, evaluate, batch_size=9, failure_score=0, **JOB).best == 11
+
+
+def test_a_service_that_is_down_is_soon_reported():
+    calls = []
+    with pytest.raises(fp.EvaluationError, match="TimeoutError; mend it"):
+        fp.select_best(12, lambda *cells: calls.append(1) or raising(), batch_size=64, **JOB)
+    assert len(calls) < 15
+
+
+def raising():
+    raise TimeoutError
+
+
+def test_ctrl_c_stops_a_selection_inside_asyncio_run():
+    async def main():
+        return fp.select_best(12, lambda *cell: signal.raise_signal(signal.SIGINT) or 1, **JOB)
+
+    assert asyncio.run(main()).stop_reason == "interrupted"
+
+
+def test_an_async_selection_inside_another_is_refused():
+    async def evaluate(arm, item):
+        return fp.select_best(12, Service(), **JOB).value
+
+    with pytest.raises(fp.EvaluationError, match="cannot itself run a selection"):
+        fp.select_best(12, evaluate, **JOB)
+
+
 class Service:
     def __init__(self):
         self.in_flight, self.most, self.threads, self.calls = 0, 0, set(), 0
@@ -147,5 +190,5 @@ def test_an_estimate_is_near_the_real_cost():
     [([0.5, 2], {"items": 9}), ([0.5], {}), ([[np.nan]], {}), ([], {"items": 9})],
 )
 def test_a_bad_pilot_is_refused(pilot, options):
-    with pytest.raises(fp.FastpacError, match=r"pilot|items"):
+    with pytest.raises(fp.FastpacError, match=r"pilot|items|guessed mean"):
         fp.estimate_evaluations(pilot, **options)

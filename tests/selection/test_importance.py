@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import math
 import random
 import sqlite3
@@ -14,6 +15,7 @@ from scipy.stats import binom, chisquare
 import fastpac as fp
 from fastpac_kernels.core.streams import seed_stream
 from fastpac_kernels.selection import best, ledger, wagers
+from fastpac_kernels.selection import table as tables
 
 
 def graded(n_arms, n_items, seed=0):
@@ -24,13 +26,14 @@ def graded(n_arms, n_items, seed=0):
 
 def played(table, scores):
     """A state after so many scores, and the cells that it drew."""
-    state, cells = best.new_state(*table.shape, 0.0, 0.05, 0), []
-    state.key[:] = [1, 2, 3, 4]
+    goals, cells = np.full(len(table), 100.0), []
+    state = best.new_state(tables.new_table(*table.shape), 0.0, goals, goals)
+    state.table.key[:] = [1, 2, 3, 4]
     best.step(state, best.OPEN, 0, 0.0)
     for number in range(scores):
-        cells.append(divmod(best.step(state, best.DRAW, ledger.NONE, 0.0), table.shape[1]))
-        best.step(state, best.ABSORB, number, table[cells[-1]])
-    return state, cells
+        cells.append(divmod(best.step(state, tables.DRAW, ledger.NONE, 0.0), table.shape[1]))
+        best.step(state, tables.ABSORB, number, table[cells[-1]])
+    return state.table, cells
 
 
 @pytest.mark.parametrize("claim", [ledger.AT_MOST, ledger.AT_LEAST])
@@ -84,15 +87,39 @@ def test_wealth_is_the_product_of_the_bets():
         assert wealth == pytest.approx(twin_wealth(state, table, arm, claim, 10 * total + 5)[0])
 
 
-def test_the_goals_add_up_to_delta(tmp_path):
-    for n_arms, dropped in [(2, 0), (50, 0), (7, 3)]:
-        progress = best.new_state(n_arms, 10, 0.1, 0.05, dropped).progress[0]
-        risk = (1 + dropped) / progress.upper_goal + (n_arms + dropped - 1) / progress.lower_goal
-        assert 0.0499 < risk <= 0.05
-    job = {"items": 60, "journal": tmp_path / "j", "seed": 0}
-    fp.select_best(12, graded(12, 60).item, **job)
-    with fp.ImportanceBetting().start(range(3, 12), **job) as race:
-        assert race._progress.upper_goal == pytest.approx(4 / (0.9 * 0.05))
+def test_the_goals_add_up_to_delta_however_candidates_come_and_go(tmp_path):
+    job, table = {"items": 60, "journal": tmp_path / "j", "seed": 0}, graded(20, 60)
+    for arms in (range(12), range(15), range(16)):
+        fp.select_best(arms, table.item, **job)
+    with fp.ImportanceBetting().start([*range(3, 14), 15, 16, 17], **job) as race:
+        goals = np.asarray(race._state.contenders)[[0, 9, 11, 12]]
+    sizes, dropped = np.array([12, 3, 1, 2]), np.array([3, 1, 0, 0])
+    risks = (1 + dropped) / goals["upper_goal"] + sizes / goals["lower_goal"]
+    assert risks / 0.05 == pytest.approx([0.94, 0.06 / 2, 0.06 / 6, 0.06 / 12])
+
+
+def test_an_outage_rules_out_no_candidate(brief_waits):
+    table = np.where(np.arange(250) < np.linspace(100, 230, 10)[::-1, None], 1.0, 0.0)
+    for seed in range(5):
+        calls, scored = itertools.count(), table.copy()
+
+        def evaluate(arm, item, calls=calls, scored=scored):
+            if arm == 0 and next(calls) < 8:
+                scored[arm, item] = 0
+                raise ConnectionError
+            return table[arm, item]
+
+        result = fp.select_best(10, evaluate, items=250, failure_score=0, retries=0, seed=seed)
+        assert result.arm == scored.sum(axis=1).argmax() == 0
+
+
+def test_the_budget_covers_what_another_race_left_unscored(tmp_path):
+    job = {"items": 150, "journal": tmp_path / "j"}
+    with fp.ImportanceBetting().start(20, **job) as race:
+        race.ask(500)
+    result = fp.select_best(20, graded(20, 150).item, epsilon=0.01, max_samples=10, **job)
+    assert (result.evaluations, result.stop_reason) == (10, "budget")
+    assert fp.select_best(20, graded(20, 150).item, epsilon=0.01, **job).certified
 
 
 def just_behind(rng):
@@ -221,7 +248,7 @@ def test_memory_follows_the_scores():
     race = fp.ImportanceBetting().start(1000, items=100_000, seed=0)
     for pull in race.ask(3000):
         race.tell(pull, pull.arm % 2)
-    arrays = [*race._state.ledger, *race._state.predictor]
+    arrays = [*race._table.ledger, *race._table.predictor]
     assert sum(np.asarray(each).nbytes for each in arrays) < 5e6
 
 

@@ -139,12 +139,12 @@ class Journal:
                 f"{'was' if failed == 1 else 'were'} set aside to be tried again"
             )
 
-    def races(self) -> list[PastRace]:
-        query = "SELECT id, terms, seed, answer FROM races WHERE NOT retired ORDER BY id"
+    def races(self, *, retired_too: bool = False) -> list[PastRace]:
+        query = "SELECT id, terms, seed, answer FROM races WHERE ? OR NOT retired ORDER BY id"
         try:
             races = [
                 PastRace(number, json.loads(text), int(seed), answer)
-                for number, text, seed, answer in self._db.execute(query)
+                for number, text, seed, answer in self._db.execute(query, [retired_too])
             ]
             if any(race.terms.keys() != _TERMS for race in races):
                 raise ValueError
@@ -233,14 +233,14 @@ class Journal:
             raise self.damaged("an event cannot be read")
         return events
 
-    def draws(self, bounds: tuple[float, float]) -> tuple[list[Draw], int, int]:
+    def draws(self, bounds: tuple[float, float]) -> tuple[list[Draw], int]:
         """Those of this race's arms on these items and bounds, by any race, in order.
 
-        Also how many other candidates have such draws, and how many draws the journal has in all.
+        Also how many draws the journal has in all.
         """
         places = {key: place for place, key in enumerate(self._items or ())}
         self._sheet = hashlib.sha256(json.dumps([sorted(places), bounds]).encode()).hexdigest()[:16]
-        arms, draws, dropped = {key: arm for arm, key in enumerate(self._candidates)}, [], set()
+        arms, draws = {key: arm for arm, key in enumerate(self._candidates)}, []
         query = "SELECT race, candidate, item, seen, bets FROM draws WHERE sheet = ? ORDER BY rowid"
         with self._file.reporting():
             for race, candidate, item, seen, bets in self._db.execute(query, [self._sheet]):
@@ -248,9 +248,23 @@ class Journal:
                     raise self.damaged("a draw cannot be read")
                 if candidate in arms:
                     draws.append(Draw(race, arms[candidate], places[item], seen, bets))
-                elif bets is not None:
-                    dropped.add(candidate)
-            return draws, len(dropped), self._db.execute("SELECT count(*) FROM draws").fetchone()[0]
+            return draws, self._db.execute("SELECT count(*) FROM draws").fetchone()[0]
+
+    def cohorts(self) -> tuple[list[int], list[int]]:
+        """Each arm's cohort, and how many of each are not in this race. Call `draws` first.
+
+        A cohort is the candidates that one race was the first to bet on these items with.
+        """
+        query = "SELECT DISTINCT race FROM draws WHERE sheet = ? AND bets IS NOT NULL"
+        with self._file.reporting():
+            betting = {race for (race,) in self._db.execute(query, [self._sheet])}
+            races = [race for race in self.races(retired_too=True) if race.number in betting]
+        cohort_of, current, dropped = dict[str, int](), set(self._candidates), list[int]()
+        for keys in [*(race.terms["candidates"] for race in races), self._candidates]:
+            if new := {*keys} - cohort_of.keys():
+                cohort_of |= dict.fromkeys(new, len(dropped))
+                dropped.append(len(new - current))
+        return [cohort_of[key] for key in self._candidates], dropped
 
     def note_draw(self, arm: int, place: int, seen: int | None, bets: bytes | None) -> None:
         self._draws.append(

@@ -15,28 +15,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Flags, Floats, Indices, Words
+from fastpac_kernels.core.arrays import Flags, Floats, Indices
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records, new_records
-from fastpac_kernels.core.streams import seed_stream
 from fastpac_kernels.selection import prediction, wagers
-from fastpac_kernels.selection.ledger import (
-    AT_LEAST,
-    AT_MOST,
-    NONE,
-    Ledger,
-    add_score,
-    is_drawn,
-    new_ledger,
-)
-from fastpac_kernels.selection.prediction import Predictor
-from fastpac_kernels.selection.wagers import PROVED, Odds, Tally
+from fastpac_kernels.selection import table as tables
+from fastpac_kernels.selection.ledger import AT_LEAST, AT_MOST, NONE
+from fastpac_kernels.selection.table import ABSORB, DRAW, Table
+from fastpac_kernels.selection.wagers import PROVED, Tally
 
-OPEN, HOLD, DRAW, RECALL, ABSORB = range(5)
+OPEN, HOLD = ABSORB + 1, ABSORB + 2
 PROVED_NOW = -2
 
-_LOWER_SHARE = 0.1
-"""Of delta, for all the lower bounds together."""
 _LEADER_RATIO = 6
 _MARGINS = 11
 """A plan's level is its leader's predicted total less 0, or a share of the items that grows."""
@@ -45,17 +35,16 @@ _PLANS = _MARGINS + 1
 
 class Progress(Record):
     slack: float  # epsilon times the items
-    upper_goal: float
-    lower_goal: float
     leader: int
     level: float
     unproved: int
     is_held: bool  # it may not end, while it takes in the cells of earlier races
     next_review: int  # in scores
-    next_stream: int
 
 
 class Contender(Record):
+    lower_goal: float
+    upper_goal: float
     expected: float  # its total
     variance: float
     ceiling: float  # the least total that it has been proved not to exceed
@@ -64,10 +53,7 @@ class Contender(Record):
 
 class State(NamedTuple):
     progress: Records[Progress]
-    ledger: Ledger
-    predictor: Predictor
-    odds: Odds
-    key: Words
+    table: Table
     contenders: Records[Contender]
     tallies: Records[Tally]
     tournament: Indices
@@ -76,20 +62,13 @@ class State(NamedTuple):
     costs: Floats
 
 
-def new_state(n_arms: int, n_items: int, epsilon: float, delta: float, dropped: int) -> State:
-    """Bets may go on from earlier races, of which so many arms have since been `dropped`.
-
-    Those may have been dropped for their luck, and then any of that many more arms may be the best.
-    """
-    upper = (1 + 1e-9) * (1 + dropped) / ((1 - _LOWER_SHARE) * delta)
-    lower = (1 + 1e-9) * max(1, n_arms + dropped - 1) / (_LOWER_SHARE * delta)
+def new_state(table: Table, epsilon: float, lower_goals: Floats, upper_goals: Floats) -> State:
+    n_arms, n_items = len(table.aims), table.ledger.size[0].items
+    goals = {"lower_goal": lower_goals, "upper_goal": upper_goals}
     return State(
-        new_records(Progress, slack=epsilon * n_items, upper_goal=upper, lower_goal=lower),
-        new_ledger(n_arms, n_items),
-        prediction.new_predictor(n_arms, n_items),
-        wagers.new_odds(),
-        np.zeros(4, np.uint64),
-        new_records(Contender, n_arms, ceiling=n_items),
+        new_records(Progress, slack=epsilon * n_items),
+        table,
+        new_records(Contender, n_arms, ceiling=n_items, **goals),
         new_records(Tally, n_arms),
         np.tile(np.arange(n_arms, dtype=np.int32), 2),
         np.zeros(_PLANS),
@@ -99,11 +78,11 @@ def new_state(n_arms: int, n_items: int, epsilon: float, delta: float, dropped: 
 
 @inlined
 def _urgency(state: State, arm: int) -> float:
-    row, wealth = state.ledger.rows[arm], state.tallies[arm].wealth
+    row, wealth = state.table.ledger.rows[arm], state.tallies[arm].wealth
     if (
         arm == state.progress[0].leader
         or wealth == PROVED
-        or row.drawn == state.ledger.size[0].items
+        or row.drawn == state.table.ledger.size[0].items
     ):
         return math.inf
     # Count on the cells in flight to do as the earlier ones did.
@@ -129,15 +108,15 @@ def _requeue(state: State, arm: int) -> None:
 @kernel
 def _cost(state: State, arm: int, claim: int, total: float) -> float:
     """About how many more cells this claim needs."""
-    progress, own, row = state.progress[0], state.contenders[arm], state.ledger.rows[arm]
-    goal = progress.upper_goal if claim == AT_MOST else progress.lower_goal
+    own, row = state.contenders[arm], state.table.ledger.rows[arm]
+    goal = own.upper_goal if claim == AT_MOST else own.lower_goal
     if claim == AT_MOST and total >= own.ceiling:
         return 0.0
-    wealth = wagers.wealth_at(state.odds, state.ledger, arm, claim, total, goal)
+    wealth = wagers.wealth_at(state.table.odds, state.table.ledger, arm, claim, total, goal)
     if wealth == PROVED:
         own.ceiling = total if claim == AT_MOST else own.ceiling
         return 0.0
-    items = state.ledger.size[0].items
+    items = state.table.ledger.size[0].items
     left, gap = (
         items - row.scored,
         total - own.expected if claim == AT_MOST else own.expected - total,
@@ -157,11 +136,17 @@ def _cost(state: State, arm: int, claim: int, total: float) -> float:
 @kernel
 def _best_level(state: State, leader: int) -> tuple[float, float]:
     """The level that looks cheapest to prove with this leader, and its cost."""
-    progress, ledger, levels, costs = state.progress[0], state.ledger, state.levels, state.costs
+    progress, ledger, levels, costs = (
+        state.progress[0],
+        state.table.ledger,
+        state.levels,
+        state.costs,
+    )
     levels[0] = state.contenders[leader].expected
     for plan in range(1, _MARGINS):
         levels[plan] = levels[0] - 0.3 * ledger.size[0].items * 1.6 ** (plan + 1 - _MARGINS)
-    levels[_MARGINS] = wagers.bound(state.odds, ledger, leader, AT_LEAST, progress.lower_goal, 40)
+    goal = state.contenders[leader].lower_goal
+    levels[_MARGINS] = wagers.bound(state.table.odds, ledger, leader, AT_LEAST, goal, 40)
     for plan in range(_PLANS):
         levels[plan] = max(levels[plan], levels[_MARGINS])
         costs[plan] = _cost(state, leader, AT_LEAST, levels[plan])
@@ -177,11 +162,16 @@ def _best_level(state: State, leader: int) -> tuple[float, float]:
 @kernel
 def _review(state: State) -> None:
     """Plan afresh. Reviews come ever more rarely, so that they cost the same for each score."""
-    progress, ledger, n_arms, favourite = state.progress[0], state.ledger, len(state.tallies), 0
-    prediction.refit(state.predictor, ledger)
+    progress, ledger, n_arms, favourite = (
+        state.progress[0],
+        state.table.ledger,
+        len(state.tallies),
+        0,
+    )
+    prediction.refit(state.table.predictor, ledger)
     for arm in range(n_arms):
         own = state.contenders[arm]
-        own.expected, own.variance = prediction.forecast(state.predictor, ledger, arm)
+        own.expected, own.variance = prediction.forecast(state.table.predictor, ledger, arm)
         favourite = arm if own.expected > state.contenders[favourite].expected else favourite
     progress.level, cost = _best_level(state, progress.leader)
     if favourite != progress.leader and cost > 0.0:
@@ -191,11 +181,15 @@ def _review(state: State) -> None:
             progress.leader, progress.level = favourite, level
     progress.unproved, highest = int(progress.is_held), progress.level + progress.slack
     for arm in range(n_arms):
-        tally = state.tallies[arm]
+        tally, own, aim = state.tallies[arm], state.contenders[arm], state.table.aims[arm]
+        # Any arm may come to lead, and would then need the same margin below its own total.
+        lead = state.contenders[progress.leader].expected - own.expected
+        aim.low, aim.high = progress.level - max(0.0, lead), highest
+        aim.claim = AT_LEAST if arm == progress.leader else AT_MOST
         if arm == progress.leader:
-            wagers.open_tally(tally, ledger, AT_LEAST, progress.level, progress.lower_goal)
+            wagers.open_tally(tally, ledger, AT_LEAST, progress.level, own.lower_goal)
         else:
-            wagers.open_tally(tally, ledger, AT_MOST, highest, progress.upper_goal)
+            wagers.open_tally(tally, ledger, AT_MOST, highest, own.upper_goal)
         progress.unproved += wagers.play(tally, ledger, arm) != PROVED
         state.contenders[arm].urgency = _urgency(state, arm)
     for node in range(n_arms - 1, 0, -1):
@@ -207,7 +201,7 @@ def _review(state: State) -> None:
 @inlined
 def _next_arm(state: State) -> int:
     """NONE if the run must wait for the cells in flight, or for a new plan."""
-    ledger, leader, rival = state.ledger, state.progress[0].leader, int(state.tournament[1])
+    ledger, leader, rival = state.table.ledger, state.progress[0].leader, int(state.tournament[1])
     has_rival, drawn = state.contenders[rival].urgency < math.inf, ledger.rows[leader].drawn
     wanted = drawn < ledger.size[0].items and state.tallies[leader].wealth != PROVED
     if wanted and not (has_rival and drawn >= _LEADER_RATIO * ledger.rows[rival].drawn):
@@ -216,24 +210,9 @@ def _next_arm(state: State) -> int:
 
 
 @kernel
-def _draw(state: State, arm: int) -> int:
-    progress, ledger = state.progress[0], state.ledger
-    seed_stream(state.odds.stream, state.key, progress.next_stream)
-    progress.next_stream += 1
-    # Any arm may come to lead, and would then need the same margin below its own total.
-    lead = state.contenders[progress.leader].expected - state.contenders[arm].expected
-    low, high = progress.level - max(0.0, lead), progress.level + progress.slack
-    claim = AT_LEAST if arm == progress.leader else AT_MOST
-    number = wagers.draw(state.odds, state.predictor, ledger, arm, claim, low, high)
-    _requeue(state, arm)
-    return arm * ledger.size[0].items + ledger.cells[number].item
-
-
-@kernel
-def _absorb(state: State, number: int) -> bool:
+def _absorb(state: State, arm: int) -> bool:
     """Returns whether a review is due."""
-    progress, ledger, arm = state.progress[0], state.ledger, state.ledger.cells[number].arm
-    prediction.observe(state.predictor, ledger, number)
+    progress, ledger = state.progress[0], state.table.ledger
     if state.tallies[arm].wealth != PROVED:
         progress.unproved -= wagers.play(state.tallies[arm], ledger, arm) == PROVED
         _requeue(state, arm)
@@ -245,50 +224,39 @@ def _absorb(state: State, number: int) -> bool:
 
 @kernel
 def step(state: State, action: int, number: int, score: float) -> int:
-    """One entry, so that all is compiled once. A cell's code is arm * items + item.
+    """The table's `step`, which here can also DRAW for the most urgent arm, given NONE; or:
 
     - OPEN: plan, with `number` as the first leader to try.
     - HOLD: do not end before the next OPEN.
-    - DRAW: return the code of a new cell of arm `number`, or with NONE of the most urgent arm.
-    - RECALL: add the cell of this code, whose bets are already in the ledger's next place.
-    - ABSORB: take the score of the ledger's cell `number`.
 
-    The ledger must have room for a cell. It returns NONE if it can draw or recall none, and
-    PROVED_NOW when the leader is proved, which is final.
+    It returns PROVED_NOW when the leader is proved, which is final.
     """
-    progress, ledger, needs_review = state.progress[0], state.ledger, True
-    if action == DRAW:
-        arm = _next_arm(state) if number == NONE else number
-        is_spent = arm == NONE or ledger.rows[arm].drawn == ledger.size[0].items
-        return NONE if is_spent else _draw(state, arm)
-    if action == RECALL:
-        arm, item = divmod(number, ledger.size[0].items)
-        if is_drawn(ledger, arm, item):
-            return NONE
-        wagers.enter(state.predictor, ledger, arm, item)
-        _requeue(state, arm)
-        return number
-    if action == ABSORB:
-        add_score(ledger, number, score)
-        if progress.unproved == 0:
-            return NONE
-        needs_review = _absorb(state, number)
-    else:
+    progress, ledger, needs_review = state.progress[0], state.table.ledger, True
+    if action == DRAW and number == NONE:
+        number = _next_arm(state)
+    if action in (OPEN, HOLD):
         progress.leader, progress.is_held, progress.unproved = number, action == HOLD, 1
+    else:
+        cell = NONE if number == NONE else tables.step(state.table, action, number, score)
+        if cell != NONE:
+            _requeue(state, cell // ledger.size[0].items)
+        if action != ABSORB or progress.unproved == 0:
+            return cell
+        needs_review = _absorb(state, ledger.cells[number].arm)
     if needs_review:
         _review(state)
     return PROVED_NOW if progress.unproved == 0 else NONE
 
 
 @kernel
-def standing(state: State, rivals: Flags, means: Floats) -> float:
+def standing(state: State, rivals: Flags) -> float:
     """Mark the arms not ruled out, and return the most by which one may exceed the leader."""
-    progress, ledger, odds = state.progress[0], state.ledger, state.odds
-    prediction.estimate_means(state.predictor, ledger, means)
-    level = wagers.bound(odds, ledger, progress.leader, AT_LEAST, progress.lower_goal, 40)
+    progress, ledger, odds = state.progress[0], state.table.ledger, state.table.odds
+    goal = state.contenders[progress.leader].lower_goal
+    level = wagers.bound(odds, ledger, progress.leader, AT_LEAST, goal, 40)
     highest = enough = level + progress.slack
     for arm in range(len(rivals) if progress.unproved else 0):
-        goal, is_rival = progress.upper_goal, arm != progress.leader
+        goal, is_rival = state.contenders[arm].upper_goal, arm != progress.leader
         rivals[arm] = (
             is_rival and wagers.wealth_at(odds, ledger, arm, AT_MOST, enough, goal) != PROVED
         )

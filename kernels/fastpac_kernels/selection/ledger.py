@@ -38,6 +38,7 @@ class Cell(Record):
     next: int  # of the same arm
     score: float  # NaN while it is in flight
     predicted: float
+    is_stand_in: bool  # for an evaluation that failed
 
 
 class Bet(Record):

@@ -89,7 +89,9 @@ def play(tally: Tally, ledger: Ledger, arm: int) -> float:
     number = row.first if tally.last == NONE else ledger.cells[tally.last].next
     while wealth < tally.goal and number != NONE and not math.isnan(ledger.cells[number].score):
         bet, x = ledger.bets[2 * number + claim], x_of(claim, ledger.cells[number].score, 1.0)
-        wealth *= (bet.floor + bet.gain * x) / (1.0 + bet.slope * (tally.limit - counted))
+        factor = (bet.floor + bet.gain * x) / (1.0 + bet.slope * (tally.limit - counted))
+        # A failure may be an outage, which says nothing of the arm's other cells.
+        wealth *= min(1.0, factor) if ledger.cells[number].is_stand_in else factor
         wealth = wealth if wealth > 1e-200 else 0.0  # subnormal numbers are slow
         counted, tally.last, number = counted + x, number, ledger.cells[number].next
     tally.wealth, tally.counted = PROVED if wealth >= tally.goal else wealth, counted
