@@ -52,7 +52,9 @@ from fastpac.planning.mixing import (
 from fastpac.planning.solution import AverageSolution, GoalSolution, Solution
 from fastpac.planning.solve import evaluate, evaluate_average, solve, solve_average
 from fastpac.selection.estimate import Estimate, estimate_evaluations
+from fastpac.selection.evaluation import Evaluation
 from fastpac.selection.importance import ImportanceBetting
+from fastpac.selection.results.answers import Answer, Bargain, Comparison, Leaderboard, Shortlist
 from fastpac.selection.select import EvaluationError, Selection, select_best
 from fastpac.version import __version__
 
@@ -62,6 +64,7 @@ __all__ = [
     "MBIE",
     "MDP",
     "Agent",
+    "Answer",
     "Arms",
     "AverageE3",
     "AverageSolution",
@@ -69,14 +72,17 @@ __all__ = [
     "BanditPhasedQ",
     "BanditResult",
     "BanditStudy",
+    "Bargain",
     "BernoulliArms",
     "CallableArms",
     "CategoricalArms",
     "Certificate",
     "CertifiedLearner",
+    "Comparison",
     "ConvergenceWarning",
     "Curve",
     "Estimate",
+    "Evaluation",
     "EvaluationError",
     "FastpacError",
     "GaussianArms",
@@ -86,6 +92,7 @@ __all__ = [
     "InputTypeError",
     "InputWarning",
     "KnownGapsElimination",
+    "Leaderboard",
     "Learner",
     "LearningResult",
     "LearningStudy",
@@ -100,6 +107,7 @@ __all__ = [
     "Race",
     "Reading",
     "Selection",
+    "Shortlist",
     "Simulator",
     "Solution",
     "Study",

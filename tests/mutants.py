@@ -85,7 +85,7 @@ MUTANTS = [
         doubled_weights=("* (1 - 1e-9)", "* 2"),
     ),
     *in_file(
-        "fastpac/selection/table_race.py",
+        "fastpac/selection/races/best.py",
         IMPORTANCE,
         "importance-betting",
         halved=("(_UPPER_SHARE * risks)", "(2 * risks)"),

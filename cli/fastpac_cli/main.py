@@ -10,16 +10,19 @@ import click
 from fastpac_cli.bandit import bandit
 from fastpac_cli.bench import bench
 from fastpac_cli.budget import budget
+from fastpac_cli.compare import compare
 from fastpac_cli.flags import flags_of, with_flags
 from fastpac_cli.learn import learn
 from fastpac_cli.output import BAD_INPUT, FAILED, INTERRUPTED, printable, showing_warnings
+from fastpac_cli.rank import rank
 from fastpac_cli.select import select
+from fastpac_cli.show import show
 from fastpac_cli.solve import solve
 from fastpac_cli.sweep import sweep
 
 
 @click.group(
-    commands=[bandit, bench, budget, learn, select, solve, sweep],
+    commands=[bandit, bench, budget, compare, learn, rank, select, show, solve, sweep],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="fastpac")

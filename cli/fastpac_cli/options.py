@@ -81,6 +81,11 @@ def _plot_file(context: click.Context, parameter: click.Parameter, path: str | N
         from fastpac.plot import canvas
 
         canvas.format_of(path)
+    return in_a_folder(context, parameter, path)
+
+
+def in_a_folder(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+    if path is not None:
         folder = os.path.dirname(os.path.expanduser(path)) or "."
         if not os.path.isdir(folder):
             raise click.BadParameter(f"there is no folder {folder}")

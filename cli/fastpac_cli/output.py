@@ -13,7 +13,7 @@ import click
 
 from fastpac_cli.flags import flags_of, with_flags
 
-FAILED, BAD_INPUT, INACCURATE, INTERRUPTED = 1, 2, 3, 130
+FAILED, BAD_INPUT, INACCURATE, REJECTED, INTERRUPTED = 1, 2, 3, 4, 130
 
 _warnings: list[str] = []
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

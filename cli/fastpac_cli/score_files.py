@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 NAMES = ("layout", "candidate_column", "item_column", "score_column", "columns", "values")
 """The options that only make sense with --scores."""
+_GRADES = "--values must give each grade one number, as in C=1,I=0"
 
 
 def score_options(purpose: str) -> options.Decorator:
@@ -60,7 +61,7 @@ def read(
     from fastpac.io.scores.options import ScoreOptions
     from fastpac.io.scores.read import read_score_table
 
-    grades = None if values is None else _grades(values)
+    grades = None if values is None else numbers_by_name(values, _GRADES)
     return read_score_table(
         _source(scores), ScoreOptions(bounds=bounds or (0, 1), values=grades, **settings)
     )
@@ -85,7 +86,7 @@ def _source(specs: tuple[str, ...]) -> Any:
     return files
 
 
-def _grades(text: str) -> dict[str, float]:
+def numbers_by_name(text: str, rule: str) -> dict[str, float]:
     from fastpac.io.cells import to_number
 
     grades = {}
@@ -93,9 +94,7 @@ def _grades(text: str) -> dict[str, float]:
         grade, equals, value = setting.rpartition("=")
         number = to_number(value)
         if not (equals and value.strip()) or number is None or grade.strip() in grades:
-            raise click.UsageError(
-                f"--values must give each grade one number, as in C=1,I=0, but has {setting!r}"
-            )
+            raise click.UsageError(f"{rule}, but has {setting!r}")
         grades[grade.strip()] = number
     return grades
 

@@ -37,7 +37,7 @@ def is_right(model, item):
 result = fp.select_best(models, is_right, items=range(len(test)), epsilon=0.02, seed=0)
 table = len(models) * len(test)
 accuracies = {name: model.score(test, test_labels) for name, model in models.items()}
-print(result)
+print(result.sentence)
 print(
     f"{result.evaluations:,} of {table:,} evaluations: {1 - result.evaluations / table:.0%} saved"
 )

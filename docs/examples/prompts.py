@@ -72,7 +72,7 @@ accuracies = {
 scoring_all = time.perf_counter() - started
 
 table = len(prompts) * len(test_set)
-print(result)
+print(result.sentence)
 print(
     f"{result.evaluations:,} of {table:,} evaluations: {1 - result.evaluations / table:.0%} saved"
 )

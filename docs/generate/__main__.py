@@ -1,6 +1,7 @@
 """Make the manual's figures and tables again: all of them, or the parts named.
 
-python docs/generate [api] [gallery] [guide] [studies] [evaluations] [prompts] [performance]
+python docs/generate [api] [readme] [gallery] [guide] [studies] [evaluations]
+    [prompts] [performance]
 
 `prompts` needs torch and transformers.
 """
@@ -13,15 +14,17 @@ import evaluations
 import gallery
 import guide
 import performance
+import readme
 import studies
 
 PARTS = {
     "api": api.generate,
+    "readme": readme.generate,
     "gallery": gallery.generate,
     "guide": guide.generate,
     "studies": studies.generate,
     "evaluations": evaluations.generate,
-    "prompts": lambda: evaluations.show_example("prompts"),
+    "prompts": lambda: evaluations.show_example("prompts", "running.md"),
     "performance": performance.generate,
 }
 

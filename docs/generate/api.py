@@ -10,8 +10,8 @@ from pages import fill, table
 import fastpac as fp
 
 SECTIONS = {
-    "Selection": "select_best Selection EvaluationError ImportanceBetting "
-    "estimate_evaluations Estimate",
+    "Selection": "Evaluation select_best Selection Answer Shortlist Bargain Comparison Leaderboard "
+    "EvaluationError ImportanceBetting estimate_evaluations Estimate",
     "Arms": "Arms BernoulliArms GaussianArms CategoricalArms TableArms read_scores Reading "
     "CallableArms",
     "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "
@@ -30,6 +30,8 @@ SECTIONS = {
 }
 NOT_BUILT_BY_USERS = ("Race", "Pull", "Agent", "Arms", "Learner")
 METHODS = {
+    "Evaluation": "from_scores best top above cheapest compare leaderboard",
+    "Answer": "to_frame to_csv",
     "BanditAlgorithm": "run start begin choose search",
     "OnlineLearner": "begin act observe policy",
     "Race": "ask tell fail close",

@@ -20,6 +20,12 @@ PROBLEMS = {
 }
 RUNS = {fp.PairedBetting: 400, fp.TrackAndStop: 40, fp.KLLUCB: 40, fp.SuccessiveElimination: 400}
 TABLES = 100
+QUESTIONS: dict[str, Any] = {
+    "`top(5)`": lambda job, seed: job.top(5, 0.02, seed=seed),
+    "`above(0.7)`": lambda job, seed: job.above(0.7, 0.02, seed=seed),
+    "`cheapest`, where better is dearer": lambda job, seed: job.cheapest(0.02, seed=seed),
+    "`leaderboard`, at ε = .05": lambda job, seed: job.leaderboard(0.05, seed=seed),
+}
 WAYS: dict[str, dict[str, Any]] = {
     "The default, `ImportanceBetting`": {},
     "That, in batches of 32": {"batch_size": 32},
@@ -27,7 +33,7 @@ WAYS: dict[str, dict[str, Any]] = {
 }
 
 
-def share_of_a_table(seed: int, **options: Any) -> float:
+def make_table(seed: int) -> Any:
     """60 models of accuracies .3 to .8, on 400 items of varying difficulty."""
     rng = np.random.default_rng(seed)
     difficulty = rng.normal(0, 2, 400)
@@ -35,7 +41,11 @@ def share_of_a_table(seed: int, **options: Any) -> float:
         brentq(lambda x, a=a: expit(x - difficulty).mean() - a, -9, 9)
         for a in np.linspace(0.3, 0.8, 60)
     ]
-    scores = rng.random((60, 400)) < expit(np.array(skills)[:, None] - difficulty)
+    return rng.random((60, 400)) < expit(np.array(skills)[:, None] - difficulty)
+
+
+def share_of_a_table(seed: int, **options: Any) -> float:
+    scores = make_table(seed)
     result = fp.select_best(
         60, lambda *cells: scores[cells], items=400, epsilon=0.02, seed=seed, **options
     )
@@ -65,10 +75,20 @@ def generate() -> None:
     headline = "- On 60 models and 400 test items, `select_best` certifies a winner from"
     fill("../README.md", "selection", f"{headline} {shares[0].mean():.0%} of the scores.")
 
-    show_example("digits")
+    show_example("digits", "selection.md")
+    show_questions()
 
 
-def show_example(name: str) -> None:
+def show_example(name: str, page: str) -> None:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         runpy.run_path(str(DOCS / "examples" / f"{name}.py"))
-    fill("selection.md", name, f"```text\n{printed.getvalue()}```")
+    fill(page, name, f"```text\n{printed.getvalue()}```")
+
+
+def show_questions() -> None:
+    tables, rows = list(map(make_table, range(TABLES // 5))), []
+    for name, question in QUESTIONS.items():
+        jobs = (fp.Evaluation(60, each.item, items=400, costs=range(60)) for each in tables)
+        share = np.mean([question(job, seed).samples for seed, job in enumerate(jobs)]) / (60 * 400)
+        rows.append([name, f"{share:.1%}"])
+    fill("selection.md", "questions", table(["Question", f"Mean of {len(tables)} tables"], rows))

@@ -2,8 +2,8 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import Any
 
-from fastpac.bandits.result import BanditResult
 from fastpac.core.names import counted
 
 NEVER_VARIED = (
@@ -30,8 +30,9 @@ class Caveats:
             self.real += 1
             self._varied = self._varied or self._first_scores.setdefault(arm, score) != score
 
-    def apply(self, result: BanditResult, earlier: list[str], width: float) -> BanditResult:
-        notices = list(earlier)
+    def apply(self, result: Any, earlier: list[str], width: float) -> Any:
+        """To a `BanditResult` or an `Answer`."""
+        notices = list(dict.fromkeys(earlier))
         if not (self.has_items or self._varied) and self.real > len(self._first_scores):
             notices.append(NEVER_VARIED)
         if self.lost:

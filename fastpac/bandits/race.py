@@ -80,11 +80,11 @@ class Race(abc.ABC):
         """At most `count` pulls; none while the race waits for results, or once it is done."""
         return self._ask(min(checks.whole("count", count, least=0), MAX_ASK), of_one_arm=False)
 
-    def _ask(self, count: int, *, of_one_arm: bool) -> list[Pull]:
+    def _ask(self, count: int, *, of_one_arm: bool, arm: int | None = None) -> list[Pull]:
         pulls = list[Pull]()
         with self._lock:
             while len(pulls) < count and not (self.done or self._interrupted):
-                if (pull := self._take(pulls[0].arm if pulls and of_one_arm else None)) is None:
+                if (pull := self._take(pulls[0].arm if pulls and of_one_arm else arm)) is None:
                     break
                 pulls.append(self._waiting.setdefault(pull.id, pull))
             if not self.done:
@@ -164,11 +164,14 @@ class Race(abc.ABC):
                 return
             open_pull = self._find(pull)
             score = checked_score(score, lambda: self._describe(open_pull), self._entry.bounds)
-            if self._journal is not None:  # the score is safe before anything depends on it
-                self._journal.commit((open_pull.arm, open_pull.place, score, failed))
+            self._save(open_pull, score, failed=failed)  # before anything depends on it
             self._withdraw(open_pull)
             self._count(open_pull, score, failed=failed)
             self._close_if_over()
+
+    def _save(self, pull: Pull, score: float, *, failed: bool) -> None:
+        if self._journal is not None:
+            self._journal.commit((pull.arm, pull.place, score, failed))
 
     def _close_if_over(self) -> None:
         if self._journal is not None and self.done:

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastpac.bandits.entry import Entry
 from fastpac.core.records import plain
+from fastpac.io.journal.changes import SAMPLE
 
 
 def terms_of(
@@ -16,7 +17,7 @@ def terms_of(
 ) -> dict[str, Any]:
     scope, digest = "population", None
     if items is not None:
-        scope = "population, through items" if entry.population else "items"
+        scope = SAMPLE if entry.population else "items"
         digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
     options = {
         name: plain(value)
@@ -30,6 +31,6 @@ def terms_of(
         "algorithm": [type(algorithm).__name__, options],
         "epsilon": algorithm.epsilon,
         "delta": algorithm.delta,
-        "bounds": list(entry.bounds),
+        "bounds": [*entry.bounds, *[entry.sigma] * (entry.sigma is not None)],
         "minimize": entry.minimize,
     }

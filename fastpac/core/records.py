@@ -14,6 +14,7 @@ def explain(stop_reason: str) -> str:
     """Why a run is not certified."""
     return {
         "running": "it is still running",
+        "unfinished": "it is running, or was stopped",
         "budget": "the budget ran out",
         "time_limit": "the time limit of episodes keeps cutting exploration short",
         "dead_end": "an episode does not end; cut it short and observe truncated=True",

@@ -4,8 +4,8 @@ import collections
 import itertools
 import json
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from fastpac.core import checks
 from fastpac.core.digests import stable_digest
 from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.names import listing
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Roster:
     kind: str
     names: Sequence[Any]
     objects: Sequence[Any]
+    positions: Sequence[int] | None = None
+    """If given, a store that lasts no longer than these objects knows them by these."""
 
     @classmethod
     def of(cls, kind: str, given: Any, most: int) -> "Roster":
@@ -47,8 +50,47 @@ class Roster:
     def __len__(self) -> int:
         return len(self.names)
 
+    def by_position(self) -> "Roster":
+        return replace(self, positions=range(len(self)))
+
+    def among(self, places: list[int]) -> "Roster":
+        def picked(values: Sequence[Any]) -> tuple[Any, ...]:
+            return tuple(values[place] for place in places)
+
+        names = picked(self.names)
+        objects = names if self.objects is self.names else picked(self.objects)
+        return Roster(self.kind, names, objects, self.positions and picked(self.positions))
+
+    def place_of(self, name: Any) -> int:
+        places = [k for k, own in enumerate(self.names) if own is name]
+        places = places or [k for k, own in enumerate(self.names) if np.array_equal(own, name)]
+        if len(places) != 1:
+            raise InputError(
+                f"{checks.brief(name)} is {'more than one' if places else 'not one'} of the "
+                f"{self.kind}, which are {listing(self.names)}"
+            )
+        return places[0]
+
+    def aligned(self, option: str, given: Any) -> list[Any]:
+        """A value for each, from a list in their order or a mapping from their names."""
+        if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+            raise InputTypeError(f"{option} must be a list or a mapping, not {checks.brief(given)}")
+        if isinstance(given, Mapping):
+            if missing := [n for n in self.names if not isinstance(n, Hashable) or n not in given]:
+                raise InputError(f"{option} has nothing for {listing(missing)}")
+            return [given[name] for name in self.names]
+        values = list(itertools.islice(given, len(self) + 1))
+        if len(values) != len(self):
+            raise InputError(
+                f"{option} must have one value for each of the {len(self):,} {self.kind}, "
+                f"but has {'more' if len(values) > len(self) else len(values)}"
+            )
+        return values
+
     def keys(self, *, repeats: bool) -> list[str]:
         """Each name as JSON, in which 1, "1" and true differ. A repeat is numbered, if allowed."""
+        if self.positions is not None:
+            return list(map(str, self.positions))
         keys, seen = [], collections.Counter[str]()
         for name in self.names:
             try:
@@ -66,7 +108,7 @@ class Roster:
 
     def digests(self) -> Iterator[tuple[int, str]]:
         """The place and digest of each object that has a name of its own, and a stable digest."""
-        if self.objects is not self.names:
+        if self.objects is not self.names and self.positions is None:
             for place, value in enumerate(self.objects):
                 if (digest := stable_digest(value)) is not None:
                     yield place, digest

@@ -9,9 +9,17 @@ import threading
 import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor, Future
+from dataclasses import dataclass
 from typing import Any
 
-from fastpac.core.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.bandits.race import MAX_ASK
+from fastpac.bandits.scale import unit_score
+from fastpac.core import checks
+from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.workers import MAX_WORKERS, count_workers
 from fastpac_kernels.core.threads import on_a_thread
 
 Submit = Callable[..., "Future[Any] | Finished"]
@@ -44,6 +52,46 @@ class CommandScorer(abc.ABC):
 
     @abc.abstractmethod
     def __call__(self, candidate: str, item: Any = "") -> Any: ...
+
+
+@dataclass(frozen=True)
+class Calling:
+    """How `evaluate` is called."""
+
+    submit: Submit
+    workers: int = 1
+    batch_size: int | None = None
+    retries: int = 0
+    failure_score: float | None = None
+    costs: NDArray[np.float64] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        evaluate: Any,
+        bounds: tuple[float, float],
+        workers: Any,
+        executor: Any,
+        batch_size: Any,
+        retries: Any,
+        failure_score: Any,
+    ) -> "Calling":
+        if not callable(evaluate):
+            raise InputTypeError(f"evaluate must be a function, not {checks.brief(evaluate)}")
+        checks.executor(executor)
+        default = 1 if executor is None else max(8, count_workers(None))
+        workers = checks.whole("workers", default if workers is None else workers, most=MAX_WORKERS)
+        if failure_score is not None:
+            unit_score(checks.number("failure_score", failure_score), lambda: "a failure", bounds)
+        submit, retries = (
+            submitter(evaluate, executor, workers),
+            checks.whole("retries", retries, least=0),
+        )
+        return cls(submit, workers, checked_batch_size(batch_size), retries, failure_score)
+
+
+def checked_batch_size(size: Any) -> int | None:
+    return None if size is None else checks.whole("batch_size", size, most=MAX_ASK)
 
 
 def submitter(evaluate: Callable[..., Any], executor: Executor | None, workers: int) -> Submit:

@@ -14,10 +14,11 @@ from fastpac.bandits.terms import terms_of
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.io.journal.journal import opening
-from fastpac.selection.table_race import TableRace
+from fastpac.selection.races.best import BestRace
 
 _NEEDS_A_TEST_SET = (
-    "ImportanceBetting is for a fixed test set: it needs items, and no population=True"
+    "ImportanceBetting is for a fixed test set of bounded scores: "
+    "it needs items, and no population=True or sigma="
 )
 
 
@@ -61,14 +62,14 @@ class ImportanceBetting(BanditAlgorithm):
             if book is not None:
                 with book.entering(entry.candidates, entry.items) as keys:
                     resolved = book.enter(terms_of(self, entry, *keys), resolved, seed)
-            return TableRace(entry, self.epsilon, self.delta, resolved, budget, book)
+            return BestRace(entry, self.epsilon, self.delta, resolved, budget, book)
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
         raise InputError(_NEEDS_A_TEST_SET)
 
 
 def check_importance(algorithm: ImportanceBetting, entry: Entry) -> None:
-    if not entry.is_test_set:
+    if not entry.is_test_set or entry.sigma is not None:
         raise InputError(_NEEDS_A_TEST_SET)
     checks.whole("the number of arms", len(entry.candidates), most=MAX_ADAPTIVE_ARMS)
     entry.scale(shares_items=True).unit_epsilon(algorithm.epsilon)

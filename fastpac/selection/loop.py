@@ -21,9 +21,9 @@ from fastpac.bandits.scale import real_number
 from fastpac.core import checks
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
-from fastpac.selection.calls import Finished, Submit, awaiting, is_asyncios
-from fastpac.selection.result import EvaluationError, Selection
-from fastpac.selection.scored import ScoredRace
+from fastpac.selection.calls import Calling, Finished, awaiting, is_asyncios
+from fastpac.selection.races.scored import ScoredRace
+from fastpac.selection.results.selection import EvaluationError
 
 FIRST_WAIT, WAIT_GROWTH, LONGEST_WAIT = 0.3, 3, 60.0
 
@@ -35,17 +35,6 @@ _MOST_COUNTED = 10**6
 
 
 Batch = list[Pull]
-
-
-@dataclasses.dataclass(frozen=True)
-class Calling:
-    """How `evaluate` is called."""
-
-    submit: Submit
-    workers: int = 1
-    batch_size: int | None = None
-    retries: int = 0
-    failure_score: float | None = None
 
 
 class Loop:
@@ -67,9 +56,9 @@ class Loop:
         self._failures_settled = 0
         self._error: Exception | None = None
         self._interruptible, self._interrupted_at = False, math.inf
-        self.evaluations = 0
+        self.evaluations, self._spent = 0, 0.0
 
-    def run(self, report: Callable[[Race], None]) -> Selection:
+    def run(self, report: Callable[[Race], None]) -> Any:
         """After the end or an error, evaluations under way are awaited: they have been paid for."""
         with self._guarding_the_books():
             try:
@@ -77,13 +66,13 @@ class Loop:
                     report(self._race)
             except KeyboardInterrupt:
                 self._salvage()
-                return self._selection("interrupted")
+                return self._answer("interrupted")
             except Exception as error:
                 self._error = self._error or error
             if self._error is None:
-                return self._selection("running")
+                return self._answer("running")
             with contextlib.suppress(AttributeError):
-                self._error.result = self._selection("failed")  # type: ignore[attr-defined]
+                self._error.result = self._answer("failed")  # type: ignore[attr-defined]
             raise self._error
 
     def _step(self) -> bool:
@@ -218,6 +207,8 @@ class Loop:
             try:
                 self._race.tell(pull, score)
                 self.evaluations += 1
+                if self._calling.costs is not None:
+                    self._spent += float(self._calling.costs[pull.arm])
             except FastpacError as error:
                 self._give_up([pull], error)
         if missing:
@@ -279,20 +270,18 @@ class Loop:
         while self._due and (self._error is not None or self._race.done):
             self._give_up(self._due.pop(), None)
 
-    def _selection(self, if_running: str) -> Selection:
-        result = self._race.result
-        fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-        fields["epsilon"] = result.proved_epsilon
-        fields["stop_reason"] = (
-            if_running if result.stop_reason == "running" else result.stop_reason
-        )
-        if result.stop_reason == "all_failed" and self._last_failure:
-            fields["notices"] += (f"the last failure was {self._last_failure}",)
-        return Selection(
-            **fields,
+    def _answer(self, if_running: str) -> Any:
+        result = self._race.answer()
+        notices, reason = result.notices, result.stop_reason
+        if reason == "all_failed" and self._last_failure:
+            notices += (f"the last failure was {self._last_failure}",)
+        return dataclasses.replace(
+            result,
+            stop_reason=if_running if reason == "running" else reason,
             evaluations=self.evaluations,
             failures=self._attempts.total(),
-            rule=self._race.rule,
+            spent=None if self._calling.costs is None else self._spent,
+            notices=notices,
         )
 
 

@@ -1,9 +1,11 @@
-"""Which rule runs a selection, and the start of its race."""
+"""Which rule answers a question, and the start of its race."""
 
-import os
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from fastpac.bandits.adaptive import MAX_ADAPTIVE_ARMS
 from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm, prepare_race
 from fastpac.bandits.entry import Entry
 from fastpac.bandits.paired_betting import PairedBetting
@@ -11,11 +13,20 @@ from fastpac.bandits.terms import terms_of
 from fastpac.core import checks, registry, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.names import key
-from fastpac.io.journal.journal import Journal, opening
+from fastpac.io.journal.journal import Journal, Store, opening
 from fastpac.selection import importance
 from fastpac.selection.importance import ImportanceBetting
-from fastpac.selection.scored import ScoredAlgorithmRace, ScoredRace
-from fastpac.selection.table_race import TableRace
+from fastpac.selection.questions.compare import Compare
+from fastpac.selection.questions.question import Question
+from fastpac.selection.races.best import BestRace
+from fastpac.selection.races.by_importance import ImportanceRace
+from fastpac.selection.races.grouped import GroupedRace
+from fastpac.selection.races.in_order import OrderedRace
+from fastpac.selection.races.scored import ScoredAlgorithmRace, ScoredRace
+
+Asked = BanditAlgorithm | Question
+Starter = Callable[[int, int | None, Journal | None], ScoredRace]
+"""Takes the seed, the budget and the journal."""
 
 
 def pairing_is_better(n_candidates: int, n_items: int) -> bool:
@@ -27,7 +38,7 @@ def pairing_is_better(n_candidates: int, n_items: int) -> bool:
 
 def find(name: str) -> Any:
     """`ImportanceBetting` is not in the registry, since it cannot run on simulated arms."""
-    is_importance = key(name) == key(TableRace.rule)
+    is_importance = key(name) == key(BestRace.rule)
     return ImportanceBetting if is_importance else registry.find_algorithm(name, registry.BANDIT)
 
 
@@ -44,43 +55,60 @@ def with_settings(algorithm: Any, **given: float | None) -> BanditAlgorithm:
     return make_algorithm("algorithm", algorithm or PairedBetting, **defaults | settings)
 
 
+def starter(asked: Asked, entry: Entry, budget: int | None) -> Starter:
+    """It checks all that it can now, so that a refusal leaves a journal alone."""
+    if entry.members is not None:
+        largest = max(map(len, entry.members))
+        if budget is not None and budget < largest:
+            raise InputError(f"max_samples must allow for the largest group, of {largest:,} items")
+        inner = starter(asked, entry.of_groups(), budget and budget // largest)
+        return lambda seed, budget, book: GroupedRace(
+            entry, inner(seed, budget and budget // largest, book), book
+        )
+    if isinstance(asked, Question):
+        checks.whole("the number of candidates", len(entry.candidates), most=MAX_ADAPTIVE_ARMS)
+        entry.scale(shares_items=True).unit_epsilon(asked.epsilon)
+        can_predict = entry.is_test_set and entry.sigma is None and not isinstance(asked, Compare)
+        return partial(ImportanceRace if can_predict else OrderedRace, asked, entry)
+    if isinstance(asked, ImportanceBetting):
+        importance.check_importance(asked, entry)
+        return partial(BestRace, entry, asked.epsilon, asked.delta)
+    prepared, name = prepare_race(asked, entry, 0, budget), registry.name_of(type(asked))
+    return lambda seed, _, book: ScoredAlgorithmRace(
+        name, replace(prepared, seed=seed), entry, book
+    )
+
+
 def start(
-    algorithm: BanditAlgorithm,
+    asked: Asked,
     entry: Entry,
     *,
     is_default: bool,
     seed: seeds.Seed,
     max_samples: int | None,
-    journal: str | os.PathLike[str] | None = None,
+    journal: Store | None = None,
     command: str | None = None,
 ) -> ScoredRace:
-    """If the `algorithm` is only the default, a test set may get the other rule.
+    """If `PairedBetting` is only the default, a test set may get the other rule.
 
     The journal records the `command` that makes the scores, if one does.
     """
-    resolved, budget, prepared = seeds.resolve(seed), checks.budget(max_samples), None
-    if isinstance(algorithm, ImportanceBetting):
-        importance.check_importance(algorithm, entry)
-    else:
-        prepared = prepare_race(algorithm, entry, resolved, budget)
-    may_change = is_default and entry.is_test_set and algorithm.delta >= 1e-200
-    other = ImportanceBetting(epsilon=algorithm.epsilon, delta=algorithm.delta)
-    pairs = pairing_is_better(len(entry.candidates), len(entry.items or ()))
+    resolved, budget = seeds.resolve(seed), checks.budget(max_samples)
+    begin = starter(asked, entry, budget)
+    may_change = is_default and entry.is_test_set and asked.delta >= 1e-200
+    other = ImportanceBetting(epsilon=asked.epsilon, delta=asked.delta)
+    n_items = len(entry.members or entry.items or ())
+    pairs = pairing_is_better(len(entry.candidates), n_items)
     with opening(journal, command) as book:
         if book is None:
-            algorithm = other if may_change and not pairs else algorithm
+            asked = other if may_change and not pairs else asked
         else:
-            with book.entering(entry.candidates, entry.items) as keys:
+            with book.entering(entry.candidates, entry.items, entry.members) as keys:
                 if may_change:
-                    paired, single = (terms_of(each, entry, *keys) for each in (algorithm, other))
-                    pairs = _pairs_on(book, paired, single, len(entry.items or ()), pairs)
-                    algorithm = algorithm if pairs else other
-                resolved = book.enter(terms_of(algorithm, entry, *keys), resolved, seed)
-        if prepared is None or algorithm is other:
-            return TableRace(entry, algorithm.epsilon, algorithm.delta, resolved, budget, book)
-        race = ScoredAlgorithmRace(replace(prepared, seed=resolved), entry, book)
-        race.rule = registry.name_of(type(algorithm))
-        return race
+                    paired, single = (terms_of(each, entry, *keys) for each in (asked, other))
+                    asked = asked if _pairs_on(book, paired, single, n_items, pairs) else other
+                resolved = book.enter(terms_of(asked, entry, *keys), resolved, seed)
+        return (starter(other, entry, budget) if asked is other else begin)(resolved, budget, book)
 
 
 def _pairs_on(

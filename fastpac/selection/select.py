@@ -1,25 +1,21 @@
 """The whole job: evaluate candidates until one is proved near the best."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from fastpac.bandits.algorithm import BanditAlgorithm, shares_items
-from fastpac.bandits.caveats import NEVER_VARIED
-from fastpac.bandits.entry import Entry
-from fastpac.bandits.race import MAX_ASK, Race
-from fastpac.bandits.scale import unit_score
-from fastpac.core import checks, seeds
-from fastpac.core.errors import InputError, InputTypeError, notify
-from fastpac.core.progress import Progress
-from fastpac.core.workers import MAX_WORKERS, count_workers
-from fastpac.selection import rules
-from fastpac.selection.calls import CommandScorer, submitter
-from fastpac.selection.loop import Calling, Loop
-from fastpac.selection.result import EvaluationError, Selection
+from fastpac.bandits.algorithm import BanditAlgorithm
+from fastpac.bandits.race import Race
+from fastpac.core import seeds
+from fastpac.selection.evaluation import Evaluation
+from fastpac.selection.results.selection import EvaluationError, Selection
 
 __all__ = ["EvaluationError", "Selection", "select_best"]
+
+
+class _OneQuestion(Evaluation):
+    _remembers = False
 
 
 def select_best(
@@ -30,8 +26,11 @@ def select_best(
     delta: float | None = None,
     items: Any = None,
     population: bool = False,
+    groups: Sequence[Any] | Mapping[Any, Any] | None = None,
     bounds: tuple[float, float] = (0, 1),
+    sigma: float | None = None,
     minimize: bool = False,
+    costs: Sequence[float] | Mapping[Any, float] | None = None,
     algorithm: BanditAlgorithm | Callable[..., BanditAlgorithm] | None = None,
     max_samples: int | None = None,
     seed: seeds.Seed = None,
@@ -49,29 +48,7 @@ def select_best(
     `evaluate(candidate, item)`, or `evaluate(candidate)` without `items`, returns a score within
     `bounds`. Ctrl-C or a spent `max_samples` returns the leader with the epsilon proved so far.
 
-    Parameters
-    ----------
-    candidates, items
-        Lists, or `{name: object}` mappings. With `items`, the guarantee is about the mean on those
-        very items or, with `population=True`, on the population that they were drawn from.
-    algorithm
-        A class or factory of `epsilon=` and `delta=`, or an algorithm that has its own. By default
-        it is `PairedBetting` or, on a test set with many candidates, `ImportanceBetting`.
-    journal
-        A file that keeps every score. The same call then resumes where the last one stopped.
-    workers, executor
-        How many evaluations run at once, and on what. By default that is one or, on an executor,
-        eight or this machine's number of cores if that is more. An `async` evaluate runs on
-        an event loop, with no thread for each call.
-    batch_size
-        With it, `evaluate(candidate, items)` gets a list of so many items, and returns a score for
-        each. A batch that keeps failing is split, so that one bad item does not lose the rest.
-    retries, failure_score
-        An exception, None or NaN is tried again so many times, after ever longer waits. Then it
-        scores `failure_score` or, without one, raises `EvaluationError`. Any error that ends a
-        run has the standing as its `result`.
-    progress
-        Whether to count scores on a terminal; or a function to call with the race as it goes.
+    This is `Evaluation(...).best(...)`; see those for the options.
 
     Examples
     --------
@@ -79,34 +56,22 @@ def select_best(
     >>> result.best, result.certified, result.scope
     (2, True, 'items')
     """
-    if not callable(evaluate):
-        raise InputTypeError(f"evaluate must be a function, not {checks.brief(evaluate)}")
-    checks.executor(executor)
-    default = 1 if executor is None else max(8, count_workers(None))
-    workers = checks.whole("workers", default if workers is None else workers, most=MAX_WORKERS)
-    retries, bounds = checks.whole("retries", retries, least=0), checks.interval("bounds", bounds)
-    if failure_score is not None:
-        unit_score(checks.number("failure_score", failure_score), lambda: "a failure", bounds)
-    command = evaluate.command if isinstance(evaluate, CommandScorer) else None
-    rule = rules.with_settings(algorithm, epsilon=epsilon, delta=delta)
-    if batch_size is not None:
-        batch_size = checks.whole("batch_size", batch_size, most=MAX_ASK)
-        if items is None or not shares_items(rule):
-            raise InputError("batch_size needs items, and the default algorithm or PairedBetting")
-    submit = submitter(evaluate, executor, workers)
-    race = rules.start(
-        rule,
-        Entry.of(candidates, items, population, bounds, minimize),
-        is_default=algorithm is None,
-        seed=seed,
-        max_samples=max_samples,
+    job = _OneQuestion(
+        candidates,
+        evaluate,
+        items=items,
+        population=population,
+        groups=groups,
+        bounds=bounds,
+        sigma=sigma,
+        minimize=minimize,
+        costs=costs,
         journal=journal,
-        command=command,
+        workers=workers,
+        executor=executor,
+        batch_size=batch_size,
+        retries=retries,
+        failure_score=failure_score,
+        progress=progress,
     )
-    with race, Progress("scores", None, enabled=progress is True) as bar:
-        race.check_failure_score(failure_score)
-        loop = Loop(race, Calling(submit, workers, batch_size, retries, failure_score))
-        result = loop.run(progress if callable(progress) else lambda _: bar.reach(loop.evaluations))
-    if NEVER_VARIED in result.notices:
-        notify(NEVER_VARIED)
-    return result
+    return job.best(epsilon, delta=delta, algorithm=algorithm, max_samples=max_samples, seed=seed)

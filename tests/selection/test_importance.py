@@ -13,7 +13,6 @@ from scipy.special import expit
 from scipy.stats import binom, chisquare
 
 import fastpac as fp
-from fastpac_kernels.core.streams import seed_stream
 from fastpac_kernels.selection import best, ledger, wagers
 from fastpac_kernels.selection import table as tables
 
@@ -43,13 +42,12 @@ def test_a_draw_has_the_chance_that_its_bet_assumes_and_the_bet_is_fair(claim, c
     table = (table + np.random.default_rng(0).random(table.shape)) / 2 if continuous else table
     state, cells = played(table, 70)
     arm = 3
+    np.asarray(state.aims)[arm] = 12.0, 30.0, claim, 0.7
     left = sorted({*range(40)} - {item for each, item in cells if each == arm})
     arrays = [np.asarray(each) for each in (*state.ledger, state.predictor.undrawn)]
     before, counts, bets = [each.copy() for each in arrays], collections.Counter(), {}
-    for stream in range(6000):
-        seed_stream(state.odds.stream, state.key, stream)
-        number = wagers.draw(state.odds, state.predictor, state.ledger, arm, claim, 12.0, 30.0)
-        item = int(state.ledger.cells[number].item)
+    for _ in range(6000):
+        item, number = tables.step(state, tables.DRAW, arm, 0.0) % 40, 70
         counts[item] += 1
         placed = np.asarray(state.ledger.bets)[2 * number : 2 * number + 2].tolist()
         assert bets.setdefault(item, placed) == placed

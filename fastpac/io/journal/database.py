@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pathlib
 import sqlite3
 from collections.abc import Iterator
 
@@ -29,6 +30,7 @@ _MIGRATIONS = [
         sheet TEXT NOT NULL, race INTEGER NOT NULL, candidate TEXT NOT NULL, item TEXT NOT NULL,
         seen INTEGER, bets BLOB
     );
+    CREATE TABLE item_lists (digest TEXT PRIMARY KEY, items TEXT NOT NULL, groups TEXT NOT NULL);
     """,
 ]
 """Each leads from the format of its position to the next."""
@@ -68,7 +70,7 @@ class Database:
             raise InputError(f"{self.path} is a database, but not a fastpac journal")
         if version > FORMAT_VERSION:
             raise InputError(f"{self.path} has format {version}, which needs a newer fastpac")
-        if os.path.getsize(self.path) % self._value("PRAGMA page_size"):
+        if self.path and os.path.getsize(self.path) % self._value("PRAGMA page_size"):
             raise self.damaged("it has been cut short")
         if str(self._value("PRAGMA quick_check(1)")) != "ok":
             raise self.damaged("it fails SQLite's check")
@@ -108,3 +110,28 @@ class Database:
     def __del__(self) -> None:
         if hasattr(self, "_locks"):
             self.close()
+
+
+class Memory(Database):
+    """A journal with no file, which outlasts its races. It may start as a copy of a file."""
+
+    def __init__(self, original: str | os.PathLike[str] | None = None) -> None:
+        self.path = "" if original is None else os.path.abspath(os.path.expanduser(original))
+        self.connection = sqlite3.connect(":memory:", check_same_thread=False)
+        with self.reporting():
+            if self.path:
+                self._copy(pathlib.Path(self.path).resolve(strict=True))
+            self._bring_up_to_date()
+
+    def _copy(self, path: pathlib.Path) -> None:
+        # With no write-ahead log there is no writer, and a reader would leave such a log behind.
+        mode = "mode=ro" if os.path.exists(f"{path}-wal") else "immutable=1"
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as file:
+            file.execute("SELECT count(*) FROM sqlite_master")  # `backup` would wait for ever
+            file.backup(self.connection)
+
+    def close(self) -> None:
+        pass
+
+    def __del__(self) -> None:
+        self.connection.close()

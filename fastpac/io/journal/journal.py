@@ -4,25 +4,25 @@ import collections
 import contextlib
 import hashlib
 import json
+import math
 import numbers
 import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fastpac.core import checks
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
 from fastpac.core.roster import Roster
-from fastpac.io.journal.database import Database
+from fastpac.io.journal import changes
+from fastpac.io.journal.changes import Terms
+from fastpac.io.journal.database import Database, Memory
 
 PUT_BACK, HANDED_OUT, LOST = -1, -2, -3
 """Events of a pull, besides being issued (to an arm, from 0) and scored (None)."""
 
-Terms = dict[str, Any]
-
-# On a fixed test set these pose a new question of the same table of scores.
-_MAY_CHANGE = {"candidates", "items", "epsilon", "delta", "algorithm", "bounds"}
-_TERMS = _MAY_CHANGE | {"scope", "minimize"}
+Store = str | os.PathLike[str] | Memory
+Score = tuple[int, int, float, bool]
+"""Its arm, its place, its value, and whether that stands in for a failure."""
 
 
 class PastRace(NamedTuple):
@@ -45,7 +45,7 @@ class Draw(NamedTuple):
 
 
 @contextlib.contextmanager
-def opening(path: str | os.PathLike[str] | None, command: str | None) -> Iterator["Journal | None"]:
+def opening(path: Store | None, command: str | None) -> Iterator["Journal | None"]:
     """It is closed only on an error: otherwise a race has taken it over."""
     journal = None if path is None else Journal(path, command)
     try:
@@ -57,26 +57,46 @@ def opening(path: str | os.PathLike[str] | None, command: str | None) -> Iterato
 
 
 class Journal:
-    """After `enter`, it speaks of one race, by the numbers of its arms and places."""
+    """After `enter`, it speaks of one race, by the numbers of its arms and places.
 
-    def __init__(self, path: str | os.PathLike[str], command: str | None) -> None:
-        self._file = Database(path)
+    If the items come in groups, the race's places are groups, and only their cells are stored.
+    """
+
+    def __init__(self, path: Store, command: str | None) -> None:
+        self._file = path if isinstance(path, Memory) else Database(path)
         self._db, self._command = self._file.connection, command and repr(command)
         self._events: list[tuple[int, int, int | None]] = []
         self._draws: list[tuple[Any, ...]] = []
-        self._sheet = ""
+        self._scores: list[tuple[Any, ...]] = []
+        self._command_id: int | None = None
+        self._sheet, self._is_reopened = "", False
         self.race = 0
         self.notices: list[str] = []
 
     @contextlib.contextmanager
     def entering(
-        self, candidates: Roster, items: Roster | None
+        self, candidates: Roster, items: Roster | None, members: list[list[int]] | None = None
     ) -> Iterator[tuple[list[str], list[str] | None]]:
         """Gives their keys. Call `enter` inside it; if that refuses, the file stays as it was."""
         with self._file.reporting(), self._db:
             self._candidates = self._versions(candidates, repeats=False)
-            self._items = None if items is None else self._versions(items, repeats=True)
+            self._set_items(items and self._versions(items, repeats=True), members)
             yield self._candidates, self._items
+
+    def _set_items(self, cells: Any, members: list[list[int]] | None) -> None:
+        self.cells: list[str] | None = cells
+        self._items, self.members = self.cells, members
+        if members is not None:
+            self._items = [_digest([cells[place] for place in group]) for group in members]
+
+    def reopen(self, race: PastRace) -> bool:
+        """Speak of a race as it was, if its items are on record. This is for a copy in memory."""
+        self.race, self._candidates, self._is_reopened = race.number, race.terms["candidates"], True
+        query = "SELECT items, groups FROM item_lists WHERE digest = ?"
+        with self._file.reporting():
+            found = self._db.execute(query, [race.terms["items"]]).fetchone()
+        self._set_items(*map(json.loads, found or ("null", "null")))
+        return found is not None or race.terms["items"] is None
 
     def enter(self, terms: Terms, seed: int, given_seed: object) -> int:
         """Resume the race on these terms, or start one. Returns its seed."""
@@ -84,13 +104,16 @@ class Journal:
         self._command_id = self._register_command()
         self._forget_mended_failures(terms["scope"])
         self._failure = self._db.execute("SELECT score FROM scores WHERE failed").fetchone()
-        races = self.races()
-        for race in races:
-            if race.terms == terms:
-                if is_given and seed != race.seed:
-                    raise self._refusal("seed", race.seed, seed)
+        races, is_kept = self.races(), bool(self._file.path)
+        if self.cells is not None and is_kept:
+            lists = terms["items"], json.dumps(self.cells), json.dumps(self.members)
+            self._db.execute("INSERT OR IGNORE INTO item_lists VALUES (?, ?, ?)", lists)
+        for race in reversed(races):
+            if race.terms == terms and (seed == race.seed or not is_given):
                 self.race = race.number
                 return race.seed
+            if race.terms == terms and is_kept:
+                raise self._refusal(changes.described("seed", race.seed, seed))
         if races:
             self._check_change(races[-1].terms, terms)
         (self.race,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
@@ -146,7 +169,7 @@ class Journal:
                 PastRace(number, json.loads(text), int(seed), answer)
                 for number, text, seed, answer in self._db.execute(query, [retired_too])
             ]
-            if any(race.terms.keys() != _TERMS for race in races):
+            if any(race.terms.keys() != changes.TERMS for race in races):
                 raise ValueError
         except (ValueError, TypeError, AttributeError):
             raise self.damaged("the terms of a race cannot be read") from None
@@ -156,52 +179,54 @@ class Journal:
         return self._db.execute("SELECT count(*) FROM scores").fetchone()[0]
 
     def _check_change(self, earlier: Terms, terms: Terms) -> None:
-        on_a_test_set = earlier["scope"] == terms["scope"] == "items"
-        edited = _edited(earlier["candidates"], terms["candidates"])
-        for name, value in terms.items():
-            # Without items, each race draws scores of its own.
-            afresh = name == "candidates" and edited and self._items is None
-            if earlier[name] != value and not (afresh or (on_a_test_set and name in _MAY_CHANGE)):
-                raise self._refusal(name, earlier[name], value)
-        if edited:
+        if objection := changes.objection(earlier, terms, is_kept=bool(self._file.path)):
+            raise self._refusal(objection)
+        if edited := changes.edited(earlier["candidates"], terms["candidates"]):
             self.notices.append(
                 f"the value of {', '.join(edited[:5])} has changed since the last race, so "
                 + (
                     "the scores of the old one are not used"
-                    if on_a_test_set
+                    if self.cells
                     else "all are scored afresh"
                 )
             )
 
-    def _refusal(self, name: str, was: Any, now: Any) -> InputError:
-        change = f"{name} was {checks.brief(was)} and is now {checks.brief(now)}"
-        if name == "items":
-            change = "the items have changed"
-        elif name == "candidates" and (edited := _edited(was, now)):
-            change = f"the value of {', '.join(edited[:5])} has changed"
-        elif name == "candidates":
-            odd = ", ".join(sorted({*was} ^ {*now})[:5])
-            change = f"the candidates differ in {odd or 'their order'}"
-        return InputError(
-            f"{self._file.path}: {change}, which would void the guarantee; use a new journal"
-        )
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(f"{self._file.path}: {reason}" if self._file.path else reason)
 
     def damaged(self, sign: str) -> InputError:
         return self._file.damaged(sign)
 
     def check_failure_score(self, score: float | None) -> None:
         if self._failure is not None and self._failure[0] != score:
-            raise self._refusal("failure_score", self._failure[0], score)
+            raise self._refusal(changes.described("failure_score", self._failure[0], score))
 
-    def _item_key(self, place: int | str) -> str:
-        if self._items is not None:
-            return self._items[int(place)]
+    def _cell_key(self, place: int | str) -> str:
+        if self.cells is not None:
+            return self.cells[int(place)]
         return f"#{place}" if self.race == 0 else f"#{self.race}#{place}"
 
-    def scores(self) -> Iterator[tuple[int, int, float, bool]]:
-        """The arm, place and score of each one that this race can use, and whether it failed."""
+    def all_scores(self) -> list[tuple[str, str, float, int]]:
+        with self._file.reporting():
+            return self._db.execute("SELECT candidate, item, score, failed FROM scores").fetchall()
+
+    def scores(self) -> Iterator[Score]:
+        """Those that this race can use. A group has one once all its cells do."""
+        if self.members is None:
+            yield from self.cell_scores()
+            return
+        group_of = {place: k for k, group in enumerate(self.members) for place in group}
+        parts = collections.defaultdict(list)
+        for arm, place, score, failed in self.cell_scores():
+            parts[arm, group_of[place]].append((score, failed))
+        for (arm, group), cells in parts.items():
+            if len(cells) == len(self.members[group]):
+                scores, failures = zip(*cells, strict=True)
+                yield arm, group, math.fsum(scores) / len(scores), all(failures)
+
+    def cell_scores(self) -> Iterator[Score]:
         arms = {key: arm for arm, key in enumerate(self._candidates)}
-        places = {key: place for place, key in enumerate(self._items or ())}
+        places = {key: place for place, key in enumerate(self.cells or ())}
         others = collections.Counter[int]()
         with self._file.reporting():
             for candidate, item, score, failed, command in self._db.execute("SELECT * FROM scores"):
@@ -210,11 +235,11 @@ class Journal:
                 place = places.get(item)
                 if (
                     self._items is None
-                    and (turn := item.removeprefix(self._item_key(""))).isdecimal()
+                    and (turn := item.removeprefix(self._cell_key(""))).isdecimal()
                 ):
                     place = int(turn)
                 if candidate in arms and place is not None:
-                    others[command] += command != self._command_id
+                    others[command] += command != self._command_id and not self._is_reopened
                     yield arms[candidate], place, score, bool(failed)
             self.notices += [
                 f"the journal has {counted(others[command], 'score')} from another command, "
@@ -239,7 +264,7 @@ class Journal:
         Also how many draws the journal has in all.
         """
         places = {key: place for place, key in enumerate(self._items or ())}
-        self._sheet = hashlib.sha256(json.dumps([sorted(places), bounds]).encode()).hexdigest()[:16]
+        self._sheet = _digest([sorted(places), bounds])
         arms, draws = {key: arm for arm, key in enumerate(self._candidates)}, []
         query = "SELECT race, candidate, item, seen, bets FROM draws WHERE sheet = ? ORDER BY rowid"
         with self._file.reporting():
@@ -268,7 +293,7 @@ class Journal:
 
     def note_draw(self, arm: int, place: int, seen: int | None, bets: bytes | None) -> None:
         self._draws.append(
-            (self._sheet, self.race, self._candidates[arm], self._item_key(place), seen, bets)
+            (self._sheet, self.race, self._candidates[arm], (self._items or [])[place], seen, bets)
         )
 
     def last_answer(self) -> tuple[int | None, bool]:
@@ -288,12 +313,19 @@ class Journal:
     def note(self, pull: int, event: int | None = None) -> None:
         self._events.append((self.race, pull, event))
 
-    def commit(self, *scores: tuple[int, int, float, bool]) -> None:
+    def commit(self, *scores: Score) -> None:
         """Write what was noted and these scores, all or none."""
-        rows = [
-            (self._candidates[arm], self._item_key(place), score, failed, self._command_id)
-            for arm, place, score, failed in scores
-        ]
+        self.commit_cells(*(scores if self.members is None else ()))
+
+    def commit_cells(self, *scores: Score) -> None:
+        for arm, place, score, failed in scores:
+            cell = self._candidates[arm], self._cell_key(place)
+            self._scores.append((*cell, score, failed, self._command_id))
+        if not isinstance(self._file, Memory):  # which no kill could leave behind
+            self._write()
+
+    def _write(self) -> None:
+        rows, self._scores = self._scores, []
         with self._file.reporting(FastpacError), self._db:
             self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", rows)
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._events)
@@ -302,16 +334,10 @@ class Journal:
         self._draws.clear()
 
     def close(self) -> None:
+        if isinstance(self._file, Memory):
+            self._write()
         self._file.close()
 
 
-def _edited(was: list[str], now: list[str]) -> list[str]:
-    """The names whose values differ, if the names themselves are the same."""
-
-    def name_of(key: str) -> str:
-        name, mark, digest = key.rpartition("@")
-        return name if mark and digest.isalnum() else key
-
-    if list(map(name_of, was)) != list(map(name_of, now)):
-        return []
-    return [name_of(new) for old, new in zip(was, now, strict=True) if old != new]
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]

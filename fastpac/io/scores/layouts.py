@@ -30,6 +30,8 @@ class Entries:
     reasons: dict[int, str] = field(default_factory=dict)
     """Why a column was passed over, where its kind does not say."""
     repeated_rows: bool = False
+    groups: NDArray[Any] | None = None
+    """A label for each cell, if the user named their column or if rows repeat an item."""
 
 
 def read_long(survey: Survey, *, one_candidate: bool = False) -> Entries:
@@ -53,6 +55,7 @@ def read_long(survey: Survey, *, one_candidate: bool = False) -> Entries:
         names, owners = survey.labels(candidate).names, survey.labels(candidate).codes
         table.require_filled(candidate, owners < 0)
     items = _item_columns(survey, owners, {candidate, score})
+    items = items or ([] if survey.group is None else [survey.group])
     for column in ([] if candidate is None else [candidate]) + items:
         rows = summary_rows(survey, column, headers.is_a_summary_word, alone=column == candidate)
         question_summary_rows(survey, column, rows[-1:], column == candidate)
@@ -65,6 +68,7 @@ def read_long(survey: Survey, *, one_candidate: bool = False) -> Entries:
         candidate_column=candidate,
         item_columns=items,
         score_columns=[score],
+        groups=survey.groups(),
     )
 
 
@@ -132,7 +136,10 @@ def read_wide(survey: Survey) -> Entries:
         table.notices.append(
             'these candidates are named like items; if each row is a candidate, say layout="rows"'
         )
-    matrix, _ = _matrix(survey, columns, identifiers, are_candidates=False)
+    matrix, rows = _matrix(survey, columns, identifiers, are_candidates=False)
+    groups = survey.groups()
+    repeats = groups is None and bool(identifiers) and not survey.tell_rows_apart(identifiers)
+    groups = survey.identities_of(identifiers) if repeats else groups
     return Entries(
         candidates=names,
         owners=np.repeat(np.arange(len(names)), matrix.shape[1]),
@@ -141,12 +148,15 @@ def read_wide(survey: Survey) -> Entries:
         item_columns=identifiers,
         score_columns=columns,
         reasons=reasons,
-        repeated_rows=bool(identifiers) and not survey.tell_rows_apart(identifiers),
+        repeated_rows=repeats,
+        groups=None if groups is None else np.tile(groups[rows], len(names)),
     )
 
 
 def read_rows(survey: Survey) -> Entries:
     table, candidate = survey.table, survey.candidate_column()
+    if survey.group is not None:
+        raise table.error("a row for each candidate leaves no column that could give the groups")
     if candidate is None:
         texts = [column for column in survey.free if survey.kind(column) == TEXT]
         if texts[:1] != [0] and len(texts) != 1:

@@ -17,7 +17,7 @@ LAYOUTS = ("long", "wide", "rows")
 _NOT_FOR = {
     "long": (),
     "wide": ("candidate_column", "score_column"),
-    "rows": ("item_column", "score_column"),
+    "rows": ("item_column", "score_column", "groups"),
 }
 
 
@@ -33,6 +33,8 @@ class ScoreOptions:
     columns: Any = None
     values: Mapping[Any, Any] | None = None
     encoding: str | None = None
+    groups: Any = None
+    """The column that labels the items' groups."""
 
     def __post_init__(self) -> None:
         checks.store(self, bounds=checks.interval("bounds", self.bounds))

@@ -101,6 +101,7 @@ def _read_files(files: dict[Any, Any], options: ScoreOptions) -> ScoreTable:
             "layout= or candidate_column="
         )
     scores, labels, notices, passed_over = [], [], [], dict[Any, str]()
+    groups: list[Any] = []
     roles: dict[tuple[Any, ...], tuple[str, list[Any], Any]] = {}
     for source in files.values():
         survey = _survey(source, options)
@@ -114,6 +115,7 @@ def _read_files(files: dict[Any, Any], options: ScoreOptions) -> ScoreTable:
         found = table.origin, [table.names[column] for column in items], table.names[score]
         roles.setdefault(tuple(table.keys[column] for column in (score, *items)), found)
         scores.append(entries.scores)
+        groups.append(entries.groups)
         labels.append(_item_texts(survey, entries))
         passed_over |= _passed_over(survey, replace(entries, candidate_column=None))
         notices += [f"{table.origin}: {notice}" for notice in table.notices]
@@ -135,6 +137,7 @@ def _read_files(files: dict[Any, Any], options: ScoreOptions) -> ScoreTable:
         items=codes,
         scores=np.concatenate(scores),
         score_columns=(),
+        groups=None if options.groups is None else np.concatenate(groups),
     )
     return _assemble(
         entries,
@@ -170,10 +173,13 @@ def _assemble(
     )
     notices = [*dict.fromkeys(notices), *look_alikes("candidates", candidates)]
     repeats = account["layout"] != "wide" and items is not None and has_repeats(owners, items)
+    labels = entries.groups
     if items is not None and repeats:
+        labels = items if labels is None else labels
         cells = owners * (items.max() + 1) + items
         items = np.unique(_occurrences(cells) * (items.max() + 1) + items, return_inverse=True)[1]
-    if repeats := repeats or entries.repeated_rows:
+    groups = None if labels is None else _groups_of_items(items, labels, account["source"])
+    if repeats := (repeats or entries.repeated_rows) and options.groups is None:
         notices.append("a candidate has several scores for one item; each counts as an item")
     n_items = np.bincount(owners).max() if items is None else np.count_nonzero(np.bincount(items))
 
@@ -208,7 +214,20 @@ def _assemble(
         notices=tuple(notices),
         **account,
     )
-    return ScoreTable(sizes, scores, items, options.bounds, repeats, reading)
+    return ScoreTable(sizes, scores, items, options.bounds, repeats, reading, groups)
+
+
+def _groups_of_items(items: Any, labels: NDArray[Any], source: str) -> NDArray[np.int64]:
+    import pandas as pd
+
+    codes, groups = pd.factorize(labels)[0], np.zeros(items.max() + 1, np.int64)
+    groups[items] = codes
+    if (bad := checks.first(groups[items] != codes)) is not None:
+        raise InputError(
+            f"{source}: an item is in the group {checks.brief(labels[bad])} and in another too; "
+            "if that is two items, name a column that tells them apart with item_column="
+        )
+    return groups
 
 
 def _occurrences(codes: NDArray[Any]) -> NDArray[np.int64]:

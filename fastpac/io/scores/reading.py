@@ -1,15 +1,17 @@
 """A table of scores once it is read, and the account of how."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import checks
+from fastpac.core.errors import InputError
 from fastpac.core.names import counted, listing
 from fastpac.core.records import Record
+from fastpac.core.roster import Roster
 
 _SHAPES = {
     "long": "a long table",
@@ -90,6 +92,41 @@ class ScoreTable:
     repeats: bool
     """Whether a candidate has several scores for one item, which are numbered as several items."""
     reading: Reading
+    groups: NDArray[np.int64] | None = None
+    """Each item's group, if the user gave them; or else, with `repeats`, the item repeated."""
+
+    def among(self, arms: list[int]) -> "ScoreTable":
+        ends = self.sizes.cumsum()
+        cells = np.concatenate([np.arange(ends[arm] - self.sizes[arm], ends[arm]) for arm in arms])
+        reading = replace(
+            self.reading,
+            candidates=[self.reading.candidates[arm] for arm in arms],
+            missing=len(arms) * self.reading.n_items - len(cells),
+        )
+        items = None if self.items is None else self.items[cells]
+        return replace(
+            self, sizes=self.sizes[arms], scores=self.scores[cells], items=items, reading=reading
+        )
+
+    def grouped(self, labels: Any) -> "ScoreTable":
+        """With a label for each item, in the order in which the first candidates have them."""
+        import pandas as pd
+
+        if self.items is None:
+            raise InputError("groups= needs to know the items; name their column with item_column=")
+        items = pd.unique(self.items)
+        own = Roster.of("items", len(items), len(items)).aligned("groups", labels)
+        groups = np.zeros(items.max() + 1, np.int64)
+        groups[items] = pd.factorize(pd.Series(own, dtype=object))[0]
+        if groups.min() < 0:
+            raise InputError("groups has no label for some of the items")
+        return replace(self, groups=groups, repeats=False)
+
+    def is_shared(self) -> NDArray[np.bool_]:
+        """For each item, whether every candidate has a score for it."""
+        assert self.items is not None
+        least = 0 if self.groups is None else len(self.groups)
+        return np.bincount(self.items, minlength=least) == len(self.sizes)
 
     def by_candidate(self) -> dict[Any, NDArray[np.float64]]:
         ends = self.sizes.cumsum().tolist()
@@ -99,7 +136,7 @@ class ScoreTable:
     def shared(self) -> NDArray[np.float64]:
         """Candidates by items, of the items that every candidate has a score for."""
         assert self.items is not None
-        is_shared = np.bincount(self.items) == len(self.sizes)
+        is_shared = self.is_shared()
         kept = is_shared[self.items]
         matrix = np.empty((len(self.sizes), is_shared.sum()))
         owners = np.repeat(np.arange(len(self.sizes)), self.sizes)

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,10 +33,13 @@ class Survey:
         named = [each for each in (self.candidate, self.item, self.score) if each is not None]
         if len(set(named)) < len(named):
             raise table.error("the candidate, item and score columns must be different ones")
+        self.group = named_column(table, options.groups)
+        if self.group is not None and self.group in (self.candidate, self.score):
+            raise table.error("the groups cannot be the column of the candidates or the scores")
         self.free = [
             column
             for column, name in enumerate(table.names)
-            if column not in named and name not in table.nested
+            if column not in (*named, self.group) and name not in table.nested
         ]
         """The columns that the user has given no role."""
         self.chosen: list[int] | None = None
@@ -72,6 +76,14 @@ class Survey:
             self.table.labels(column, cells) if cells.dtype.kind in "iub" else self.labels(column)
         )
         return labels.codes + 1
+
+    def groups(self) -> NDArray[Any] | None:
+        """Each row's group as text, if the user named their column."""
+        if self.group is None:
+            return None
+        labels = self.labels(self.group)
+        self.table.require_filled(self.group, labels.codes < 0)
+        return np.array(list(map(str, labels.names)), object)[labels.codes]
 
     def identities_of(self, columns: Sequence[int]) -> NDArray[np.int64]:
         import pandas as pd

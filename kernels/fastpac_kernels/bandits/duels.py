@@ -39,7 +39,7 @@ class Duel(Record):
 
 
 @reordering
-def _stake(purses: Floats, bets: Floats, excess: float) -> float:
+def stake(purses: Floats, bets: Floats, excess: float) -> float:
     wealth = 0.0
     for bet in range(len(purses)):
         purse = purses[bet] * (1.0 + bets[bet] * excess)
@@ -84,7 +84,7 @@ def bet_on_pairs(
                 excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
             elif items > 0:
                 excess = (difference * left - deficit) / (left + deficit)
-            wealth = _stake(purses, params.bets, excess)
+            wealth = stake(purses, params.bets, excess)
             duel.lead += difference
             duel.squares += difference * difference
             paired += 1

@@ -185,7 +185,7 @@ def _review(state: State) -> None:
         # Any arm may come to lead, and would then need the same margin below its own total.
         lead = state.contenders[progress.leader].expected - own.expected
         aim.low, aim.high = progress.level - max(0.0, lead), highest
-        aim.claim = AT_LEAST if arm == progress.leader else AT_MOST
+        aim.claim, aim.boldness = (AT_LEAST, 0.0) if arm == progress.leader else (AT_MOST, 0.7)
         if arm == progress.leader:
             wagers.open_tally(tally, ledger, AT_LEAST, progress.level, own.lower_goal)
         else:

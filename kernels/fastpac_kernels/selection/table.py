@@ -1,14 +1,10 @@
-"""A fixed table as its cells are drawn by importance: what every question of it shares.
-
-Each arm has an aim, the totals that it is hoped to lie between. Aims shape the draws and the bets,
-and no proof depends on them.
-"""
+"""A fixed table as its cells are drawn by importance: what every question of it shares."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Floats, Words
+from fastpac_kernels.core.arrays import Floats, Ints, Words
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records, new_records
 from fastpac_kernels.core.streams import seed_stream
@@ -21,19 +17,13 @@ from fastpac_kernels.selection.ledger import (
     new_ledger,
 )
 from fastpac_kernels.selection.prediction import Predictor
-from fastpac_kernels.selection.wagers import Odds
+from fastpac_kernels.selection.wagers import Aim, Odds
 
 DRAW, RECALL, ABSORB = range(3)
 
 
 class Streams(Record):
     used: int
-
-
-class Aim(Record):
-    low: float
-    high: float
-    claim: int  # the one that the draws are to suit
 
 
 class Table(NamedTuple):
@@ -61,7 +51,7 @@ def _draw(table: Table, arm: int) -> int:
     aim, ledger = table.aims[arm], table.ledger
     seed_stream(table.odds.stream, table.key, table.streams[0].used)
     table.streams[0].used += 1
-    number = wagers.draw(table.odds, table.predictor, ledger, arm, aim.claim, aim.low, aim.high)
+    number = wagers.draw(table.odds, table.predictor, ledger, arm, aim)
     return arm * ledger.size[0].items + ledger.cells[number].item
 
 
@@ -99,6 +89,8 @@ def forecast(table: Table, means: Floats, variances: Floats) -> None:
 
 
 @kernel
-def mean_bound(table: Table, arm: int, claim: int, goal: float) -> float:
-    total = wagers.bound(table.odds, table.ledger, arm, claim, goal, 30)
-    return total / table.ledger.size[0].items
+def bound_means(table: Table, arms: Ints, claim: int, goals: Floats, bounds: Floats) -> None:
+    """For each of these arms, the tightest mean for which the claim is proved."""
+    for place, arm in enumerate(arms):
+        total = wagers.bound(table.odds, table.ledger, arm, claim, goals[arm], 30)
+        bounds[place] = total / table.ledger.size[0].items

@@ -51,6 +51,15 @@ class Tally(Record):
     wealth: float
 
 
+class Aim(Record):
+    """The totals that an arm is hoped to lie between. No proof depends on it."""
+
+    low: float
+    high: float
+    claim: int  # the one that the draws are to suit
+    boldness: float  # from 0, which suits small bets, to 1
+
+
 class Odds(NamedTuple):
     """Work space for one draw. The arrays are by grade."""
 
@@ -177,8 +186,8 @@ def _place_bet(
 
 
 @inlined
-def _weigh_grades(odds: Odds, predictor: Predictor, arm: int, claim: int) -> None:
-    """Small bets do best on the items of most variance, and large ones on the likeliest misses."""
+def _weigh_grades(odds: Odds, predictor: Predictor, arm: int, aim: Aim) -> None:
+    """Small bets do best on the items of most variance, and large ones on those of the highest x."""
     weights, spread = 0.0, dispersion(predictor)
     for grade in range(GRADES):
         odds.shares[grade] = 0.0
@@ -187,7 +196,7 @@ def _weigh_grades(odds: Odds, predictor: Predictor, arm: int, claim: int) -> Non
             chance = odds.predicted[grade] = predict(predictor, arm, grade)
             variance = spread * chance * (1.0 - chance)
             odds.shares[grade] = math.sqrt(
-                variance + (claim == AT_MOST) * 0.7 * (1.0 - chance) ** 2
+                variance + aim.boldness * x_of(aim.claim, chance, 1.0) ** 2
             )
             weights += count * odds.shares[grade]
     for grade in range(GRADES):
@@ -217,15 +226,14 @@ def enter(predictor: Predictor, ledger: Ledger, arm: int, item: int) -> int:
     return add_cell(ledger, arm, item, predict(predictor, arm, grade))
 
 
-@kernel
-def draw(
-    odds: Odds, predictor: Predictor, ledger: Ledger, arm: int, claim: int, low: float, high: float
-) -> int:
-    """Draw a cell to suit this claim, with bets that the arm's total is from `low` to `high`."""
-    _weigh_grades(odds, predictor, arm, claim)
+@inlined
+def draw(odds: Odds, predictor: Predictor, ledger: Ledger, arm: int, aim: Aim) -> int:
+    """Draw a cell, and bet on both claims."""
+    _weigh_grades(odds, predictor, arm, aim)
     item, number = _draw_item(odds, predictor, ledger, arm), ledger.size[0].cells
     for each in (AT_MOST, AT_LEAST):  # the bets' sizes are chosen without a look at the item
-        slope = _choose_slope(odds, predictor, ledger, arm, each, high if each == AT_MOST else low)
+        total = aim.high if each == AT_MOST else aim.low
+        slope = _choose_slope(odds, predictor, ledger, arm, each, total)
         grade = int(predictor.grade_of[item])
         _place_bet(ledger.bets[2 * number + each], odds, predictor, arm, grade, slope)
     return enter(predictor, ledger, arm, item)

@@ -1,20 +1,19 @@
 """A test set that is scored by importance, and its bets in the journal."""
 
+import abc
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastpac.bandits.entry import Entry
 from fastpac.bandits.race import Pull
 from fastpac.bandits.scale import checked_score
 from fastpac.core import seeds
 from fastpac.io.journal.journal import Draw, Journal
-from fastpac.selection.scored import ScoredRace
+from fastpac.selection.evidence import Floats, Ints
+from fastpac.selection.races.scored import ScoredRace
 from fastpac_kernels.selection import ledger, prediction, table
-
-Floats = NDArray[np.float64]
 
 FIRST_SHARE = 0.94
 """Of delta, for the first candidates in a journal. Later ones share the rest."""
@@ -52,9 +51,9 @@ class SheetRace(ScoredRace):
         self._dropped = np.array(dropped)[cohorts]
         self._cohort_sizes = np.bincount(cohorts)[cohorts] + self._dropped
 
+    @abc.abstractmethod
     def _call(self, action: int, number: int, score: float = 0.0) -> int:
         """The kernels' `step`. To DRAW with NONE is to draw for the most urgent arm."""
-        raise NotImplementedError
 
     def _is_spent(self) -> bool:
         return self._budget is not None and self._spent >= self._budget
@@ -135,10 +134,20 @@ class SheetRace(ScoredRace):
         journal.commit()
         self._close_if_over()
 
-    def _scored(self) -> NDArray[np.int64]:
+    def _joint_goals(self, delta: float) -> Floats:
+        """Those at which both bounds of every arm hold together."""
+        return 2 * self._cohort_sizes / (delta * self._shares)
+
+    def counts(self) -> Ints:
         return np.asarray(self._table.ledger.rows)["scored"].copy()
 
-    def _estimates(self) -> Floats:
+    def bounds(self, arms: Ints, lower_goals: Floats, upper_goals: Floats) -> tuple[Floats, Floats]:
+        lows, highs = np.empty((2, len(arms)))
+        table.bound_means(self._table, arms, ledger.AT_LEAST, lower_goals, lows)
+        table.bound_means(self._table, arms, ledger.AT_MOST, upper_goals, highs)
+        return lows, highs
+
+    def estimates(self) -> Floats:
         means = np.empty(self._scale.n_arms)
         prediction.estimate_means(self._table.predictor, self._table.ledger, means)
         return means

@@ -9,14 +9,16 @@ from fastpac.bandits.race import Pull
 from fastpac.bandits.result import BanditResult
 from fastpac.core import workers
 from fastpac.io.journal.journal import Draw, Journal
-from fastpac.selection.sheet import SheetRace
+from fastpac.selection.evidence import joint_intervals
+from fastpac.selection.races.sheet import SheetRace
+from fastpac.selection.results.selection import Selection, selection_of
 from fastpac_kernels.core.jit import unchecked_form
 from fastpac_kernels.selection import best
 
 _UPPER_SHARE = 0.96
 
 
-class TableRace(SheetRace):
+class BestRace(SheetRace):
     def __init__(
         self,
         entry: Entry,
@@ -90,13 +92,13 @@ class TableRace(SheetRace):
             scale, leader = self._scale, int(self._progress.leader)
             rivals = np.zeros(scale.n_arms, bool)
             proved = best.standing(self._state, rivals) * scale.width
-            means, names = scale.restore(self._estimates()), self._entry.candidates.names
+            means, names = scale.restore(self.estimates()), self._entry.candidates.names
             result = BanditResult(
                 arm=leader,
                 candidate=names[leader],
                 value=float(means[leader]),
                 samples=self._scores,
-                samples_per_arm=self._scored(),
+                samples_per_arm=self.counts(),
                 certified=self._is_proved,
                 stop_reason="proved" if self._is_proved else "budget" if self.done else "running",
                 epsilon=self._epsilon,
@@ -108,5 +110,9 @@ class TableRace(SheetRace):
                 rival_arms=np.flatnonzero(rivals),
                 candidates=names,
             )
-            notices = [] if self._source is None else self._source.notices
-            return self._caveats.apply(result, notices, scale.width)
+            return self._with_caveats(result)
+
+    def answer(self) -> Selection:
+        with self._lock:
+            shown = joint_intervals(self, self._scale, self._joint_goals(self._delta))
+            return selection_of(self.result, minimize=self._scale.flipped, rule=self.rule, **shown)

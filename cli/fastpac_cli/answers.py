@@ -1,0 +1,108 @@
+"""Printing, saving and drawing what a question proved."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import click
+
+from fastpac_cli import options, output, score_files
+from fastpac_cli.output import say
+
+_ROWS_SHOWN, _RANKS_SHOWN = 15, 200
+
+answer_options = options.together(
+    click.option(
+        "--out", metavar="FILE", callback=options.in_a_folder, help="Write the whole table as CSV."
+    ),
+    options.plot("the intervals"),
+    options.as_json,
+)
+
+
+def take(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given.pop(name) for name in ("out", "plot", "as_json")}
+
+
+def status_of(result: Any) -> int:
+    if result.stop_reason == "interrupted":
+        return output.INTERRUPTED
+    if getattr(result, "verdict", None) == "fail":
+        return output.REJECTED
+    return 0 if result.certified else output.INACCURATE
+
+
+def _table(result: Any, most: int) -> Any:
+    header, rows = result.table(most)
+    return output.make_table(header, rows, left=1 + ("standing" in header))
+
+
+def report(
+    result: Any,
+    reading: Any,
+    cells: int | None,
+    *,
+    was_run: bool,
+    out: str | None,
+    plot: str | None,
+    as_json: bool,
+) -> None:
+    """`cells` is the size of the whole table, if there is one."""
+    import fastpac as fp
+
+    notices = list(map(output.respelled, result.notices))
+    if as_json:
+        more = {"notices": notices, "full_table": cells}
+        output.print_json(score_files.account(reading) | result.to_dict() | more)
+    else:
+        score_files.print_reading(reading)
+        if reading is not None:
+            say()
+        rows = _RANKS_SHOWN if isinstance(result, fp.Leaderboard) else _ROWS_SHOWN
+        header, lines = result.table(max(rows, len(getattr(result, "chosen", ())) + 5))
+        output.print_table(header, lines, left=1 + ("standing" in header))
+        say()
+        say(f"{result.sentence}.")
+        if isinstance(result, fp.Comparison) and result.certified:
+            say(f"The new mean less the old is from {result.low:.4g} to {result.high:.4g}.")
+        if cells is not None:
+            share = output.percent(max(result.samples, result.evaluations) / cells)
+            say(f"That is {share} of the table's {cells:,}, by {result.rule}.")
+        if was_run:
+            say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
+        for notice in notices:
+            say(f"Note: {notice}.")
+    if out is not None:
+        result.to_csv(out)
+    if result.stop_reason != "interrupted":
+        panels: list[Any] = [fp.plot.intervals, *[fp.plot.pulls] * isinstance(result, fp.Selection)]
+        output.draw(plot, *(partial(panel, result) for panel in panels))
+
+
+@contextlib.contextmanager
+def live_table() -> Iterator[Callable[[Any], None]]:
+    if not sys.stderr.isatty():
+        yield lambda race: None
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    due = 0.0
+    with Live(
+        console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
+    ) as live:
+
+        def show(race: Any) -> None:
+            nonlocal due
+            if (started := time.monotonic()) >= due:
+                result = race.answer()
+                table = _table(result, _ROWS_SHOWN)
+                table.caption = f"{result.samples:,} scores"
+                table.caption += f"; within {result.epsilon:.3g}" * bool(result.epsilon)
+                live.update(table, refresh=True)
+                due = started + max(0.25, 10 * (time.monotonic() - started))
+
+        yield show

@@ -1,0 +1,122 @@
+"""What the commands that ask a question share: the options of an evaluation, and running one."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastpac_cli import answers, options, score_files
+
+job_options = options.together(
+    click.option(
+        "--command", help="Prints a score as its last line; has {candidate} and maybe {item}."
+    ),
+    click.option("--items", metavar="FILE", help="A test set, with an item on each line."),
+    click.option("--population", is_flag=True, help="Certify the population behind the items."),
+    click.option(
+        "--groups",
+        metavar="FILE|COLUMN",
+        help="For items that are not independent: a label on each line, or a column of --scores.",
+    ),
+    score_files.score_options("Use a finished table instead of running anything"),
+    options.delta,
+    options.bounds,
+    click.option("--sigma", type=float, help="For scores with no bounds: their spread."),
+    click.option("--minimize", is_flag=True, help="Lower scores are better."),
+    click.option("--costs", metavar="NAME=X,...", help="The price of each candidate's evaluation."),
+    click.option("--batch-size", type=options.COUNT, help="Give one command so many items."),
+    click.option("--workers", type=int, default=1, show_default=True, help="Commands at once."),
+    click.option(
+        "--timeout", type=click.FloatRange(0, 1e9, min_open=True), help="Seconds for each."
+    ),
+    click.option("--retries", type=int, default=2, show_default=True, help="For each evaluation."),
+    click.option(
+        "--failure-score", type=float, help="Score what keeps failing so, rather than stop."
+    ),
+    click.option("--journal", metavar="FILE", help="Keep every score here, and resume from it."),
+    options.max_samples,
+    options.seed,
+    answers.answer_options,
+)
+
+_OF_A_TABLE = ("population", "bounds", "sigma", "minimize", "costs", "batch_size")
+
+
+def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, Any]) -> Any:
+    """Print and return `ask(job, delta=, max_samples=, seed=)`."""
+    table_options, showing = score_files.take(given), answers.take(given)
+    command, items, timeout = (given.pop(name) for name in ("command", "items", "timeout"))
+    asking = {name: given.pop(name) for name in ("delta", "max_samples", "seed")}
+    if "scores" in table_options and all(map(os.path.isfile, candidates)):  # as from runs/*.csv
+        table_options["scores"], candidates = table_options["scores"] + candidates, ()
+    has_table = "scores" in table_options
+    if (command is not None) == has_table or has_table == bool(candidates):
+        raise click.UsageError("give either candidates and --command, or --scores")
+    if has_table and (items or given["journal"] or timeout):
+        raise click.UsageError("--scores takes no --items, --journal or --timeout")
+    if len(set(candidates)) < len(candidates):
+        raise click.UsageError("a candidate is named twice")
+
+    import fastpac as fp
+    from fastpac.bandits.entry import Entry
+    from fastpac_cli.scorer import Command, termination_as_interrupt
+
+    given["bounds"] = given["bounds"] or (0, 1)
+    with contextlib.ExitStack() as stack:
+        if has_table:
+            limits = Entry.of(1, None, False, given["bounds"], False, given["sigma"]).bounds
+            table = score_files.read(limits, groups=given["groups"], **table_options)
+            given["costs"] = _costs(given["costs"], table.reading.candidates)
+            show = stack.enter_context(answers.live_table())
+            settings = {name: given[name] for name in _OF_A_TABLE}
+            job = fp.Evaluation.from_scores(table, **settings, progress=show)
+            full = dict(zip(table.reading.candidates, table.sizes.tolist(), strict=True))
+        else:
+            encoding = table_options.get("encoding")
+            test_set = None if items is None else _lines(items, encoding)
+            given["groups"] = given["groups"] and _lines(given["groups"], encoding)
+            given["costs"] = _costs(given["costs"], candidates)
+            full = dict.fromkeys(candidates, len(test_set)) if test_set else {}
+            in_batches = given["batch_size"] is not None
+            runner = Command(command, timeout, has_items=items is not None, in_batches=in_batches)
+            stack.callback(runner.stop)
+            stack.enter_context(termination_as_interrupt())
+            # The result has the same notices, and they are printed with it.
+            stack.enter_context(warnings.catch_warnings(action="ignore", category=fp.InputWarning))
+            show = stack.enter_context(answers.live_table())
+            job = fp.Evaluation(candidates, runner, items=test_set, **given, progress=show)
+        result = ask(job, **asking)
+    cells = sum(full[name] for name in result.candidates) if full else None
+    answers.report(result, job.reading, cells, was_run=not has_table, **showing)
+    return result
+
+
+def named(job: Any, text: str) -> Any:
+    """A table's candidates may be numbers, and the command line has only text."""
+    names = job.reading.candidates if job.reading else ()
+    return next((name for name in names if str(name) == text), text)
+
+
+def _lines(path: str, encoding: str | None) -> list[str]:
+    try:
+        lines = Path(path).read_text(encoding=encoding or "utf-8-sig").split("\n")
+    except (OSError, UnicodeError, LookupError) as error:
+        raise click.UsageError(
+            f"cannot read {path} as {encoding or 'UTF-8'} text: {error}"
+        ) from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _costs(text: str | None, candidates: Any) -> Any:
+    if text is None:
+        return None
+    if "=" not in text:
+        return options.NUMBERS.convert(text, None, None)
+    prices = score_files.numbers_by_name(
+        text, "--costs must give each candidate one number, as in A=1,B=2.5"
+    )
+    return {name: prices[str(name)] for name in candidates if str(name) in prices}

@@ -1,0 +1,60 @@
+"""Which new races may follow an old one in a journal."""
+
+from typing import Any
+
+from fastpac.core import checks
+
+Terms = dict[str, Any]
+
+# On a fixed test set these pose a new question of the same table of scores.
+_MAY_CHANGE = {"candidates", "items", "epsilon", "delta", "algorithm", "bounds"}
+TERMS = _MAY_CHANGE | {"scope", "minimize"}
+SAMPLE = "population, through items"
+
+_QUESTIONS = {"Above", "Cheapest", "Compare", "Rank", "Top"}
+_REUSE = (
+    "these items have already answered another question about their population. A question that "
+    "is chosen after seeing a sample cannot be proved on that sample, since its luck may have "
+    "suggested the question. Use new items, or ask about these very items without population=True"
+)
+
+
+def objection(earlier: Terms, terms: Terms, *, is_kept: bool) -> str | None:
+    """`is_kept` is false for the store of an `Evaluation` with no file."""
+    kinds = {each["algorithm"][0] for each in (earlier, terms)}
+    is_another_question = bool(kinds & _QUESTIONS) or not is_kept
+    changed = [name for name, value in terms.items() if earlier[name] != value]
+    if earlier["scope"] == terms["scope"] == "items":
+        changed = [name for name in changed if name not in _MAY_CHANGE]
+    elif earlier["items"] is terms["items"] is None:  # each race draws scores of its own
+        afresh = {"candidates"} if edited(earlier["candidates"], terms["candidates"]) else set()
+        changed = [
+            name for name in changed if name not in (_MAY_CHANGE if is_another_question else afresh)
+        ]
+    elif is_another_question and not {"scope", "items"} & {*changed}:
+        return _REUSE
+    return described(changed[0], earlier[changed[0]], terms[changed[0]]) if changed else None
+
+
+def described(name: str, was: Any, now: Any) -> str:
+    change = f"{name} was {checks.brief(was)} and is now {checks.brief(now)}"
+    if name == "items":
+        change = "the items have changed"
+    elif name == "candidates" and (names := edited(was, now)):
+        change = f"the value of {', '.join(names[:5])} has changed"
+    elif name == "candidates":
+        odd = ", ".join(sorted({*was} ^ {*now})[:5])
+        change = f"the candidates differ in {odd or 'their order'}"
+    return f"{change}, which would void the guarantee; use a new journal"
+
+
+def edited(was: list[str], now: list[str]) -> list[str]:
+    """The names whose values differ, if the names themselves are the same."""
+
+    def name_of(key: str) -> str:
+        name, mark, digest = key.rpartition("@")
+        return name if mark and digest.isalnum() else key
+
+    if list(map(name_of, was)) != list(map(name_of, now)):
+        return []
+    return [name_of(new) for old, new in zip(was, now, strict=True) if old != new]

@@ -1,0 +1,1 @@
+"""Races whose pulls fastpac makes itself, by how they draw their items."""

@@ -1,0 +1,129 @@
+"""How every result shows itself: a sentence, and a table with a row for each candidate."""
+
+import html
+import math
+import operator
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.core.names import counted
+from fastpac.io.writing import as_text, write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_SHOWN, _LONGEST_NAME = 15, 60
+TEXT_COLUMNS = ("candidate", "standing")
+
+
+class Report:
+    if TYPE_CHECKING:
+        candidates: Sequence[Any]
+        means: NDArray[np.float64]
+        lows: NDArray[np.float64]
+        highs: NDArray[np.float64]
+        samples_per_arm: NDArray[np.int64]
+        samples: int
+        failures: int
+        delta: float
+        scope: str
+        minimize: bool
+        spent: float | None
+        more_items: int | None
+        notices: tuple[str, ...]
+
+    @property
+    def sentence(self) -> str:
+        """What is proved, of what, and at what risk."""
+        raise NotImplementedError
+
+    def _own_columns(self) -> dict[str, Any]:
+        return {}
+
+    def _precedence(self) -> NDArray[Any]:
+        """Rows go by this, the least first, and then by their means."""
+        return np.zeros(len(self.means))
+
+    def _effort(self) -> str:
+        effort = counted(self.samples, "score")
+        if self.failures:
+            effort += f" and {counted(self.failures, 'failed attempt')}"
+        return effort if self.spent is None else f"{effort} (spending {self.spent:,.6g} now)"
+
+    def _risk(self) -> str:
+        where = "on these items" if self.scope == "items" else "in the population"
+        return f"{where}, with error probability at most {self.delta:g}"
+
+    def _outlook(self) -> str:
+        if self.more_items is None:
+            return ""
+        return f"; roughly {counted(self.more_items, 'more item')} would settle it"
+
+    def _columns(self, most: int | None = None) -> dict[str, list[Any]]:
+        order = np.lexsort([self.means if self.minimize else -self.means, self._precedence()])[
+            :most
+        ]
+        columns = {"mean": self.means, "low": self.lows, "high": self.highs, **self._own_columns()}
+        columns["samples"] = self.samples_per_arm
+        names = [self.candidates[arm] for arm in order.tolist()]
+        return {"candidate": names} | {name: each[order].tolist() for name, each in columns.items()}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each candidate. The intervals hold all together, but for a chance of delta."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns())
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_frame()`, with names that a spreadsheet will not take for formulas."""
+        frame = self.to_frame()
+        write_csv(frame.assign(candidate=list(map(as_text, frame["candidate"]))), path)
+
+    def table(self, most: int | None = _ROWS_SHOWN) -> tuple[list[str], list[list[str]]]:
+        """The header and the first rows, as text."""
+        hidden = 0 if most is None else len(self.means) - most
+        columns = self._columns(most if hidden > 1 else None)
+        names = [*TEXT_COLUMNS[: 1 + ("standing" in columns)]]
+        names += [name for name in columns if name not in names]
+        cells = [map(_name if name in TEXT_COLUMNS else _number, columns[name]) for name in names]
+        rows = [list(row) for row in zip(*cells, strict=True)]
+        rows += [[f"and {hidden:,} more", *[""] * (len(names) - 1)]] * (hidden > 1)
+        return [name.replace("samples", "scores").replace("_", " ") for name in names], rows
+
+    def __str__(self) -> str:
+        header, rows = self.table()
+        lines = [header, *rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        pads = [str.ljust if name in TEXT_COLUMNS else str.rjust for name in header]
+        table = ["  ".join(map(operator.call, pads, line, widths)).rstrip() for line in lines]
+        return "\n".join([". Note: ".join([self.sentence, *self.notices]), *table])
+
+    def _repr_html_(self) -> str:
+        def tagged(tag: str, texts: Sequence[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        header, rows = self.table(200)
+        body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
+        words = tagged("p", [f"{self.sentence}.", *(f"Note: {each}." for each in self.notices)])
+        return (  # the classes keep notebooks from typesetting a name with dollar signs
+            f'<div class="tex2jax_ignore mathjax_ignore">{words}<table>'
+            f"<thead><tr>{tagged('th', header)}</tr></thead><tbody>{body}</tbody></table></div>"
+        )
+
+
+def _name(name: object) -> str:
+    text = str(name)
+    text = text if len(text) <= _LONGEST_NAME else f"{text[:38]}...{text[-19:]}"
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _number(number: float) -> str:
+    if isinstance(number, int):
+        return f"{number:,}"
+    if math.isnan(number):
+        return ""
+    return f"{number:.4f}" if 0.01 <= abs(number) < 1e6 or number == 0 else f"{number:.3g}"

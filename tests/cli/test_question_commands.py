@@ -1,0 +1,120 @@
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fastpac as fp
+from tests.selection.test_questions import CLEAR, Problem, ask, each_question, each_scope
+
+needs_a_shell = pytest.mark.skipif(os.name != "posix", reason="runs a shell script")
+TABLE = ("--scores", "t.csv")
+LIVE = ("--command", "sh score {candidate} {item}", "--items", "items")
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(Problem(CLEAR, "items", n_items=400).table.T, columns=[*"abcde"])
+    frame.to_csv("t.csv", index=False)
+    Path("score").write_text('echo "$1"')
+    Path("items").write_text("\n".join(map(str, range(24))))
+    Path("groups").write_text("\n".join(f"g{k // 3}" for k in range(24)))
+
+
+def test_select_asks_the_other_questions(cli_json, cli_error):
+    job = ("select", *TABLE, "--epsilon", 0.1, "--seed", 0)
+    assert cli_json(*job, "--top", 2)["chosen"] == ["d", "c"]
+    assert cli_json(*job, "--above", 0.5, "--plot", "p.png")["chosen"] == ["d", "c", "e"]
+    for costs in ("1,2,3,4,5", "e=5,d=4,c=3,b=2,a=1"):
+        report = cli_json(*job, "--cheapest", "--costs", costs)
+        assert (report["best"], report["spent"] > report["samples"]) == ("c", True)
+    assert "--costs" in cli_error(*job, "--cheapest")
+    assert "nothing for 'b'" in cli_error(*job, "--cheapest", "--costs", "a=1")
+    assert "at most one" in cli_error(*job, "--cheapest", "--top", 0)
+
+
+def test_compare_gates_by_its_exit_status(cli, cli_json, cli_error):
+    assert cli_json("compare", "d", "e", *TABLE)["verdict"] == "pass"
+    assert cli_json("compare", "e", "d", *TABLE, "--margin", 0.1, status=4)["verdict"] == "fail"
+    status, out, _ = cli("compare", "c", "d", *TABLE, "--population")
+    assert status == 3
+    assert "more items would settle it" in out
+    assert "not one of the candidates" in cli_error("compare", "z", "d", *TABLE)
+    assert "no file z" in cli_error("compare", "z", "d")
+
+
+def test_compare_takes_two_files(cli_json):
+    frame = pd.read_csv("t.csv").rename_axis("doc_id")
+    for name in "de":
+        os.mkdir(name)
+        frame[name].rename("acc").reset_index().to_json(
+            f"{name}/log.jsonl", orient="records", lines=True
+        )
+    report = cli_json("compare", "d/log.jsonl", "e/log.jsonl", "--population")
+    assert report["low"] < 0.25 < report["high"]
+
+
+def test_rank(cli, cli_json):
+    status, out, _ = cli("rank", *TABLE, "--population", "--out", "o.csv", "--plot", "p.svg")
+    assert (status, "best rank" in out) == (0, True)
+    assert pd.read_csv("o.csv")["worst_rank"].tolist() == [2, 2, 3, 4, 5]
+    assert cli_json("rank", *TABLE)["epsilon"] == 0
+    assert not cli_json("rank", *TABLE, "--population", "--epsilon", 0.01, status=3)["certified"]
+
+
+@needs_a_shell
+def test_live_questions_share_a_journal(cli_json, cli_error):
+    job = (*LIVE, "--journal", "j.db", "--groups", "groups")
+    paid = cli_json("rank", "0.2", "0.9", "0.5", *job, "--epsilon", 0)["evaluations"]
+    top = cli_json("select", "0.2", "0.9", "0.5", *job, "--top", 2)
+    gate = cli_json("compare", "0.5", "0.9", *job, status=4)
+    assert (paid, top["evaluations"], gate["evaluations"], top["chosen"]) == (
+        72,
+        0,
+        0,
+        ["0.9", "0.5"],
+    )
+    assert cli_json("show", "j.db")["verdict"] == "fail"
+    assert cli_json("show", "j.db", "--question", 2)["chosen"] == top["chosen"]
+    assert "from 1 to 3" in cli_error("show", "j.db", "--question", 4)
+
+
+@each_question
+@each_scope
+def test_show_gives_the_standing_and_changes_nothing(question, scope, cli_json, tmp_path):
+    os.mkdir("own")
+    job, seen = Problem(CLEAR, scope), []
+
+    def look(race):
+        if job.paid.total() == 10 and not seen:
+            seen.append(cli_json("show", "own/j"))
+
+    options = {"items": None if scope == "calls" else job.table.shape[1], "costs": range(5)}
+    evaluation = fp.Evaluation(
+        5, job.score, population=scope == "population", journal="own/j", progress=look, **options
+    )
+    result = ask(question, evaluation, seed=0)
+    assert (seen[0]["stop_reason"], seen[0]["samples"]) == ("unfinished", 10)
+    before = {path: path.read_bytes() for path in Path("own").iterdir()}
+    report = cli_json("show", "own/j", "--export", "s.csv")
+    assert {path: path.read_bytes() for path in Path("own").iterdir()} == before
+    assert (report["certified"], report["samples"]) == (True, result.samples)
+    assert report["lows"] == pytest.approx(result.lows)
+    assert len(pd.read_csv("s.csv")) == result.evaluations
+
+
+def test_show_reads_released_journals_and_keeps_names_as_text(cli, cli_error):
+    for name in ("finished.db", "betting.db", "lucb.db"):
+        shutil.copy(Path(__file__).parents[1] / "released" / "v1" / name, name)
+        before = Path(name).read_bytes()
+        status, out, _ = cli("show", name)
+        assert (status, Path(name).read_bytes()) == (0, before)
+        assert ("plain means" if name == "finished.db" else "not ruled out") in out
+    fp.select_best(["=a", "\x1b[2J"], lambda *cell: 1, items=["@x", ["y", 1]], journal="j")
+    assert "\x1b" not in cli("show", "j", "--export", "s.csv")[1]
+    assert {*pd.read_csv("s.csv")["item"]} == {"'@x", '["y", 1]'}
+    assert "No such file" in cli_error("show", "none.db")
+    assert "not a database" in cli_error("show", "t.csv")
+    assert "journal itself" in cli_error("show", "j", "--export", "j")
