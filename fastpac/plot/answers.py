@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastpac.plot import canvas
-from fastpac.selection.results.answers import Comparison
+from fastpac.selection.results.answers import Answer, Comparison
 from fastpac.selection.results.report import Report
+from fastpac.selection.results.selection import Selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ _MOST_ROWS = 30
 _COLOURS = {"leader": "C1", "chosen": "C1", "out": "0.55", "ruled out": "0.55"}
 
 
-def intervals(result: Report, *, ax: "Axes | None" = None) -> "Axes":
+def intervals(result: Answer | Selection, *, ax: "Axes | None" = None) -> "Axes":
     """Each candidate's mean within its interval; for a comparison, the difference and the margin.
 
     Examples
@@ -24,7 +25,7 @@ def intervals(result: Report, *, ax: "Axes | None" = None) -> "Axes":
     >>> fp.plot.intervals(job.leaderboard(0.05)).get_xlabel()
     'mean score on these items'
     """
-    result = canvas.require("result", result, Report, "a question of an Evaluation")
+    canvas.require("result", result, Report, "a question of an Evaluation")
     ax, where = (
         canvas.axes(ax),
         "on these items" if result.scope == "items" else "in the population",

@@ -63,7 +63,7 @@ def starter(asked: Asked, entry: Entry, budget: int | None) -> Starter:
             raise InputError(f"max_samples must allow for the largest group, of {largest:,} items")
         inner = starter(asked, entry.of_groups(), budget and budget // largest)
         return lambda seed, budget, book: GroupedRace(
-            entry, inner(seed, budget and budget // largest, book), book
+            entry, partial(inner, seed, budget and budget // largest, book), book
         )
     if isinstance(asked, Question):
         checks.whole("the number of candidates", len(entry.candidates), most=MAX_ADAPTIVE_ARMS)

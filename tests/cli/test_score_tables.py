@@ -89,12 +89,11 @@ def test_a_population_is_judged_from_whole_items_each_used_once(cli_json, cli_er
     )
     (tmp_path / "few.csv").write_text("item,a,b\nq,1,0\nr,1,0\n")
     assert cli_json("select", "--scores", "few.csv", "--population", status=3)["samples"] == 4
-    for text, cause in [
-        ("model,score\na,1\nb,0\n", "--item-column"),
-        ("item,a,b\nq,1,0\nq,1,0\n", "independent items"),
-    ]:
-        (tmp_path / "few.csv").write_text(text)
-        assert cause in cli_error("select", "--scores", "few.csv", "--population")
+    (tmp_path / "few.csv").write_text("model,score\na,1\nb,0\n")
+    assert "--item-column" in cli_error("select", "--scores", "few.csv", "--population")
+    (tmp_path / "few.csv").write_text("item,a,b\n" + "q,1,0\n" * 99)
+    report = cli_json("select", "--scores", "few.csv", "--population", status=3)
+    assert "as one draw" in report["notices"][0]
 
 
 def test_a_replay_that_the_table_refutes_is_never_certified(cli_json, tmp_path):

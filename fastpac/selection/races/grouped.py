@@ -2,6 +2,7 @@
 
 import collections
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +16,11 @@ from fastpac.selection.results.selection import items_to_add
 
 
 class GroupedRace(ScoredRace):
-    def __init__(self, entry: Entry, inner: ScoredRace, journal: Journal | None) -> None:
+    def __init__(
+        self, entry: Entry, start_inner: Callable[[], ScoredRace], journal: Journal | None
+    ) -> None:
         super().__init__(entry, None)
-        self._inner, self._source, self.rule = inner, journal, inner.rule
-        self._members = entry.members or []
+        self._source, self._members = journal, entry.members or []
         self._known = dict[tuple[int, int], tuple[float, bool]]()
         self._ready = collections.deque[Pull]()
         self._groups = dict[int, Pull]()
@@ -27,6 +29,8 @@ class GroupedRace(ScoredRace):
         for arm, place, score, failed in journal.cell_scores() if journal else ():
             self._known[arm, place] = score, failed
             self._caveats.count(arm, score, failed=failed)
+        self._inner = start_inner()  # last, since it closes the journal if it is already done
+        self.rule = self._inner.rule
 
     @property
     def done(self) -> bool:

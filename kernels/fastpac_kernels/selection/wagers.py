@@ -187,7 +187,7 @@ def _place_bet(
 
 @inlined
 def _weigh_grades(odds: Odds, predictor: Predictor, arm: int, aim: Aim) -> None:
-    """Small bets do best on the items of most variance, and large ones on those of the highest x."""
+    """Small bets do best on the items of most variance, and large ones on the highest x."""
     weights, spread = 0.0, dispersion(predictor)
     for grade in range(GRADES):
         odds.shares[grade] = 0.0
