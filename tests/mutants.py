@@ -34,6 +34,7 @@ KERNELS = "kernels/fastpac_kernels/"
 PAPER, ADAPTIVE = "tests/bandits/test_algorithms.py", "tests/bandits/test_adaptive.py"
 PHASED, E3 = "tests/learners/test_phased.py", "tests/learners/test_e3.py"
 CERTIFICATE = "tests/learners/test_certificate.py"
+EVIDENCE = "tests/selection/test_evidence.py"
 IMPORTANCE = "tests/selection/test_importance.py"
 
 MUTANTS = [
@@ -100,6 +101,28 @@ MUTANTS = [
         overdrawn=("odds.floors[grade] / stake", "1.01 * odds.floors[grade] / stake"),
         trusted_failures=("min(1.0, factor) if", "factor if"),
         lagging_limit=("(tally.limit - counted)", "(tally.limit - counted - x)"),
+    ),
+    *in_file(
+        "fastpac/selection/evidence.py",
+        EVIDENCE,
+        "questions",
+        doubled_weights=("(1 - 1e-9) / _WEIGHTS", "2 / _WEIGHTS"),
+        halved_radius=("2 * math.log(goal)", "math.log(goal)"),
+        independent_pairs=("1 + are_independent", "2"),
+    ),
+    *in_file(
+        "fastpac/selection/inquiry.py",
+        EVIDENCE,
+        "questions",
+        no_union=("2 * n_arms / question.delta", "2 / question.delta"),
+        no_union_of_questions=("if came_first else", "if True else"),
+        one_sided=("self._difference(2 * self", "self._difference(self"),
+    ),
+    *in_file(
+        "fastpac/selection/questions/top.py",
+        EVIDENCE,
+        "questions",
+        no_union_of_the_top=("self.k / upper_share", "1 / upper_share"),
     ),
     *in_file(
         BANDITS + "kl_lucb.py",

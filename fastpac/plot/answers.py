@@ -30,7 +30,10 @@ def intervals(result: Answer | Selection, *, ax: "Axes | None" = None) -> "Axes"
         canvas.axes(ax),
         "on these items" if result.scope == "items" else "in the population",
     )
-    rows: Any = result.to_frame().head(_MOST_ROWS).to_dict("list")
+    # Of many, those around the last one chosen say most.
+    n_arms, n_chosen = len(result.means), len(getattr(result, "chosen", ()))
+    first = max(0, min(n_chosen - _MOST_ROWS // 2, n_arms - _MOST_ROWS))
+    rows: Any = result.to_frame()[first : first + _MOST_ROWS].to_dict("list")
     measure, line = f"mean score {where}", getattr(result, "threshold", None)
     if isinstance(result, Comparison):
         new, old = canvas.names(result.candidates, 24)
@@ -52,10 +55,9 @@ def intervals(result: Answer | Selection, *, ax: "Axes | None" = None) -> "Axes"
     size = "small" if len(places) <= 20 else "x-small"
     ax.set_yticks(places, canvas.names(rows["candidate"]), fontsize=size)
     ax.set_ylim(len(places) - 0.3, -0.7)
-    n_arms, risk = len(result.means), f"{result.delta:g}"
     canvas.remark(
         ax,
-        f"the first {_MOST_ROWS} of {n_arms:,} candidates" * (n_arms > _MOST_ROWS),
-        f"chance that any interval is wrong: at most {risk}",
+        f"candidates {first + 1:,} to {first + _MOST_ROWS:,} of {n_arms:,}" * (n_arms > _MOST_ROWS),
+        f"chance that any interval is wrong: at most {result.delta:g}",
     )
     return canvas.finish(ax, measure, "", crowded=True)

@@ -162,7 +162,9 @@ class Replay:
         matrix = _shared(table, notices, "so the answer covers the population of such items")
         members = None if table.groups is None else _members(table)
         if table.repeats:
-            notices.append("the repeats of one item are taken together, as one draw")
+            notices.append(
+                "for the population, the repeats of one item are taken together as one draw"
+            )
         units = _unit_means(matrix, members)
         if isinstance(asked, BanditAlgorithm):
             entry = _with_items(entry, matrix.shape[1], members)

@@ -3,10 +3,13 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import fastpac as fp
 from fastpac.selection import evidence
 from fastpac.selection.evidence import Rows
+from tests.selection.test_importance import graded
 
 
 def bounds(row, goal, test_set=0, sigma=None):
@@ -64,3 +67,35 @@ def test_the_spread_of_a_difference_allows_for_shared_items():
     )
     assert shared == pytest.approx(bounds(np.zeros(90), 20, sigma=0.5)[1])
     assert apart == pytest.approx(shared / 2**0.5)
+
+
+def test_the_normal_mixture_reaches_the_goal_at_its_bound():
+    low, count = bounds(np.zeros(200), 40, sigma=2)[0], 200
+    bets = np.linspace(-1, 1, 20001)
+    prior = np.exp(-0.5 * 10 * (2 * bets) ** 2)
+    wealth = prior @ np.exp(-bets * count * low - count * (2 * bets) ** 2 / 2) / prior.sum()
+    assert wealth == pytest.approx(40, rel=1e-4)
+
+
+def test_reported_intervals_have_their_share_of_delta():
+    frame = pd.DataFrame({"a": [0.75] * 90, "b": 0.5, "c": 0.25})
+    board = fp.Evaluation.from_scores(frame, population=True).leaderboard(delta=0.1)
+    assert (board.lows[0], board.highs[0]) == bounds(frame["a"], 2 * 3 / 0.1)
+    pair = fp.Evaluation.from_scores(frame, population=True).compare("a", "b", delta=0.1)
+    assert pair.low == pytest.approx(2 * bounds([0.625] * 90, 2 / 0.1)[0] - 1)
+
+
+def test_a_later_question_that_inherits_bets_has_the_joint_goals():
+    goals, table = [], graded(20, 100)
+
+    def watch(race):
+        goals.append([each[0] * 0.05 * 0.94 for each in race._inquiry._gauge.goals])
+
+    job = fp.Evaluation(20, table.item, items=100, progress=watch)
+    job.top(5, seed=0, max_samples=50)
+    lower, upper = goals[-1]
+    assert 15 / lower + 5 / upper == pytest.approx(1)
+    job.top(4, seed=0, max_samples=50)
+    assert goals[-1] == pytest.approx([40, 40])
+    fp.Evaluation(20, table.item, items=100, progress=watch).above(0.5, max_samples=9)
+    assert goals[-1] == pytest.approx([20, 20])

@@ -9,7 +9,6 @@ import pytest
 from scipy.stats import binom
 
 import fastpac as fp
-from tests.selection.test_importance import graded
 
 pytestmark = [
     pytest.mark.usefixtures("brief_waits"),
@@ -316,22 +315,6 @@ def test_a_sample_answers_one_question_but_calls_answer_any(question, in_a_file,
     calls.top(1, 0.2)
     result = ask(question, calls)
     assert result.evaluations == result.samples > 0
-
-
-def test_a_later_question_that_inherits_bets_has_the_joint_goals():
-    goals, table = [], graded(20, 100)
-
-    def watch(race):
-        goals.append([each[0] * 0.05 * 0.94 for each in race._inquiry._gauge.goals])
-
-    job = fp.Evaluation(20, table.item, items=100, progress=watch)
-    job.top(5, seed=0, max_samples=50)
-    lower, upper = goals[-1]
-    assert 15 / lower + 5 / upper == pytest.approx(1)
-    job.top(4, seed=0, max_samples=50)
-    assert goals[-1] == pytest.approx([40, 40])
-    fp.Evaluation(20, table.item, items=100, progress=watch).above(0.5, max_samples=9)
-    assert goals[-1] == pytest.approx([20, 20])
 
 
 def test_candidates_and_items_need_not_be_json():
