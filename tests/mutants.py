@@ -115,7 +115,7 @@ MUTANTS = [
         EVIDENCE,
         "questions",
         no_union=("2 * n_arms / question.delta", "2 / question.delta"),
-        no_union_of_questions=("if came_first else", "if True else"),
+        no_union_of_questions=("if came_first and", "if True and"),
         one_sided=("self._difference(2 * self", "self._difference(self"),
     ),
     *in_file(

@@ -67,10 +67,13 @@ def report(
         say()
         say(f"{result.sentence}.")
         if isinstance(result, fp.Comparison) and result.certified:
-            say(f"The new mean less the old is from {result.low:.4g} to {result.high:.4g}.")
+            say(f"The new mean less the old is {result.interval}.")
+            if result.low < result.margin * (1 if result.minimize else -1) < result.high:
+                say("That interval guards both its ends, so it is wider than the verdict needs.")
         if cells is not None:
             share = output.percent(max(result.samples, result.evaluations) / cells)
-            say(f"That is {share} of the table's {cells:,}, by {result.rule}.")
+            whole = "all" if was_run else "the table's"
+            say(f"That is {share} of {whole} {cells:,}, by {result.rule}.")
         if was_run:
             say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
         for notice in notices:

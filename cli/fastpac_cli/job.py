@@ -58,6 +58,8 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
         raise click.UsageError("give either candidates and --command, or --scores")
     if has_table and (items or given["journal"] or timeout):
         raise click.UsageError("--scores takes no --items, --journal or --timeout")
+    if has_table and given["groups"] and os.path.isfile(given["groups"]):
+        raise click.UsageError("with --scores, --groups names a column; a file goes with --items")
     if len(set(candidates)) < len(candidates):
         raise click.UsageError("a candidate is named twice")
 
@@ -78,7 +80,7 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
         else:
             encoding = table_options.get("encoding")
             test_set = None if items is None else _lines(items, encoding)
-            given["groups"] = given["groups"] and _lines(given["groups"], encoding)
+            given["groups"] = given["groups"] and _groups(given["groups"], encoding, test_set)
             given["costs"] = _costs(given["costs"], candidates)
             full = dict.fromkeys(candidates, len(test_set)) if test_set else {}
             in_batches = given["batch_size"] is not None
@@ -109,6 +111,17 @@ def _lines(path: str, encoding: str | None) -> list[str]:
             f"cannot read {path} as {encoding or 'UTF-8'} text: {error}"
         ) from None
     return [line.strip() for line in lines if line.strip()]
+
+
+def _groups(path: str, encoding: str | None, items: list[str] | None) -> list[str]:
+    labels = _lines(path, encoding)
+    if items is not None and (len(labels) != len(items) or len({*labels}) == len(labels) > 1):
+        raise click.UsageError(
+            f"{path} has {len(labels):,} lines with {len({*labels}):,} different labels. It must "
+            f"have a line for each of the {len(items):,} items, with no header and nothing but "
+            "the label that it shares with the rest of its group"
+        )
+    return labels
 
 
 def _costs(text: str | None, candidates: Any) -> Any:

@@ -1,6 +1,7 @@
 """fastpac show"""
 
 import os
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -44,12 +45,14 @@ def show(journal: str, question: int | None, export: str | None, **showing: Any)
         )
     if not showing["as_json"]:
         say(f"Question {number} of {len(copy.races)}; scores in the journal: {len(scores):,}.")
+        say(f"Last written at {time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(copy.written))}.")
         say()
     if result is None:
         _without_a_proof(scores, showing["as_json"])
         return
     if result.stop_reason == "running":
-        result = replace(result, stop_reason="unfinished")
+        notices = (each.replace("an earlier run left", "are still") for each in result.notices)
+        result = replace(result, stop_reason="unfinished", notices=tuple(notices))
     answers.report(result, None, None, was_run=False, **showing)
 
 

@@ -188,7 +188,7 @@ class AlgorithmRace(Race):
             if event is not None and event >= 0:
                 if (issued := self._issue(event)) is None or issued.arm != event:
                     raise InputError(
-                        "the journal's race cannot be followed: max_samples is below what it has "
+                        "the earlier race cannot be followed: max_samples is below what it has "
                         "already asked for, or its algorithm now asks for other pulls"
                     )
                 unscored[pull_id] = issued

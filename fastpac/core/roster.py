@@ -4,7 +4,7 @@ import collections
 import itertools
 import json
 import numbers
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,17 +75,35 @@ class Roster:
         """A value for each, from a list in their order or a mapping from their names."""
         if isinstance(given, str | bytes) or not isinstance(given, Iterable):
             raise InputTypeError(f"{option} must be a list or a mapping, not {checks.brief(given)}")
+        if hasattr(given, "iloc"):
+            given = self._from_series(option, given)
         if isinstance(given, Mapping):
             if missing := [n for n in self.names if not isinstance(n, Hashable) or n not in given]:
                 raise InputError(f"{option} has nothing for {listing(missing)}")
             return [given[name] for name in self.names]
-        values = list(itertools.islice(given, len(self) + 1))
+        values = list(itertools.islice(given, 2 * len(self) + 1000))
         if len(values) != len(self):
+            count = len(given) if isinstance(given, Sized) else len(values)
             raise InputError(
                 f"{option} must have one value for each of the {len(self):,} {self.kind}, "
-                f"but has {'more' if len(values) > len(self) else len(values)}"
+                f"but has {count:,}"
             )
         return values
+
+    def _from_series(self, option: str, series: Any) -> Any:
+        """By its index if that has the names, and by position if it only counts the rows."""
+        labels, names = series.index.tolist(), list(self.names)
+        is_named = len({*labels}) == len(labels) and all(isinstance(n, Hashable) for n in names)
+        is_named = is_named and {*names} <= {*labels}
+        is_counted = labels == list(range(len(labels)))
+        if series.ndim == 1 and is_named and not is_counted:
+            return series.to_dict()
+        if series.ndim == 1 and is_counted and (not is_named or names == labels):
+            return series.tolist()
+        raise InputError(
+            f"it is not clear how {option} lines up with the {self.kind}; give a list in their "
+            "order, or a dict by their names"
+        )
 
     def keys(self, *, repeats: bool) -> list[str]:
         """Each name as JSON, in which 1, "1" and true differ. A repeat is numbered, if allowed."""

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 30
-_COLOURS = {"leader": "C1", "chosen": "C1", "out": "0.55", "ruled out": "0.55"}
+_COLOURS = dict.fromkeys(("leader", "chosen", "leading"), "C1")
+_COLOURS |= dict.fromkeys(("out", "ruled out", "too weak"), "0.55")
 
 
 def intervals(result: Answer | Selection, *, ax: "Axes | None" = None) -> "Axes":

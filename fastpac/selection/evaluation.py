@@ -47,7 +47,8 @@ class Evaluation:
         A label for each item, where items are not independent, such as paraphrases of one
         question. Whole groups are drawn, and each counts once in a mean.
     sigma
-        For scores with no bounds: they must be sub-Gaussian with this standard deviation.
+        For scores with no bounds: they must be sub-Gaussian with this standard deviation. With
+        `groups`, that must hold of the mean of a random group.
     costs
         The price of one evaluation of each candidate, as a list or a mapping.
     journal
@@ -141,6 +142,8 @@ class Evaluation:
             table = read_score_table(source, settings)
             for notice in (*table.reading.omissions(), *table.reading.notices):
                 notify(f"{table.reading.source}: {notice}")
+        if hasattr(groups, "iloc") and not groups.index.equals(getattr(source, "index", None)):
+            raise InputError("a Series as groups= must have the table's own index; or give a list")
         table = table if is_column else table.grouped(groups)
         arms = {name: arm for arm, name in enumerate(table.reading.candidates)}
         entry = Entry.of(

@@ -64,7 +64,11 @@ class Gauge:
         means = self._evidence.estimates() if estimates is None else estimates
         means = np.minimum(np.maximum(means, self._lows), self._highs)
         lows, highs, means = (to_merits(scale, each) for each in (self._lows, self._highs, means))
-        return Standing(lows, highs, means, 1e-12 * scale.width + 1e-15 * abs(scale.low))
+        return Standing(lows, highs, means, rounding_of(scale, means))
+
+
+def rounding_of(scale: Scale, means: Floats) -> float:
+    return 1e-12 * scale.width + 2e-15 * float(np.fmax.reduce(abs(means), initial=abs(scale.low)))
 
 
 def to_merits(scale: Scale, units: Floats) -> Floats:

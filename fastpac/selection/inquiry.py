@@ -19,6 +19,7 @@ from fastpac.selection.evidence import (
     Rows,
     Standing,
     joint_intervals,
+    rounding_of,
     to_units,
 )
 from fastpac.selection.questions.compare import Compare
@@ -49,11 +50,10 @@ class Inquiry:
         n_arms = self._scale.n_arms
         equal_goals = np.full(n_arms, 2 * n_arms / question.delta)
         self._joint_goals = equal_goals if joint_goals is None else joint_goals
-        sharp = [np.full(n_arms, each) for each in question.sharp_goals(n_arms)]
-        goals = [each / (share * question.delta) for each in sharp]
-        self._gauge = Gauge(
-            evidence, self._scale, *(goals if came_first else [self._joint_goals] * 2)
-        )
+        goals = [self._joint_goals] * 2
+        if came_first and (sharp := question.sharp_goals(n_arms)):
+            goals = [np.full(n_arms, each / (share * question.delta)) for each in sharp]
+        self._gauge = Gauge(evidence, self._scale, *goals)
         self._proof: tuple[Verdict, Standing] | None = None
 
     @property
@@ -64,7 +64,9 @@ class Inquiry:
         assert isinstance(self._evidence, Rows)
         rows = self._evidence.differences(are_independent=self._entry.items is None)
         width, goals = self._scale.width, np.array([goal])
-        return Gauge(rows, Scale(1, -width, 2 * width), goals, goals).read()
+        standing = Gauge(rows, Scale(1, -width, 2 * width), goals, goals).read()
+        exact = self._scale.restore(np.array([*self._evidence.exact.values()]))
+        return standing._replace(rounding=max(standing.rounding, rounding_of(self._scale, exact)))
 
     def _judge(self, estimates: Floats | None = None) -> tuple[Verdict, Standing]:
         """A proof is final."""
@@ -142,14 +144,14 @@ class Inquiry:
 
 @dataclasses.dataclass
 class Queue:
-    """The arms that the last review wanted, the least drawn first.
+    """The arms that the last review wanted, the least advanced first.
 
     Reviews come ever more rarely, so that they cost the same for each score.
     """
 
     review: Callable[[], Flags]
-    drawn: list[int]
-    has_more: Callable[[int], bool]
+    advance: Callable[[int], int | None]
+    """How many draws an arm is along, or None if it has no more."""
     overhead: int
     """What a review costs besides the scores, in scores."""
     scores: int = 0
@@ -158,24 +160,23 @@ class Queue:
     _due: int = 0
 
     def next_arm(self) -> int | None:
-        if self.scores < self._due and (arm := self._least_drawn()) is not None:
+        if self.scores < self._due and (arm := self._least_advanced()) is not None:
             return arm
         if self.scores > self._reviewed_at:
-            self._heap = sorted(
-                (self.drawn[arm], arm) for arm in self.review().nonzero()[0].tolist()
-            )
-            pause = sum(drawn for drawn, _ in self._heap) + len(self.drawn)
+            wanted = self.review()
+            arms = np.flatnonzero(wanted).tolist()
+            self._heap = sorted((self.advance(arm) or 0, arm) for arm in arms)
+            pause = sum(advance for advance, _ in self._heap) + len(wanted)
             self._reviewed_at = self.scores
             self._due = self.scores + 1 + pause // 32 + (self.scores + self.overhead) // 512
-        return self._least_drawn()
+        return self._least_advanced()
 
-    def _least_drawn(self) -> int | None:
+    def _least_advanced(self) -> int | None:
         while self._heap:
-            drawn, arm = self._heap[0]
-            if not self.has_more(arm):
-                heapq.heappop(self._heap)
-            elif drawn != self.drawn[arm]:
-                heapq.heapreplace(self._heap, (self.drawn[arm], arm))
-            else:
+            noted, arm = self._heap[0]
+            if (advance := self.advance(arm)) == noted:
                 return arm
+            heapq.heappop(self._heap)
+            if advance is not None:
+                heapq.heappush(self._heap, (advance, arm))
         return None

@@ -20,7 +20,7 @@ from fastpac.core.roster import Roster
 from fastpac.io.journal.database import Memory
 from fastpac.io.scores.reading import ScoreTable
 from fastpac.selection.calls import Calling, submitter
-from fastpac.selection.evidence import Floats, rows_for
+from fastpac.selection.evidence import Floats, rounding_of, rows_for
 from fastpac.selection.inquiry import Inquiry
 from fastpac.selection.live import Live, Request
 from fastpac.selection.questions.compare import Compare
@@ -47,7 +47,7 @@ class Replay:
         self._table, self.entry = table, entry
         self._batch_size, self._progress, self._memory = batch_size, progress, Memory()
         self._seen = [np.zeros(size, bool) for size in table.sizes]
-        self._n_asked = 0
+        self._first_question: str | None = None
 
     def ask(self, request: Request) -> Any:
         arms = request.arms or list(range(len(self._seen)))
@@ -62,10 +62,12 @@ class Replay:
                 f"this seeks the highest {checks.brief(table.reading.score_column)}; "
                 "if lower is better, say minimize=True"
             )
-        self._n_asked += 1
+        self._first_question = self._first_question or repr((request.asked, arms))
         paid = np.maximum(0, result.samples_per_arm - before)
         spent = None if entry.costs is None else float(entry.costs @ paid)
-        return replace(result, evaluations=int(paid.sum()), spent=spent, notices=tuple(notices))
+        return replace(
+            result, evaluations=int(paid.sum()), spent=spent, notices=(*notices, *result.notices)
+        )
 
     def _looked(self, arms: list[int]) -> NDArray[np.int64]:
         return np.array([np.count_nonzero(self._seen[arm]) for arm in arms])
@@ -90,7 +92,8 @@ class Replay:
             )
         evaluate: Any = look if self._batch_size is None else look_at_all
         calling = Calling(submitter(evaluate, None, 1), 1, self._batch_size)
-        return Live(entry, calling, store, self._progress, warns=False).ask(request)
+        result = Live(entry, calling, store, self._progress, warns=False).ask(request)
+        return replace(result, notices=())
 
     def _of_items(
         self, table: ScoreTable, entry: Entry, request: Request, arms: list[int], notices: list[str]
@@ -123,7 +126,7 @@ class Replay:
             asked if isinstance(asked, Question) else Best(epsilon=asked.epsilon, delta=asked.delta)
         )
         scale = entry.scale(shares_items=False)
-        merits, rounding = -means if entry.minimize else means, 1e-12 * scale.width
+        merits, rounding = -means if entry.minimize else means, rounding_of(scale, means)
         if refuted := result is not None and question.is_refuted(result, merits, rounding):
             notices.append(
                 "the replay gave an answer that the table refutes; that happens with probability "
@@ -138,7 +141,8 @@ class Replay:
             inquiry = Inquiry(question, _with_items(entry, len(columns[0]), None), rows)
             sizes = np.array(list(map(len, columns)))
             result = inquiry.answer("budget", sizes, seed=request.seed, rule="whole-table")
-            notices.append("the answer is that of the whole table")
+            despite = ", more than max_samples" * bool((budget or whole) < sizes.sum())
+            notices.append(f"the answer is exact, from all of those scores{despite}")
             for arm, size in zip(arms, sizes, strict=True):
                 self._seen[arm][:size] = True
         looked = self._looked(arms)
@@ -147,10 +151,9 @@ class Replay:
             means=means,
             lows=np.minimum(result.lows, means),
             highs=np.maximum(result.highs, means),
-            samples=int(looked.sum()),
-            samples_per_arm=looked,
             scope="items",
         )
+        result = _counted(result, members, looked, entry)
         return (
             _beside_the_best(result, rounding, notices) if isinstance(result, Selection) else result
         )
@@ -166,23 +169,33 @@ class Replay:
                 "for the population, the repeats of one item are taken together as one draw"
             )
         units = _unit_means(matrix, members)
-        if isinstance(asked, BanditAlgorithm):
-            entry = _with_items(entry, matrix.shape[1], members)
-            result = self._run(entry, request, dict(enumerate(matrix)), None)
-            means, looked = units.mean(axis=1), self._looked(arms)
-            counts = {"samples": int(looked.sum()), "samples_per_arm": looked}
-            return replace(result, means=means, value=float(means[result.arm]), **counts)
-        # The same table gives the same answer, unless a seed says otherwise.
+        # The same table gives the same answer, so that nobody tries until it passes.
         seed = seeds.resolve(0 if request.seed is None else request.seed)
+        is_late = self._first_question not in (None, repr((asked, arms)))
+        if isinstance(asked, BanditAlgorithm) and not is_late:
+            entry = _with_items(entry, matrix.shape[1], members)
+            result = self._run(entry, replace(request, seed=seed), dict(enumerate(matrix)), None)
+            means = units.mean(axis=1)
+            result = replace(result, means=means, value=float(means[result.arm]))
+            return replace(
+                _counted(result, members, self._looked(arms), entry), more_items=result.more_items
+            )
+        if isinstance(asked, BanditAlgorithm):
+            if not request.is_default:
+                raise InputError(
+                    "this sample has answered another question, which may have suggested this "
+                    "one; leave out algorithm=, and the proof will allow for that"
+                )
+            asked = Best(epsilon=asked.epsilon, delta=asked.delta)
         order = seeds.generator(seed, 0, seeds.ITEMS).permutation(units.shape[1])
         sizes = np.array(list(map(len, members)))[order] if members else np.ones(len(order), int)
         order = order[: None if budget is None else (sizes.cumsum() * len(arms) <= budget).sum()]
         question, n_pairs = asked, len(self._seen) * (len(self._seen) - 1) // 2
-        if isinstance(asked, Compare) and self._n_asked and n_pairs > 1:
+        if isinstance(asked, Compare) and is_late:
             question = replace(asked, delta=asked.delta / (2 * n_pairs))
             notices.append(
-                "this table has answered another question, which may have suggested this pair, "
-                f"so delta is shared among all {n_pairs:,} pairs"
+                "this table has answered another question, which may have suggested this one, so "
+                f"delta is shared among both verdicts on {counted(n_pairs, 'pair')}"
             )
         entry = _with_items(entry, units.shape[1], None)
         rows = rows_for(entry.scale(shares_items=True), list(entry.unit(units[:, order])))
@@ -192,7 +205,15 @@ class Replay:
         result = inquiry.answer(reason, scored, seed=seed, rule=rule_in_order(entry))
         for arm in arms:
             self._seen[arm][: scored[0]] = True
-        return replace(in_items(result, members, scored) if members else result, delta=asked.delta)
+        return replace(_counted(result, members, scored, entry), delta=asked.delta)
+
+
+def _counted(
+    result: Any, members: list[list[int]] | None, scored: NDArray[np.int64], entry: Entry
+) -> Any:
+    if members is not None:
+        return in_items(result, members, scored, entry.sigma)
+    return replace(result, samples=int(scored.sum()), samples_per_arm=scored)
 
 
 def _with_items(entry: Entry, n_items: int, members: list[list[int]] | None) -> Entry:
@@ -200,13 +221,12 @@ def _with_items(entry: Entry, n_items: int, members: list[list[int]] | None) -> 
 
 
 def _shared(table: ScoreTable, notices: list[str], consequence: str) -> Floats:
+    who = "both candidates have" if len(table.sizes) == 2 else "every candidate has"
     if not (matrix := table.shared()).size:
-        raise InputError("there is no item that every candidate has a score for")
+        raise InputError(f"there is no item that {who} a score for")
     if matrix.size < len(table.scores) or table.reading.missing:
         items = counted(matrix.shape[1], "item")
-        notices.append(
-            f"only the {items} that every candidate has a score for are used, {consequence}"
-        )
+        notices.append(f"only the {items} that {who} a score for are used, {consequence}")
     return matrix
 
 

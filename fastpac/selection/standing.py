@@ -34,6 +34,8 @@ class JournalCopy:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._copy = Memory(path)
         self.path = self._copy.path
+        files = [os.path.realpath(self.path) + ending for ending in ("", "-wal")]
+        self.written = max(os.path.getmtime(file) for file in files if os.path.exists(file))
         self.races = Journal(self._copy, None).races()
 
     def standing(self, race: PastRace) -> Any:

@@ -78,6 +78,8 @@ def test_live_questions_share_a_journal(cli_json, cli_error):
     )
     assert cli_json("show", "j.db")["verdict"] == "fail"
     assert cli_json("show", "j.db", "--question", 2)["chosen"] == top["chosen"]
+    Path("groups").write_text("\n".join(f"{k},g{k // 3}" for k in range(24)))
+    assert "24 different labels" in cli_error("rank", "0.2", *job)
     assert "from 1 to 3" in cli_error("show", "j.db", "--question", 4)
 
 

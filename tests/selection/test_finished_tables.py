@@ -89,7 +89,7 @@ def test_a_table_of_a_population_takes_every_question_and_guards_a_late_comparis
     late = job.compare(3, 4)
     assert late.low < first.low < first.high < late.high
     assert first.samples == 8000
-    assert "shared among all 10 pairs" in late.notices[0]
+    assert "both verdicts on 10 pairs" in late.notices[0]
 
 
 @pytest.mark.parametrize("way", ["column", "labels", "repeats", "wide", "files"])
@@ -161,3 +161,38 @@ def test_the_leaderboards_frame():
     assert [*frame] == ["candidate", "mean", "low", "high", "best_rank", "worst_rank", "samples"]
     assert frame["candidate"].tolist() == [3, 1, 2, 0, 4]
     assert frame["best_rank"].tolist() == frame["worst_rank"].tolist() == [1, 2, 2, 4, 5]
+
+
+def test_the_best_of_a_sample_is_repeatable_and_a_late_one_has_joint_bounds():
+    frame = long_table(Problem([0.5, 0.5, 0.58, 0.5, 0.5], "population", n_items=400).table)
+    first, again = (job_of(frame, population=True).best(0.02) for _ in range(2))
+    assert (first, first.rule) == (again, "paired-betting")
+    (job := job_of(frame, population=True)).leaderboard()
+    assert job.best(0.02).rule == "betting-intervals"
+    with pytest.raises(fp.InputError, match="leave out algorithm"):
+        job.best(0.02, algorithm=fp.PairedBetting)
+
+
+def test_a_second_margin_on_one_pair_shares_delta():
+    job = job_of(long_table(Problem(CLEAR, "population").table[:2]), population=True, costs=None)
+    first, second = job.compare(0, 1), job.compare(0, 1, 0.1)
+    assert second.low < first.low == job.compare(0, 1).low
+
+
+def test_a_series_of_groups_must_be_the_tables_own():
+    frame, groups = pd.DataFrame({"a": [1, 1, 0, 0, 0, 0], "b": 0.4}), pd.Series([0, 1, 2, 2, 2, 2])
+    result = fp.Evaluation.from_scores(frame, groups=groups).compare("a", "b")
+    assert "'a' passes, being no worse than 'b', on these items, counting each of 3 groups" in str(
+        result
+    )
+    with pytest.raises(fp.InputError, match="table's own index"):
+        fp.Evaluation.from_scores(frame, groups=groups[::-1])
+
+
+def test_large_offsets_neither_refute_nor_vanish():
+    frame = pd.DataFrame({"a": 1e9 + np.array([0, 1, 1, 0, 1, 1, 1])})
+    job = fp.Evaluation.from_scores(frame, bounds=(1e9, 1e9 + 3), groups=[0, 0, 0, 1, 1, 1, 2])
+    assert job.leaderboard().notices == ()
+    assert all(
+        text in str(job.above(1e9 + 0.9)) for text in ("below 1000000000.9", "1000000000.778")
+    )

@@ -5,6 +5,7 @@ import collections
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom
 
@@ -263,8 +264,8 @@ def test_kills_that_fall_on_telling_scores(question, scope, tmp_path):
         again = ask(question, problem.job(pytest.fail, journal=tmp_path / f"{seed}"), **options)
         assert again.certified == result.certified
         assert problem.paid_once()
-        assert any("worst case" in notice for notice in result.notices) == (scope == "calls")
         results.append(result)
+    assert any("worst case" in str(result) for result in results) == (scope == "calls")
     assert holds_delta(question, results, means)
 
 
@@ -315,6 +316,48 @@ def test_a_sample_answers_one_question_but_calls_answer_any(question, in_a_file,
     calls.top(1, 0.2)
     result = ask(question, calls)
     assert result.evaluations == result.samples > 0
+
+
+def test_a_series_goes_by_its_names():
+    def cheapest(costs, names="ab"):
+        return fp.Evaluation([*names], lambda *cell: 1, items=3, costs=costs).cheapest().best
+
+    assert cheapest(pd.Series({"b": 1, "a": 2})) == cheapest(pd.Series([2, 1])) == "b"
+    for costs, names in [(pd.Series({"x": 1, "y": 2}), "ab"), (pd.Series([1, 2]), [1, 0])]:
+        with pytest.raises(fp.InputError, match="not clear how costs lines up"):
+            cheapest(costs, names)
+
+
+def test_groups_that_change_nothing_or_strain_sigma_get_a_notice():
+    for options, notice in [
+        ({"groups": [1, 2, 3]}, "change nothing"),
+        ({"groups": [1, 1, 3], "sigma": 1}, "mean of a random group"),
+    ]:
+        assert notice in fp.Evaluation(2, min, items=3, **options).top(1).notices[0]
+
+
+def test_large_scores_with_a_sigma_at_an_exact_boundary():
+    for middle in np.random.default_rng(0).integers(10**5, 10**9, 20).tolist():
+        items = [middle - 1, middle + 1]
+        job = fp.Evaluation(2, lambda arm, x: x - arm, items=items, sigma=3)
+        assert (job.above(middle).chosen, job.compare(1, 0, 1).verdict) == ([0], "pass")
+        assert len(job.top(2).chosen) == 2
+
+
+def test_a_comparison_after_another_question_stays_cheap():
+    job = Problem([0.7, 0.4, 0, 0, 0], "items", n_items=3000).job()
+    job.above(0.7, 0.003, seed=0)
+    assert job.compare(0, 1, seed=0).evaluations < 200
+
+
+def test_a_leaderboard_of_new_candidates_in_an_old_journal_is_as_narrow_as_it_says(tmp_path):
+    table, options = (
+        Problem(CLEAR, "items", n_items=1000).table,
+        {"items": 1000, "journal": tmp_path / "j"},
+    )
+    fp.Evaluation([0, 1], table.item, **options).top(1, 0.1)
+    board = fp.Evaluation([2, 3, 4], table.item, **options).leaderboard(0.05)
+    assert (board.highs - board.lows).max() <= 0.1 + 1e-9
 
 
 def test_candidates_and_items_need_not_be_json():

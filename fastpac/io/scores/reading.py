@@ -1,6 +1,6 @@
 """A table of scores once it is read, and the account of how."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,6 @@ from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.core.names import counted, listing
 from fastpac.core.records import Record
-from fastpac.core.roster import Roster
 
 _SHAPES = {
     "long": "a long table",
@@ -115,7 +114,12 @@ class ScoreTable:
         if self.items is None:
             raise InputError("groups= needs to know the items; name their column with item_column=")
         items = pd.unique(self.items)
-        own = Roster.of("items", len(items), len(items)).aligned("groups", labels)
+        is_list = np.iterable(labels) and not isinstance(labels, Mapping)
+        if not is_list or len(own := list(labels)) != len(items):
+            raise InputError(
+                "groups= must be the name of a column, or a list with a label for each of the "
+                f"table's {len(items):,} items"
+            )
         groups = np.zeros(items.max() + 1, np.int64)
         groups[items] = pd.factorize(pd.Series(own, dtype=object))[0]
         if groups.min() < 0:

@@ -54,9 +54,9 @@ class Question(abc.ABC):
         if self.delta < 1e-200:
             raise InputError(f"delta={self.delta:g} is too small for the wealth to hold")
 
-    def sharp_goals(self, n_arms: int) -> tuple[float, float]:
-        """For lower and upper bounds, times delta, if the question came before the scores."""
-        return 2 * n_arms, 2 * n_arms
+    def sharp_goals(self, n_arms: int) -> tuple[float, float] | None:
+        """For lower and upper bounds, times delta, if not all of the intervals need hold."""
+        return None
 
     @abc.abstractmethod
     def judge(self, standing: Standing) -> Verdict: ...

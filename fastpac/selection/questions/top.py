@@ -33,12 +33,14 @@ class Top(Question):
     def judge(self, standing: Standing) -> Verdict:
         lows, highs, means, rounding = standing
         enough = self.epsilon + rounding
+        if self.k == len(lows):
+            return Verdict(True, self.epsilon, np.zeros(self.k, bool), np.arange(self.k))
 
         def excess(inside: Flags) -> float:
-            return max(enough, highs[~inside].max(initial=-np.inf) - lows[inside].min())
+            return max(enough, highs[~inside].max() - lows[inside].min())
 
         inside = min(map(self._highest, (means, lows, highs)), key=excess)
-        level, ceiling = lows[inside].min(), highs[~inside].max(initial=-np.inf)
+        level, ceiling = lows[inside].min(), highs[~inside].max()
         undecided = np.where(inside, lows + enough < ceiling, highs > level + enough)
         return Verdict(excess(inside) == enough, excess(inside), undecided, np.flatnonzero(inside))
 

@@ -36,8 +36,7 @@ class ImportanceRace(SheetRace):
             joint_goals=self._joint_goals(question.delta),
             share=FIRST_SHARE,
         )
-        drawn, n_items = [0] * n_arms, self._n_items
-        self._queue = Queue(self._review, drawn, lambda arm: drawn[arm] < n_items, n_items)
+        self._drawn, self._queue = [0] * n_arms, Queue(self._review, self._advance, self._n_items)
         self._step, self._forecasts = unchecked_form(table.step), np.empty((2, n_arms))
         table.forecast(self._table, *self._forecasts)
         if journal is not None:
@@ -56,10 +55,13 @@ class ImportanceRace(SheetRace):
         self._queue.next_arm()
         self._go_on(journal)
 
+    def _advance(self, arm: int) -> int | None:
+        return self._drawn[arm] if self._drawn[arm] < self._n_items else None
+
     def _review(self) -> Flags:
         table.forecast(self._table, *self._forecasts)
         means, variances = self._forecasts
-        has_more = np.array(self._queue.drawn) < self._n_items
+        has_more = np.array(self._drawn) < self._n_items
         wanted, (lows, highs) = self._inquiry.review(means, variances, self.counts(), has_more)
         aims = np.asarray(self._table.aims)
         aims["claim"] = np.where(np.isinf(lows), ledger.AT_MOST, ledger.AT_LEAST)
@@ -77,7 +79,7 @@ class ImportanceRace(SheetRace):
         if action == table.ABSORB:
             self._queue.scores += 1
         elif cell != ledger.NONE:
-            self._queue.drawn[cell // self._n_items] += 1
+            self._drawn[cell // self._n_items] += 1
         return cell
 
     @property

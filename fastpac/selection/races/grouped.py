@@ -81,11 +81,22 @@ class GroupedRace(ScoredRace):
         with self._lock:
             arms = np.array([arm for arm, _ in self._known], np.int64)
             scored = np.bincount(arms, minlength=len(self._entry.candidates))
-            return self._with_caveats(in_items(self._inner.answer(), self._members, scored))
+            answer = self._with_caveats(self._inner.answer())
+            return in_items(answer, self._members, scored, self._entry.sigma)
 
 
-def in_items(answer: Any, members: list[list[int]], scored: Any) -> Any:
+def in_items(answer: Any, members: list[list[int]], scored: Any, sigma: float | None) -> Any:
     """An answer about groups, with its counts in items."""
-    size = sum(map(len, members)) / len(members)
-    more = answer.more_items and items_to_add(answer.more_items, 1 + size)
-    return replace(answer, samples=int(scored.sum()), samples_per_arm=scored, more_items=more)
+    sizes, notices = list(map(len, members)), answer.notices
+    if max(sizes) == 1 < len(sizes):
+        notices += ("every item has a group to itself, so the groups change nothing",)
+    if sigma is not None and min(sizes) < max(sizes):
+        notices += ("the groups differ in size, so sigma must hold for the mean of a random group",)
+    return replace(
+        answer,
+        samples=int(scored.sum()),
+        samples_per_arm=scored,
+        n_groups=len(sizes),
+        more_items=answer.more_items and items_to_add(answer.more_items, 1 + np.mean(sizes)),
+        notices=notices,
+    )

@@ -53,20 +53,30 @@ class OrderedRace(ScoredRace):
         self._known: list[dict[int, float]] = [{} for _ in range(n_arms)]
         """By place; NaN for a score that was lost."""
         self._asked = set[tuple[int, int]]()
-        self._turns, drawn, limit = [0] * n_arms, [0] * n_arms, self._limit
+        self._turns, self._drawn = [0] * n_arms, [0] * n_arms
         self._rows = rows_for(self._scale, [array.array("d") for _ in range(n_arms)])
         self._inquiry = Inquiry(question, entry, self._rows)
-        self._queue = Queue(self._review, drawn, lambda arm: drawn[arm] < limit, 0)
+        self._queue = Queue(self._review, self._next_turn, 0)
         if journal is not None:
             self._resume(journal)
 
     def _place(self, turn: int) -> int:
         return turn if self._order is None else int(self._order[turn])
 
+    def _next_turn(self, arm: int) -> int | None:
+        """The first whose cell is neither known nor asked for."""
+        if self._drawn[arm] >= self._limit:
+            return None
+        turn = self._turns[arm]
+        while (place := self._place(turn)) in self._known[arm] or (arm, place) in self._asked:
+            turn += 1
+        self._turns[arm] = turn
+        return turn
+
     def _review(self) -> Flags:
         counts, has_more = (
             np.array([*map(len, self._known)]),
-            np.less(self._queue.drawn, self._limit),
+            np.less(self._drawn, self._limit),
         )
         return self._inquiry.review(*self._rows.moments(), counts, has_more)[0]
 
@@ -89,22 +99,20 @@ class OrderedRace(ScoredRace):
         if self._requeued and (pull := self._take_requeued(arm)):
             self._note(pull, HANDED_OUT)
             return pull
-        if self._is_spent() or (arm is not None and not self._queue.has_more(arm)):
+        if self._is_spent():
             return None
         if arm is None and (arm := self._queue.next_arm()) is None:
             self._is_stuck = not self._waiting
             return None
-        turn = self._turns[arm]
-        while (place := self._place(turn)) in self._known[arm] or (arm, place) in self._asked:
-            turn += 1
-        self._turns[arm], self._spent = turn + 1, self._spent + 1
-        pull = self._open(arm, place)
+        if (turn := self._next_turn(arm)) is None:
+            return None
+        pull, self._spent = self._open(arm, self._place(turn)), self._spent + 1
         self._note(pull, arm)
         return pull
 
     def _open(self, arm: int, place: int) -> Pull:
         self._asked.add((arm, place))
-        self._queue.drawn[arm] += 1
+        self._drawn[arm] += 1
         return self._pull(arm, 0, place)
 
     def _put_back(self, pull: Pull) -> None:
@@ -156,7 +164,7 @@ class OrderedRace(ScoredRace):
         Drawing them again would bias the sample. But unbounded scores have no worst case to take.
         """
         if not was_put_back and self._scale.bounded:
-            self._queue.drawn[arm] += 1
+            self._drawn[arm] += 1
             self._caveats.lost += 1
             self._keep(arm, place, math.nan)
             return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks
 from fastpac.core.names import listing
 from fastpac.core.records import Record, explain, plain
-from fastpac.selection.results.report import Report
+from fastpac.selection.results.report import Report, rounded
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,6 +34,8 @@ class Answer(Report, Record):
         What the means are of: these very "items", or the "population".
     more_items
         If a population's items ran out: a rough estimate of how many more would settle it.
+    n_groups
+        If the items came in groups, how many.
     """
 
     certified: bool
@@ -48,6 +50,7 @@ class Answer(Report, Record):
     failures: int = 0
     spent: float | None = None
     more_items: int | None = None
+    n_groups: int | None = None
     rule: str
     candidates: Sequence[Any] = field(repr=False)
     means: NDArray[np.float64] = field(repr=False)
@@ -75,7 +78,7 @@ class Answer(Report, Record):
         if self.certified:
             return f"Certified after {self._effort()}: {self._claim()}, {self._risk()}"
         start = f"Not certified after {self._effort()}: {explain(self.stop_reason)}"
-        if self.stop_reason == "all_failed":
+        if self.stop_reason == "all_failed" or np.isinf(self.epsilon):
             return start
         return f"{start}. So far {self._claim()}, {self._risk()}{self._open()}{self._outlook()}"
 
@@ -105,30 +108,33 @@ class Shortlist(Answer):
 
     def _standings(self) -> NDArray[Any]:
         standings = np.full(len(self.means), "out", object)
-        standings[self.undecided_arms], standings[self.chosen_arms] = "open", "chosen"
+        standings[self.chosen_arms], standings[self.undecided_arms] = "chosen", "open"
+        standings[np.intersect1d(self.chosen_arms, self.undecided_arms)] = "leading"
         return standings
 
     def _own_columns(self) -> dict[str, Any]:
         return {"standing": self._standings()}
 
     def _precedence(self) -> NDArray[Any]:
-        return (self._standings() != "chosen") * 1 + (self._standings() == "out")
+        precedence = np.full(len(self.means), 2)
+        precedence[self.undecided_arms], precedence[self.chosen_arms] = 1, 0
+        return precedence
 
     def _claim(self) -> str:
         names, count = listing(self.chosen), len(self.chosen_arms)
         if self.threshold is None:
-            near = f" to within {self.epsilon:.4g}" * bool(self.epsilon)
+            near = f" to within {rounded(self.epsilon)}" * bool(self.epsilon)
             return f"{names} {'is the best' if count == 1 else f'are the top {count:,}'}{near}"
         slack = -self.epsilon if self.minimize else self.epsilon
         passing, failing = ("at most", "above") if self.minimize else ("at least", "below")
         n_out = len(self.means) - count - len(self.undecided_arms)
-        parts = [
-            f"{names} {'has a mean' if count == 1 else 'have means'} of {passing} "
-            f"{self.threshold - slack:g}" * bool(count),
-            f"{n_out:,} of the {len(self.means):,} {'is' if n_out == 1 else 'are'} {failing} "
-            f"{self.threshold + slack:g}" * bool(n_out),
-        ]
-        return " and ".join(filter(None, parts)) or "nothing is decided"
+        rest = "the rest" if count else "all"
+        rest = f"{n_out:,} of them" if len(self.undecided_arms) else rest
+        verb, least = "passes" if count == 1 else "pass", self.threshold - slack
+        parts = [f"{names} {verb}, being {passing} {least:.12g}"] * bool(count)
+        parts += [f"{rest} fail, being {failing} {self.threshold + slack:.12g}"] * bool(n_out)
+        decided = ", and ".join(parts) or "nothing is decided"
+        return f"against a bar of {self.threshold:.12g}, {decided}"
 
     def unproved(self, stop_reason: str, width: float) -> Self:
         kept = self.chosen_arms[: None if self.threshold is None else 0]
@@ -149,11 +155,14 @@ class Bargain(Shortlist):
         return self.chosen[0]
 
     def _own_columns(self) -> dict[str, Any]:
-        return super()._own_columns() | {"cost": self.costs}
+        standings, price = self._standings(), self.costs[self.chosen_arms[0]]
+        is_out = standings == "out"
+        standings[is_out] = np.where(self.costs < price, "too weak", "no cheaper")[is_out]
+        return {"standing": standings, "cost": self.costs}
 
     def _claim(self) -> str:
         cost = self.costs[self.chosen_arms[0]]
-        near = f"within {self.epsilon:.4g} of the best" if self.epsilon else "the best"
+        near = f"within {rounded(self.epsilon)} of the best" if self.epsilon else "the best"
         claim = f"{checks.brief(self.best)}, which costs {cost:g}, is {near}"
         if cost == self.costs.min():
             return f"{claim} and none is cheaper"
@@ -177,6 +186,10 @@ class Comparison(Answer):
     low: float
     high: float
 
+    @property
+    def interval(self) -> str:
+        return f"from {rounded(self.low, up=False)} to {rounded(self.high)}"
+
     def _own_columns(self) -> dict[str, Any]:
         return {"standing": np.array(["new", "old"])}
 
@@ -189,8 +202,8 @@ class Comparison(Answer):
     def _claim(self) -> str:
         new, old = map(checks.brief, self.candidates)
         if self.verdict == "undecided":
-            return f"the mean of {new} less that of {old} is from {self.low:.4g} to {self.high:.4g}"
-        size = f"{abs(self.margin):g}"
+            return f"the mean of {new} less that of {old} is {self.interval}"
+        size = f"{abs(self.margin):.12g}"
         passes, fails = "no worse", "worse"
         if self.margin > 0:
             passes, fails = f"at most {size} worse", f"more than {size} worse"
@@ -219,4 +232,6 @@ class Leaderboard(Answer):
     def _claim(self) -> str:
         if not self.epsilon:
             return "every mean and rank is exact"
-        return f"every mean and rank lies in its interval, none wider than {2 * self.epsilon:.4g}"
+        return (
+            f"every mean and rank lies in its interval, none wider than {rounded(2 * self.epsilon)}"
+        )

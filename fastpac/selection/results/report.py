@@ -1,10 +1,11 @@
 """How every result shows itself: a sentence, and a table with a row for each candidate."""
 
+import decimal
 import html
 import math
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,7 @@ class Report:
         minimize: bool
         spent: float | None
         more_items: int | None
+        n_groups: int | None
         notices: tuple[str, ...]
 
     @property
@@ -52,10 +54,12 @@ class Report:
         effort = counted(self.samples, "score")
         if self.failures:
             effort += f" and {counted(self.failures, 'failed attempt')}"
-        return effort if self.spent is None else f"{effort} (spending {self.spent:,.6g} now)"
+        return effort if self.spent is None else f"{effort} (the new ones cost {self.spent:,.6g})"
 
     def _risk(self) -> str:
         where = "on these items" if self.scope == "items" else "in the population"
+        if self.n_groups is not None:
+            where += f", counting each of {counted(self.n_groups, 'group')} once"
         return f"{where}, with error probability at most {self.delta:g}"
 
     def _outlook(self) -> str:
@@ -89,7 +93,10 @@ class Report:
         columns = self._columns(most if hidden > 1 else None)
         names = [*TEXT_COLUMNS[: 1 + ("standing" in columns)]]
         names += [name for name in columns if name not in names]
-        cells = [map(_name if name in TEXT_COLUMNS else _number, columns[name]) for name in names]
+        score = _format_for([*columns["mean"], *columns["low"], *columns["high"]])
+        shows: dict[str, Any] = dict.fromkeys(("mean", "low", "high"), score)
+        shows |= dict.fromkeys(TEXT_COLUMNS, _name)
+        cells = [map(shows.get(name, "{:,.12g}".format), columns[name]) for name in names]
         rows = [list(row) for row in zip(*cells, strict=True)]
         rows += [[f"and {hidden:,} more", *[""] * (len(names) - 1)]] * (hidden > 1)
         return [name.replace("samples", "scores").replace("_", " ") for name in names], rows
@@ -121,9 +128,17 @@ def _name(name: object) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def _number(number: float) -> str:
-    if isinstance(number, int):
-        return f"{number:,}"
-    if math.isnan(number):
-        return ""
-    return f"{number:.4f}" if 0.01 <= abs(number) < 1e6 or number == 0 else f"{number:.3g}"
+def _format_for(scores: list[float]) -> Callable[[float], str]:
+    """With enough decimals to tell them apart, however far from 0 they lie."""
+    finite = [score for score in scores if math.isfinite(score)] or [0.0]
+    size = max(map(abs, finite))
+    spread = min(size, 10 * (max(finite) - min(finite))) or min(size, 1.0) or 0.5
+    decimals = max(0, 3 - math.floor(math.log10(max(0.999 * spread, 1e-9 * size))))
+    form = f".{decimals}f" if decimals <= 12 and size < 1e15 else ".6g"
+    return lambda score: "" if math.isnan(score) else format(score + 0.0, form)
+
+
+def rounded(number: float, *, up: bool = True) -> str:
+    """To four digits, in the direction that keeps a claim true."""
+    context = decimal.Context(4, decimal.ROUND_CEILING if up else decimal.ROUND_FLOOR)
+    return f"{float(context.create_decimal(f'{number:.12g}')):.4g}"

@@ -12,7 +12,7 @@ from fastpac.bandits.result import BanditResult
 from fastpac.core import checks
 from fastpac.core.errors import FastpacError
 from fastpac.core.records import explain
-from fastpac.selection.results.report import Report
+from fastpac.selection.results.report import Report, rounded
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,6 +32,7 @@ class Selection(Report, BanditResult):
     minimize: bool = field(default=False, repr=False)
     spent: float | None = None
     more_items: int | None = None
+    n_groups: int | None = None
 
     def __post_init__(self) -> None:
         if not len(self.lows):
@@ -42,12 +43,12 @@ class Selection(Report, BanditResult):
     @property
     def sentence(self) -> str:
         found = f"{self.best!r}, mean {self.value:.4g}, after {self._effort()}"
-        claim = f"within {self.epsilon:.4g} of the best" if self.epsilon else "the best"
+        claim = f"within {rounded(self.epsilon)} of the best" if self.epsilon else "the best"
         claim += f" {self._risk()}"
         if self.certified:
             return f"{found}; certified {claim}"
         found += f"; not certified: {explain(self.stop_reason)}"
-        if self.stop_reason in ("all_failed", "unproved"):
+        if self.stop_reason in ("all_failed", "unproved") or math.isinf(self.epsilon):
             return found
         rivals = checks.brief(self.rivals)
         return f"{found}. So far it is {claim}; not ruled out: {rivals}{self._outlook()}"
