@@ -90,7 +90,7 @@ def test_save_and_compare_in_a_folder_with_its_own_pytest_setup(
         (slower, 1, "Regression"),
         (timings(), 1, "Vanished"),
     ]:
-        monkeypatch.setattr(runner, "run", lambda pattern, quick, rerun=rerun: rerun)
+        monkeypatch.setattr(runner, "run", lambda pattern, rerun=rerun, **options: rerun)
         actual, out, _ = cli("bench", "--quick", "--compare", "base")
         assert (actual, words in out) == (status, True)
 
