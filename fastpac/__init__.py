@@ -34,6 +34,7 @@ from fastpac.learners.certificate import Certificate
 from fastpac.learners.certified import CertifiedLearner
 from fastpac.learners.e3 import E3
 from fastpac.learners.learner import Learner
+from fastpac.learners.logs import LogResult, Shortage, certify
 from fastpac.learners.mbie import MBIE
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.online_result import Curve, OnlineResult
@@ -96,6 +97,7 @@ __all__ = [
     "Learner",
     "LearningResult",
     "LearningStudy",
+    "LogResult",
     "MedianElimination",
     "Naive",
     "OnlineLearner",
@@ -107,6 +109,7 @@ __all__ = [
     "Race",
     "Reading",
     "Selection",
+    "Shortage",
     "Shortlist",
     "Simulator",
     "Solution",
@@ -116,6 +119,7 @@ __all__ = [
     "TrackAndStop",
     "__version__",
     "best_mixing_policy",
+    "certify",
     "compiled",
     "estimate_evaluations",
     "evaluate",

@@ -22,7 +22,13 @@ from fastpac_cli.output import count, say
 @click.option("--gamma", type=float, help="The discount.")
 @click.option("--epsilon", type=float, help="The loss allowed.  [default: 1% of the values' range]")
 @options.delta
-@options.guarantee
+@click.option(
+    "--guarantee",
+    type=click.Choice(["policy", "both", "values"]),
+    help="What to prove. For certified, policy takes far fewer samples than its default, both. "
+    "The phased learners take policy, their default, or values.",
+)
+@states.knowledge_options
 @click.option("--bandit", metavar="NAME", help="For bandit-phased-q.  [default: median]")
 @click.option("--phases", type=options.COUNT, help="For phased-q at sizes of your own.")
 @click.option("--samples-per-pair", type=options.COUNT, help="Likewise; neither is certified.")
@@ -62,7 +68,8 @@ def learn(
 
     \b
     Examples:
-      fastpac learn river_swim --gamma 0.9 --epsilon 100
+      fastpac learn river_swim --gamma 0.9 --epsilon 100 --guarantee policy
+      fastpac learn gym:Taxi-v4 --gamma 0.99 --guarantee policy --min-probability 1
       fastpac learn forest --algorithm bandit-phased-q --bandit successive --gamma 0.9
       fastpac learn gym:FrozenLake-v1 --algorithm e3 --m-known 200 --gamma 0.95
     """
@@ -79,35 +86,31 @@ def learn(
     if specs.needs_the_table(learner, problem):
         problem = MDP.from_gymnasium(problem)
     result = learner.run(problem, seed=seed, max_samples=max_samples, reward_bounds=reward_bounds)
-    assert result.certificate is not None
-    columns = {
-        "value": result.values,
-        "lower": result.certificate.lower,
-        "upper": result.certificate.upper,
-    }
+    columns = states.certified_columns(result)
     lines, true_loss = [verdict_of(result), f"certificate: {result.certificate}"], None
     if (mdp := model_behind(problem)) is not None:
-        judge = Judge(mdp, result.gamma)
+        judge = Judge(mdp, learner)
         columns["true loss"], true_loss = judge.losses(result.policy), judge.error(result)
         lines.append(f"the true {_measured(result)} is {true_loss:.4g}")
     if isinstance(result, OnlineResult):
         lines[:0] = [*story_of(result), f"the reward was {result.average_reward:.6g} a step"]
         mdp = mdp or result.model
-    assert mdp is not None
+    if algorithm == "certified" and "guarantee" not in given and result.contradiction is None:
+        lines.append("if you need only the policy, --guarantee policy takes far fewer samples")
 
     if out is not None:
-        states.write_states(mdp, result.policy, columns, out)
+        states.write_states(result, result.policy, columns, out)
     if as_json:
-        labels = {"algorithm": algorithm, "states": mdp.states, "actions": mdp.actions}
-        output.print_json(labels | result.to_dict() | {"true_loss": true_loss})
+        output.print_json({"algorithm": algorithm} | result.to_dict() | {"true_loss": true_loss})
     else:
         say(f"{algorithm}: {count(result.samples)} samples, seed {result.seed}")
         say()
-        states.print_states(mdp, result.policy, columns)
+        states.print_states(result, result.policy, columns)
         for line in lines:
             say(output.sentence(line))
-    output.draw(plot, states.panel(mdp, result), *_over_time(result))
-    return output.INACCURATE if "epsilon" in given and not result.certified else 0
+    output.draw(plot, *([] if mdp is None else [states.panel(mdp, result)]), *_over_time(result))
+    failed = result.contradiction or ("epsilon" in given and not result.certified)
+    return output.INACCURATE if failed else 0
 
 
 def _over_time(result: Any) -> list[Callable[..., object]]:

@@ -10,6 +10,7 @@ import click
 from fastpac_cli.bandit import bandit
 from fastpac_cli.bench import bench
 from fastpac_cli.budget import budget
+from fastpac_cli.certify import certify
 from fastpac_cli.compare import compare
 from fastpac_cli.flags import flags_of, with_flags
 from fastpac_cli.learn import learn
@@ -22,7 +23,7 @@ from fastpac_cli.sweep import sweep
 
 
 @click.group(
-    commands=[bandit, bench, budget, compare, learn, rank, select, show, solve, sweep],
+    commands=[bandit, bench, budget, certify, compare, learn, rank, select, show, solve, sweep],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="fastpac")

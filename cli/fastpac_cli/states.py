@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastpac_cli import output
+from fastpac_cli import options, output
 from fastpac_cli.output import say
 
 if TYPE_CHECKING:
-    from fastpac import MDP
+    from fastpac import MDP, LearningResult
 
 _ROWS_SHOWN = 30
 
@@ -18,10 +18,36 @@ model_argument = click.argument("model")
 out_option = click.option("--out", metavar="FILE", help="Write every state to this CSV file.")
 
 
-def protect_model(model: str, out: str | None) -> None:
+def knowledge_options(command: Callable[..., int]) -> Callable[..., int]:
+    for option in (
+        click.option(
+            "--value-bounds",
+            type=float,
+            nargs=2,
+            metavar="LOW HIGH",
+            help="If you know that no policy's value lies outside.",
+        ),
+        click.option(
+            "--min-probability",
+            type=float,
+            help="If you know that no outcome is rarer; 1 means deterministic.",
+        ),
+        click.option("--horizon", type=options.COUNT, help="For a task of so many steps."),
+    ):
+        command = option(command)
+    return command
+
+
+def certified_columns(result: "LearningResult") -> dict[str, Any]:
+    assert result.certificate is not None
+    proof = result.certificate
+    return {"value": result.values, "lower": proof.lower, "upper": proof.upper, "loss": proof.loss}
+
+
+def protect_model(model: str, out: str | None, kind: str = "model") -> None:
     paths = [os.path.expanduser(path) for path in (model, out or "")]
     if all(map(os.path.isfile, paths)) and os.path.samefile(*paths):
-        raise click.UsageError("--out would overwrite the model")
+        raise click.UsageError(f"--out would overwrite the {kind}")
 
 
 def panel(mdp: "MDP", result: Any) -> Callable[..., object]:
@@ -59,17 +85,23 @@ def named(mdp: "MDP", flag: str, texts: Sequence[str]) -> Any:
     return mask
 
 
-def action_labels(mdp: "MDP", policy: Any) -> list[Any]:
+def action_labels(mdp: "MDP | LearningResult", policy: Any) -> list[Any]:
     return [None if action < 0 else mdp.actions[action] for action in policy.tolist()]
 
 
 def print_states(
-    mdp: "MDP", policy: Any, columns: Mapping[str, Any], show: Callable[[float], str] = output.value
+    mdp: "MDP | LearningResult",
+    policy: Any,
+    columns: Mapping[str, Any],
+    show: Callable[[float], str] = output.value,
 ) -> None:
     """All the states of a small model; of a large one, the first few and a summary."""
     import numpy as np
 
-    shown = mdp.n_states if mdp.n_states <= _ROWS_SHOWN else 10
+    by_step, n_states = policy.ndim == 2, len(mdp.states)
+    if by_step:
+        policy, columns = policy[0], {name: column[0] for name, column in columns.items()}
+    shown = n_states if n_states <= _ROWS_SHOWN else 10
     actions = action_labels(mdp, policy[:shown])
     rows = [
         [mdp.states[state], "(terminal)" if actions[state] is None else actions[state]]
@@ -78,8 +110,10 @@ def print_states(
     ]
     output.print_table(["state", "action", *columns], rows, left=2)
     say()
-    if shown < mdp.n_states:
-        say(f"That is {shown} of {mdp.n_states:,} states; --out FILE writes them all.")
+    if by_step:
+        say("That is the first step; --out FILE writes every step.")
+    if shown < n_states:
+        say(f"That is {shown} of {n_states:,} states; --out FILE writes them all.")
         name, column = next(iter(columns.items()))
         say(f"The {name} runs from {show(column.min())} to {show(column.max())}.")
         uses = np.bincount(policy[policy >= 0])
@@ -87,7 +121,9 @@ def print_states(
         say("States by action: " + ", ".join(f"{mdp.actions[a]}: {uses[a]:,}" for a in commonest))
 
 
-def write_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any], path: str) -> None:
+def write_states(
+    mdp: "MDP | LearningResult", policy: Any, columns: Mapping[str, Any], path: str
+) -> None:
     """A row for each state or, for a policy by step, for each step and state."""
     import numpy as np
     import pandas as pd
@@ -96,7 +132,7 @@ def write_states(mdp: "MDP", policy: Any, columns: Mapping[str, Any], path: str)
 
     states = np.array([writing.as_text(label) for label in mdp.states], object)
     actions = np.array([*map(writing.as_text, mdp.actions), ""], object)
-    steps, positions = np.divmod(np.arange(policy.size), mdp.n_states)
+    steps, positions = np.divmod(np.arange(policy.size), len(states))
     frame = {"step": steps} if policy.ndim == 2 else {}
     frame |= {"state": states[positions], "action": actions[policy.ravel()]}
     frame |= {name: column.ravel() for name, column in columns.items()}

@@ -20,6 +20,8 @@ def explain(stop_reason: str) -> str:
         "dead_end": "an episode does not end; cut it short and observe truncated=True",
         "precision": "epsilon is beyond exact draws; raise it, or lower gamma",
         "loose": "the certificate does not prove epsilon at so few samples",
+        "contradicted": "the samples contradict an assumption",
+        "endless": "the total reward has no bound that samples can prove; use gamma below 1",
         "items": "the items ran out",
         "interrupted": "it was interrupted",
         "failed": "an evaluation kept failing",

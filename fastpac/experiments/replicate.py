@@ -173,7 +173,7 @@ def _learning_batch(
 ) -> Batch:
     job = job.on_a_copy() if on_a_copy and job.on_a_copy else job
     model = model_behind(problem)
-    judge = None if model is None else Judge(model, learner.gamma)
+    judge = None if model is None else Judge(model, learner)
     samples, certified = np.empty(runs, object), np.empty(runs, bool)
     errors, rewards = np.full((2, runs), np.nan)
     epsilons = set()

@@ -1,39 +1,29 @@
 """A model's table with a row for each transition, read as plain arrays."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import checks
-from fastpac.core.names import key, listing, look_alikes
+from fastpac.io import transition_columns as columns
 from fastpac.io.formats import read_table
-from fastpac.io.table import Labels, Table
-from fastpac.io.text import Rows
-from fastpac.io.writing import from_text
+from fastpac.io.table import Table
 
 FORMAT_VERSION = 1
 VERSION_COLUMN = "fastpac_format"
-WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 _REQUIRED = {
-    "state": ("state", "idstatefrom", "from_state"),
-    "action": ("action", "idaction"),
-    "next_state": ("next_state", "idstateto", "to_state"),
+    "state": columns.STATE,
+    "action": columns.ACTION,
+    "next_state": columns.NEXT_STATE,
     "probability": ("probability", "prob"),
     "reward": ("reward",),
 }
-_TERMINATED = [
-    f"{prefix}{word}"
-    for words in (("terminated", "terminal", "done", "end", "ended"), ("terminates", "terminate"))
-    for prefix in ("", "is_")
-    for word in words
-]
-_EXPONENTIAL = re.compile(r"-?[0-9]\.[0-9]+e\+[01][0-9]")
 
 
 @dataclass(frozen=True)
@@ -55,13 +45,11 @@ class TransitionList:
 
 def read_transition_list(source: Any, encoding: str | None) -> TransitionList:
     expected = f"the columns {', '.join(_REQUIRED)}"
-    table = read_table(source, [_find_header], expected, encoding=encoding)
-    required = []
-    for name, aliases in _REQUIRED.items():
-        if (column := table.find(aliases)) is None:
-            raise table.error(f"there is no column {name}; a transition list has {expected}")
-        required.append(column)
-    optional = [table.find(names) for names in (_TERMINATED, ["start"], [VERSION_COLUMN])]
+    table = read_table(
+        source, [partial(columns.find_header, _REQUIRED)], expected, encoding=encoding
+    )
+    required = columns.find_all(table, _REQUIRED, f"a transition list has {expected}")
+    optional = [table.find(names) for names in (columns.TERMINATED, ["start"], [VERSION_COLUMN])]
     terminated, start, version = optional
     ours = _has_our_format(table, version)
     _notice_unused(table, {*required, *optional})
@@ -76,10 +64,10 @@ def read_transition_list(source: Any, encoding: str | None) -> TransitionList:
         table.require_filled(column, empty & listed)
 
     declares_states, declares_actions = ((~empty & ~listed).any() for empty in empties[:2])
-    states, (origins, successors) = _encode(
+    states, (origins, successors) = columns.encode(
         table, "states", [state, successor], ours, declares_states
     )
-    actions, (moves,) = _encode(table, "actions", [action], ours, declares_actions)
+    actions, (moves,) = columns.encode(table, "actions", [action], ours, declares_actions)
     pairs = np.where(listed, origins * len(actions) + moves, -1)
     chances = _without_rounding(table, required[3], np.where(listed, chances, 0), pairs)
     return TransitionList(
@@ -91,20 +79,11 @@ def read_transition_list(source: Any, encoding: str | None) -> TransitionList:
         successors=successors[listed],
         chances=chances[listed],
         rewards=rewards[listed],
-        ends=None if terminated is None else _flags(table, terminated)[listed],
+        ends=None if terminated is None else columns.flags(table, terminated)[listed],
         start=None if start is None else _start(table, start, origins, len(states)),
         declares_states=bool(declares_states),
         notices=list(dict.fromkeys(table.notices)),
     )
-
-
-def _find_header(rows: Rows) -> int | None:
-    """The first row with several of the columns, so that a missing one can be named."""
-    for index, row in enumerate(rows):
-        keys = set(map(key, row))
-        if sum(not keys.isdisjoint(map(key, aliases)) for aliases in _REQUIRED.values()) >= 3:
-            return index
-    return None
 
 
 def _has_our_format(table: Table, column: int | None) -> bool:
@@ -127,57 +106,6 @@ def _notice_unused(table: Table, used: set[int | None]) -> None:
             f"passed over {', '.join(unused)}; besides {', '.join(_REQUIRED)}, only the columns "
             "terminated and start are read"
         )
-
-
-def _encode(
-    table: Table, kind: str, columns: list[Labels], ours: bool, declared: bool
-) -> tuple[Sequence[Any], list[NDArray[np.int64]]]:
-    """The labels in these columns, and the position of each cell's label."""
-    import pandas as pd
-
-    names = [name for column in columns for name in column.names]
-    if set(map(type, names)) == {int} and not declared and max(map(abs, names)) < 10**18:
-        positions, numbers = pd.factorize(np.array(names), sort=True)
-        return _numbered(numbers), _positions(columns, positions)
-    texts = [str(int(name) if _is_whole_float(name) else name) for name in names]
-    if ours:
-        texts = list(map(from_text, texts))
-    elif all(_EXPONENTIAL.fullmatch(text) and float(text).is_integer() for text in texts):
-        texts = [str(int(float(text))) for text in texts]  # as np.savetxt writes numbers
-    positions, distinct = pd.factorize(np.array(texts, object))
-    labels: Sequence[Any] = tuple(distinct)
-    matches = list(map(WHOLE.fullmatch, labels))
-    wholes = [int(match[1]) for match in matches if match and not (declared and match[2])]
-    if len(wholes) == len(labels):
-        places, numbers = pd.factorize(np.array(wholes), sort=not declared)
-        positions = places[positions]
-        if len(numbers) < len(labels):
-            twice = np.flatnonzero(np.bincount(places)[places] > 1)
-            twice = twice[np.argsort(places[twice], kind="stable")]
-            joined = listing(distinct[twice].tolist())
-            table.notices.append(f"{kind} that are the same number are joined: {joined}")
-        if len(numbers) == len(labels) and any("." in label for label in labels):
-            labels = tuple(distinct[np.argsort(places)])
-        else:
-            labels = _numbered(numbers)
-    elif not ours:
-        table.notices.extend(look_alikes(kind, labels))
-    return labels, _positions(columns, positions)
-
-
-def _numbered(numbers: NDArray[np.int64]) -> Sequence[int]:
-    counting = np.array_equal(numbers, np.arange(len(numbers)))
-    return range(len(numbers)) if counting else tuple(numbers.tolist())
-
-
-def _positions(columns: list[Labels], positions: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-    """From the positions of the columns' names, one column after another, to those of cells."""
-    parts = np.split(positions, np.cumsum([len(column.names) for column in columns])[:-1])
-    return [np.append(part, -1)[column.codes] for part, column in zip(parts, columns, strict=True)]
-
-
-def _is_whole_float(label: object) -> bool:
-    return isinstance(label, float) and label.is_integer()
 
 
 def _without_rounding(
@@ -218,14 +146,6 @@ def _precision(cell: object) -> tuple[int, int]:
     except InvalidOperation:  # TRUE, say
         return 0, 0
     return -int(exponent), len(digits)
-
-
-def _flags(table: Table, column: int) -> NDArray[np.bool_]:
-    problem = "must be 1 or 0, TRUE or FALSE"
-    flags = np.nan_to_num(table.numbers(column, f"; it {problem}"))
-    if (bad := checks.first(~np.isin(flags, (0, 1)))) is not None:
-        raise table.cell_error(bad, column, problem)
-    return flags == 1
 
 
 def _start(

@@ -8,12 +8,12 @@ from fastpac.core import checks, registry
 from fastpac.core.counts import NO_BOUND, SampleBound, log_ratio
 from fastpac.core.errors import InputError
 from fastpac.learners import e3_constants as constants
-from fastpac.learners.certificate import certify_gain
 from fastpac.learners.e3_options import E3Options, new_knowledge, new_rule, tries_to_know
 from fastpac.learners.layout import Layout
 from fastpac.learners.learner import epsilon_of, share_of
 from fastpac.learners.observations import seen_in, verdict
 from fastpac.learners.plans import new_plan
+from fastpac.learners.proofs.gain import certify_gain
 from fastpac.learners.task import Task
 from fastpac.learners.trajectory import OnlineRun
 from fastpac.mdps.mdp import MDP
@@ -134,6 +134,7 @@ def proved_m_known(learner: AverageE3, layout: Layout, horizon: int, stage: int 
 
 
 class _Run(OnlineRun):
+    must_not_end = True
     kernels = average_e3
     learner: AverageE3
 

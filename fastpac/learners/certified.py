@@ -1,6 +1,6 @@
 """The learner that samples until its certificate proves epsilon."""
 
-import copy
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,20 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import checks, registry
+from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
-from fastpac.learners.allocation import next_batch, sample_until_proved
-from fastpac.learners.certificate import Prover
+from fastpac.learners.layout import Layout
 from fastpac.learners.learner import Job, epsilon_of, result_fields
-from fastpac.learners.observations import gap_at_start, seen_in, start_of, start_shares, verdict
+from fastpac.learners.observations import at_start, seen_in, start_of, start_shares
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.oracle import Oracle, World
 from fastpac.learners.plans import new_estimates, new_plan
+from fastpac.learners.proofs.allocation import Aim, next_batch
+from fastpac.learners.proofs.arena import refuse_if_too_long
+from fastpac.learners.proofs.proof import FINE, Proof, prove
+from fastpac.learners.proofs.terms import Terms
 from fastpac.learners.result import LearningResult
+from fastpac.learners.rounds import sample_until_proved
 from fastpac.learners.task import Task, is_environment
 from fastpac.learners.trajectory import OnlineRun
 from fastpac.mdps.mdp import MDP
 from fastpac_kernels.learners import certified
-from fastpac_kernels.learners.certificate import Evidence
 from fastpac_kernels.learners.optimism import Optimist
 from fastpac_kernels.learners.plans import Plan
 
@@ -34,31 +38,72 @@ _SHORTEST_ROUND = 100
 class CertifiedLearner(OnlineLearner):
     """Sample where the certificate is loosest, and stop as soon as it proves `epsilon`.
 
-    With probability at least 1 - `delta` the policy is within `epsilon` of optimal at every state.
-    The proof is the result's `certificate`, so the samples follow the problem at hand rather than
-    the worst case: typically thousands of times fewer than `PhasedQ` takes. The values are the
-    middle of the certificate's bounds.
+    With probability at least 1 - `delta` the policy is within `epsilon` of optimal at every state;
+    for `Simulator.from_start`, at the start. The proof is the result's `certificate`, so the
+    samples follow the problem at hand rather than the worst case. If the budget runs out first, the
+    policy is the best one in the observed model, and the certificate is true of it.
 
-    On a Gymnasium environment, through `start`, or on an MDP with `online=True`, it follows one
-    trajectory and proves `epsilon` at the start. That may be impossible, if the start cannot be
-    revisited; so without `max_samples` such a run ends at 10^9 steps of an MDP, or 10^7 of an
-    environment.
+    On a Gymnasium environment, through `start`, or with `online=True`, it follows one trajectory
+    and proves `epsilon` at the start. That may be impossible, if the start cannot be revisited; so
+    without `max_samples` such a run ends at 10^9 steps of an MDP, or 10^7 of anything else.
+
+    Parameters
+    ----------
+    guarantee
+        "policy" proves only the policy's loss, which takes far fewer samples. "both" also brings
+        the certificate's bounds on the values within `epsilon`, and returns their middle.
+    min_probability
+        If you know it: every possible outcome (a next state with its reward) is at least this
+        likely. 1 means deterministic. With it, `gamma` may be 1 for tasks that end.
+    value_bounds
+        If you know them: no policy's value from any state lies outside. If the samples contradict
+        either assumption, the result says how, and is not certified.
+    horizon
+        For a task of so many steps. The policy and values then have a row for each step.
 
     Examples
     --------
-    >>> result = fp.CertifiedLearner(gamma=0.9, epsilon=1).run(fp.models.forest(), seed=0)
-    >>> result.policy, result.certified, bool(result.certificate.epsilon.max() <= 1)
+    >>> learner = fp.CertifiedLearner(gamma=0.9, epsilon=1, guarantee="policy")
+    >>> result = learner.run(fp.models.forest(), seed=0)
+    >>> result.policy, result.certified, bool(result.certificate.loss.max() <= 1)
     (array([0, 0, 0]), True, True)
     """
 
     online: bool = False
+    guarantee: str = "both"
+    min_probability: float | None = None
+    value_bounds: tuple[float, float] | None = None
+    horizon: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.store(self, online=checks.flag("online", self.online))
+        checks.one_of("guarantee", self.guarantee, ("policy", "both"))
+
+    def _check_gamma(self) -> None:
+        terms = _terms_of(self)
+        names = "gamma", "horizon", "min_probability", "value_bounds"
+        checks.store(self, **{name: getattr(terms, name) for name in names})
+
+    def _value_width(self, layout: Layout) -> float:
+        return _terms_of(self).value_width(layout)
 
     def _kind_of_run(self) -> type[OnlineRun]:
         return _Run
+
+    def _checked(self, task: Task) -> Task:
+        if self.horizon is not None or task.layout.is_open:
+            cause = "Simulator.from_start" if self.horizon is None else "a horizon"
+            raise InputError(
+                f"with {cause}, CertifiedLearner must be free to sample any state; leave online "
+                "out, and for an environment use MDP.from_gymnasium or a Simulator"
+            )
+        if self.gamma == 1 and self.value_bounds is None:
+            raise InputError(
+                "along a trajectory, gamma=1 also needs value_bounds: an episode could start in a "
+                "state that has not been seen, and nothing else limits what is lost there"
+            )
+        return super()._checked(task)
 
     def _budget(self, task: Task, budget: int | None) -> int | None:
         return budget or (10**9 if task.compiled else 10**7)
@@ -66,42 +111,72 @@ class CertifiedLearner(OnlineLearner):
     def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
         if self.online or is_environment(problem):
             return super()._job(problem, budget, reward_bounds)
-        world = World(problem, reward_bounds)
-        layout, epsilon = world.layout, epsilon_of(self, world.layout)
+        world, terms = World(problem, reward_bounds), _terms_of(self)
+        aim = _aim_of(self, world.layout)
+        refuse_if_too_long(self.horizon or 0, world.layout.n_pairs)
 
         def make(seed: int, run: int, bar: Progress, with_certificate: bool) -> LearningResult:
-            oracle = Oracle(world, self.gamma, seed, run)
-            prover = Prover(layout, self.gamma, self.delta)
-            samples, stop_reason = sample_until_proved(
-                layout, oracle, prover, self.gamma, epsilon, budget, bar
-            )
-            certificate = prover.certificate()
+            oracle = Oracle(world, 0.0, seed, run, by_reward=self.min_probability is not None)
+            outcome = sample_until_proved(oracle, terms, aim, budget, bar)
+            proof, reason = outcome.proof, outcome.stop_reason
+            has_start = proof.layout.is_open
             fields = result_fields(
                 self,
-                layout,
+                proof.layout,
                 seed,
-                stop_reason,
-                policy=layout.policy(prover.bounds.choice),
-                values=(certificate.lower + certificate.upper) / 2,
-                samples=samples,
-                certificate=certificate,
+                samples=outcome.samples,
+                state=0 if has_start else None,
+                certificate=proof.certificate(
+                    outcome.reached if has_start else None, outcome.history
+                ),
+                **_findings(self, proof, reason),
             )
             return LearningResult(**fields)
 
         return Job(make, budget, holds_the_gil=world.draw is None)
 
 
+def _terms_of(learner: CertifiedLearner) -> Terms:
+    return Terms.checked(
+        learner.gamma, learner.delta, learner.horizon, learner.min_probability, learner.value_bounds
+    )
+
+
+def _aim_of(learner: CertifiedLearner, layout: Layout) -> Aim:
+    return Aim(epsilon_of(learner, layout), pins_values=learner.guarantee == "both")
+
+
+def _findings(learner: CertifiedLearner, proof: Proof, stop_reason: str) -> dict[str, Any]:
+    values = proof.values
+    if learner.guarantee == "both" and stop_reason == "proved" and proof.bounds is not None:
+        values = proof.by_state((proof.lower + proof.upper) / 2)
+    return {
+        "policy": proof.policy,
+        "values": values,
+        "stop_reason": stop_reason,
+        "contradiction": proof.contradiction,
+        "horizon": learner.horizon,
+        "min_probability": learner.min_probability,
+        "value_bounds": learner.value_bounds,
+    }
+
+
 class _Run(OnlineRun):
     """Along a trajectory. In each round it travels to the pairs whose samples it wants."""
 
     kernels = certified
+    learner: CertifiedLearner
     state: Optimist
 
     def set_up(self) -> None:
-        self._epsilon = epsilon_of(self.learner, self.layout)
-        self._prover = Prover(self.layout, self.learner.gamma, self.learner.delta)
+        self._terms, self._aim = _terms_of(self.learner), _aim_of(self.learner, self.layout)
+        self._proof: Proof | None = None
+        self._reached = math.inf
+        self._history: dict[int, float] = {}
+        self.trajectory.model.room[0].by_reward = self.learner.min_probability is not None
         self.state = Optimist(new_estimates(self.layout), self._new_plan())
-        self._open_round(np.full(self.layout.n_pairs, _FIRST_TRIES), 2.0)
+        enough = self._terms.tries_to_see_all(self.layout, self.layout.n_pairs + 1)
+        self._open_round(np.full(self.layout.n_pairs, min(_FIRST_TRIES, enough)), 2.0)
 
     def _new_plan(self) -> Plan:
         # Travel needs a discount of its own: a short-sighted learner must still get back.
@@ -117,23 +192,26 @@ class _Run(OnlineRun):
             latest_end=steps + 10 * _SHORTEST_ROUND + int(steps * (growth - 1)),
         )
 
-    def _gap(self, prover: Prover) -> tuple[float, Evidence]:
-        evidence = prover.update(seen_in(self.trajectory), 5e-3)
-        gap = gap_at_start(self.trajectory, prover, evidence)
-        prover.history[int(self.status.steps)] = gap
-        return gap, evidence
+    def _prove(self, precision: float) -> tuple[Proof, float]:
+        seen, epsilon = seen_in(self.trajectory), self._aim.epsilon
+        proof = prove(
+            self.layout, seen, self._terms, earlier=self._proof, scale=epsilon, precision=precision
+        )
+        return proof, at_start(self.task, self.trajectory, proof, self._aim.widths(proof))
 
     def next_round(self) -> bool:
-        gap, evidence = self._gap(self._prover)
-        if gap <= self._epsilon:
-            return False
-        layout, trajectory, excess = self.layout, self.trajectory, gap / self._epsilon
-        starts = start_shares(layout, seen_in(trajectory))
+        layout, trajectory, aim = self.layout, self.trajectory, self._aim
+        proof, reached = self._proof, self._reached = self._prove(aim.precision(self._reached))
+        self._history[int(self.status.steps)] = reached
+        starts, tries = start_shares(layout, seen_in(trajectory)), trajectory.model.visits[:-1]
         assert starts is not None
-        wanted = next_batch(layout, evidence, self._prover, self.learner.gamma, starts, excess)
-        tries = trajectory.model.visits[:-1]
-        # Part of the gap is doubt about the starts themselves, which only more episodes remove.
-        if start_of(trajectory) is None and gap - starts @ self._prover.gaps > gap / 2:
+        if proof.contradiction or (reached <= aim.epsilon and not aim.doubts(proof, starts)):
+            return False
+        growth = aim.growth(reached)
+        wanted = tries if reached <= aim.epsilon else next_batch(proof, starts, aim, growth)
+        # Part of the bound is doubt about the starts themselves, which only more episodes remove.
+        is_random = start_of(self.task, trajectory) is None
+        if is_random and starts @ aim.widths(proof)[:-2] < reached / 2:
             wanted = np.maximum(wanted, (starts[layout.pair_states] > 0) * np.ceil(tries / 4))
         quotas, plan = np.maximum(tries + wanted, 1), self._new_plan()
         self.state.estimates.modelled[:] = tries >= quotas
@@ -141,15 +219,14 @@ class _Run(OnlineRun):
         plan.waiting[: len(visited)], plan.queued[visited] = visited, True
         plan.queue[0].length = len(visited)
         self.state = self.state._replace(plan=plan)
-        self._open_round(quotas, min(1.5, max(1.05, excess)))
+        self._open_round(quotas, min(1.5, max(1.05, growth)))
         return True
 
     def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
-        prover = copy.deepcopy(self._prover)  # looking must not change the run
-        certificate = prover.certificate(self._gap(prover)[0])
-        return {
-            "policy": self.layout.policy(prover.bounds.choice),
-            "values": (certificate.lower + certificate.upper) / 2,
-            "certificate": certificate,
-            "stop_reason": verdict(self.ending, certificate, self._epsilon),
-        }
+        proof, reached = self._proof, self._reached
+        if proof is None or self.ending != "halted":
+            proof, reached = self._prove(FINE)
+        reason = "proved" if reached <= self._aim.epsilon else self.ending
+        certificate = proof.certificate(reached, self._history | {int(self.status.steps): reached})
+        findings = _findings(self.learner, proof, "contradicted" if proof.contradiction else reason)
+        return findings | {"certificate": certificate}

@@ -161,7 +161,7 @@ class CustomRun(OnlineRun):
                 )
             choice = pairs_of(model, actions)
         policy = self.layout.policy(choice)
-        certificate = certify_policy(learner, self.layout, self.trajectory, choice)
+        certificate = certify_policy(learner, self.task, self.trajectory, choice)
         reason = verdict(self.ending, certificate, epsilon_of(learner, self.layout))
         return {
             "policy": policy,

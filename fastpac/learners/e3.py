@@ -63,6 +63,11 @@ class E3(E3Options):
         task = super()._checked(task)
         if isinstance(self.optimal_return, tuple) and task.episodic:
             raise InputError("in episodes, optimal_return must be one number: the mean over starts")
+        if task.layout.is_open and (self.m_known is None or self.reward_variance is not None):
+            raise InputError(
+                "E3's constants need the number of states, which Simulator.from_start does not "
+                "tell; pass a practical m_known such as 100, and no reward_variance"
+            )
         return task
 
     def _sample_bound(self, task: Task) -> SampleBound:
@@ -103,6 +108,7 @@ def proved_m_known(learner: E3, layout: Layout, *, episodic: bool) -> int:
 
 class _Run(OnlineRun):
     kernels = e3
+    can_move = True
     learner: E3
     state: e3.State
 
@@ -110,7 +116,7 @@ class _Run(OnlineRun):
         learner, layout, gamma = self.learner, self.layout, self.learner.gamma
         proved_m = proved_m_known(learner, layout, episodic=self.task.may_end)
         self._m_known = learner.m_known or proved_m
-        self._proved = self._m_known >= proved_m
+        self._proved = self._m_known >= proved_m and not layout.is_open
         share, (lowest, highest) = share_of(learner, layout), layout.value_range(gamma)
         width, planning = highest - lowest, constants.DiscountedPlanning(gamma, share)
         self._epsilon, tolerance = share * width, planning.absolute * width
@@ -169,9 +175,9 @@ class _Run(OnlineRun):
         certificate = None
         if with_certificate or not proved:
             choice = pairs_of(known_model, solution.policy)
-            certificate = certify_policy(learner, layout, self.trajectory, choice)
+            certificate = certify_policy(learner, self.task, self.trajectory, choice)
         if proved:
-            state = None if self.status.episodic else int(self.status.state)
+            state = self.task.start if self.status.episodic else int(self.status.state)
             fields |= {"stop_reason": "proved", "state": state, "target": self._target_at(state)}
         elif self._proved and ending != "halted":
             # The proof has used up delta, so the certificate cannot be a second chance.

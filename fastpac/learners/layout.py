@@ -1,6 +1,7 @@
 """All that a learner is told in advance: the states, their actions and the range of rewards."""
 
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,19 +27,26 @@ class Layout:
     reward_bounds: tuple[float, float]
     unbounded_payoffs: bool = False
     """If so, the bounds are on mean rewards only."""
+    labels: tuple[Sequence[Any], Sequence[Any]] | None = None
+    """Of the states and the actions, if they are not their positions."""
+    is_open: bool = False
+    """Whether there may be other states, not yet found."""
+    one_action: bool = False
+    """Whether those are known to have no choice of action."""
 
     @classmethod
     def of(cls, mdp: MDP, reward_bounds: Any = None) -> "Layout":
         """The MDP's own bounds may be replaced by wider ones."""
         least, most = low, high = mdp.reward_bounds
         if reward_bounds is not None:
-            low, high = _checked_bounds(reward_bounds)
+            low, high = checked_bounds(reward_bounds)
             if low > least or high < most:
                 raise InputError(f"the rewards span {least:g} to {most:g}, beyond reward_bounds")
         pairs = dynamics_of(mdp).model.pairs
         if (layout := _IN_USE.get(key := (id(pairs), low, high))) is None:
             actions = transitions_of(mdp).pair_actions.astype(np.int64)
-            layout = _IN_USE[key] = cls(pairs, actions, mdp.n_actions, (low, high))
+            labels = mdp.states, mdp.actions
+            layout = _IN_USE[key] = cls(pairs, actions, mdp.n_actions, (low, high), labels=labels)
         return layout
 
     @classmethod
@@ -48,7 +56,7 @@ class Layout:
         n_states = checks.whole("n_states", n_states, most=MAX_STATES)
         n_actions = checks.whole("n_actions", n_actions)
         checks.whole("the number of state-action pairs", n_states * n_actions, most=MAX_PAIRS)
-        low, high = _checked_bounds(reward_bounds)
+        low, high = checked_bounds(reward_bounds)
         usable = np.ones((n_states, n_actions), bool)
         if available is not None:
             usable = checks.mask("available", available, usable.shape)
@@ -69,6 +77,18 @@ class Layout:
     @property
     def n_pairs(self) -> int:
         return len(self.pair_actions)
+
+    @property
+    def states(self) -> Sequence[Any]:
+        return range(self.n_states) if self.labels is None else self.labels[0]
+
+    @property
+    def actions(self) -> Sequence[Any]:
+        return range(self.n_actions) if self.labels is None else self.labels[1]
+
+    @property
+    def has_choices(self) -> bool:
+        return not self.one_action if self.is_open else bool(self.sizes.max() > 1)
 
     @cached_property
     def pair_states(self) -> NDArray[np.uint32]:
@@ -106,14 +126,23 @@ class Layout:
         return np.where(self.sizes > 0, self.pair_actions.take(choice, mode="clip"), -1)
 
     def name(self, pair: int) -> str:
-        return f"state {self.pair_states[pair]}, action {self.pair_actions[pair]}"
+        state, action = self.states[self.pair_states[pair]], self.actions[self.pair_actions[pair]]
+        return f"state {checks.brief(state)}, action {checks.brief(action)}"
 
 
 _IN_USE = weakref.WeakValueDictionary[tuple[int, float, float], Layout]()
 """So that all the cells of a sweep share one layout of an MDP."""
 
 
-def _checked_bounds(reward_bounds: Any) -> tuple[float, float]:
+def require_closed(layout: Layout, who: str) -> None:
+    if layout.is_open:
+        raise InputError(
+            f"{who} must know the states in advance, which Simulator.from_start does not tell; "
+            "number them, or use CertifiedLearner, E3, RMax or MBIE"
+        )
+
+
+def checked_bounds(reward_bounds: Any) -> tuple[float, float]:
     low, high = checks.interval("reward_bounds", reward_bounds, or_point=True)
     if max(high, -low) > MAX_REWARD:
         raise InputError(f"reward_bounds must be of size at most {MAX_REWARD:g}")

@@ -67,6 +67,9 @@ class Learner(ABC):
     def _sample_bound(self, task: Task) -> SampleBound:
         return NO_BOUND
 
+    def _value_width(self, layout: Layout) -> float:
+        return layout.value_width(self.gamma)
+
     def _check_gamma(self) -> None:
         checks.store(self, gamma=checks.discount(self.gamma))
         if self.gamma > 1 - 1e-9:
@@ -82,7 +85,7 @@ def samples_needed(learner: Learner, task: Task) -> SampleBound:
 
 
 def epsilon_of(learner: Learner, layout: Layout) -> float:
-    width, epsilon = layout.value_width(learner.gamma), learner.epsilon
+    width, epsilon = learner._value_width(layout), learner.epsilon
     if epsilon is not None and not 1e-100 < epsilon / width < 1e100:
         raise InputError(f"epsilon={epsilon:g} is out of all proportion to the rewards")
     return width / 100 if epsilon is None else epsilon
@@ -104,4 +107,6 @@ def result_fields(
         "certified": stop_reason == "proved",
         "stop_reason": stop_reason,
         "seed": seed,
+        "states": layout.states,
+        "actions": layout.actions,
     }

@@ -3,13 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.learners.certificate import Certificate, Observed, Prover
+from fastpac.learners.certificate import Certificate
 from fastpac.learners.layout import Layout
 from fastpac.learners.learner import Learner
+from fastpac.learners.proofs.observed import Observed, Vector
+from fastpac.learners.proofs.proof import Proof, prove
+from fastpac.learners.proofs.terms import Terms
+from fastpac.learners.task import Task
 from fastpac.mdps.dynamics import owners_of
 from fastpac.mdps.mdp import MDP, mdp_of
 from fastpac.mdps.transitions import Transitions
-from fastpac_kernels.learners.certificate import Evidence
 from fastpac_kernels.learners.plans import Estimates
 from fastpac_kernels.learners.tally import NONE, SUCCESSOR_MASK
 from fastpac_kernels.learners.trajectory import Trajectory
@@ -19,8 +22,10 @@ def seen_in(trajectory: Trajectory) -> Observed:
     return Observed.of(trajectory.model, trajectory.others)
 
 
-def start_of(trajectory: Trajectory) -> int | None:
-    """Where the one trajectory began; None in episodes, or before it has."""
+def start_of(task: Task, trajectory: Trajectory) -> int | None:
+    """The known start, or where the one trajectory began; else None."""
+    if task.start is not None:
+        return task.start
     entry = trajectory.model.first_from[-1]
     if trajectory.status[0].episodic or entry == NONE:
         return None
@@ -35,17 +40,17 @@ def start_shares(layout: Layout, seen: Observed) -> NDArray[np.float64] | None:
     return shares / shares.sum() if shares.any() else None
 
 
-def gap_at_start(trajectory: Trajectory, prover: Prover, evidence: Evidence) -> float:
-    if (start := start_of(trajectory)) is not None:
-        return float(prover.gaps[start])
-    return prover.mean_gap(evidence, len(trajectory.pair_states))
+def at_start(task: Task, trajectory: Trajectory, proof: Proof, amounts: Vector) -> float:
+    """The most that an amount by state can be at the start, or on average over starts."""
+    start = start_of(task, trajectory)
+    return proof.mean_over_starts(amounts) if start is None else float(amounts[start])
 
 
 def certify_policy(
-    learner: Learner, layout: Layout, trajectory: Trajectory, choice: NDArray[np.uint32]
+    learner: Learner, task: Task, trajectory: Trajectory, choice: NDArray[np.uint32]
 ) -> Certificate:
-    prover = Prover(layout, learner.gamma, learner.delta, choice)
-    return prover.certificate(gap_at_start(trajectory, prover, prover.update(seen_in(trajectory))))
+    proof = prove(task.layout, seen_in(trajectory), Terms(learner.gamma, learner.delta), choice)
+    return proof.certificate(at_start(task, trajectory, proof, proof.loss))
 
 
 def verdict(ending: str, certificate: Certificate, epsilon: float) -> str:
@@ -74,8 +79,8 @@ def learned_model(layout: Layout, trajectory: Trajectory, frozen: Estimates | No
     successors = np.concatenate([seen.successors[kept], layout.pair_states[looping]])
     ends = successors == layout.n_states
     transitions = Transitions.from_list(
-        range(layout.n_states),
-        range(layout.n_actions),
+        layout.states,
+        layout.actions,
         origins,
         layout.pair_actions[pairs],
         np.where(ends, origins, successors),

@@ -12,12 +12,15 @@ from fastpac.core.errors import InputError, InputTypeError
 from fastpac.core.progress import Progress
 from fastpac.learners.agent import Agent
 from fastpac.learners.custom import CustomRun
+from fastpac.learners.layout import require_closed
 from fastpac.learners.learner import Job, Learner, epsilon_of
 from fastpac.learners.oracle import KnownMDP
 from fastpac.learners.result import LearningResult
+from fastpac.learners.simulator import Simulator, sampling_of
 from fastpac.learners.spaces import Space
 from fastpac.learners.task import Task, is_environment
 from fastpac.learners.trajectory import OnlineRun
+from fastpac.learners.walks import walk
 from fastpac.mdps.mdp import MDP
 
 
@@ -123,16 +126,21 @@ class OnlineLearner(Learner):
 
     def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
         task, kind = self._checked(Task.of(problem, reward_bounds)), self._kind_of_run()
+        if not kind.can_move:
+            require_closed(task.layout, type(self).__name__)
         budget = self._budget(task, budget)
         in_python = not kind.compile(self, task)
 
         def job_on(world: Any) -> Job:
             def make(seed: int, number: int, bar: Progress, certify: bool) -> LearningResult:
                 run = kind(self, task, budget, seed, number)
-                (run.run_on_mdp if task.compiled else run.run_on_environment)(world, bar)
+                if isinstance(world, Simulator):
+                    walk(run, sampling_of(world), bar)
+                else:
+                    (run.run_on_mdp if task.compiled else run.run_on_environment)(world, bar)
                 return run.result(with_certificate=certify)
 
-            on_a_copy = None if task.compiled else lambda: job_on(copy.deepcopy(world))
+            on_a_copy = (lambda: job_on(copy.deepcopy(world))) if is_environment(world) else None
             return Job(make, budget, in_python, on_a_copy)
 
         return job_on(KnownMDP.of(problem) if task.compiled else problem)

@@ -60,7 +60,7 @@ class OnlineResult(LearningResult):
         return self.total_reward / self.samples if self.samples else float("nan")
 
     def _claim(self) -> str:
-        where = "on average over starts" if self.state is None else f"from state {self.state}"
+        where = "on average over starts" if self.state is None else self._where()
         best = f"the best {self.mixing_time}-step average"
         subject, rival = {
             "policy": ("the policy", f"optimal {where}"),

@@ -11,6 +11,7 @@ from fastpac_kernels.learners.optimism import Optimist
 
 
 class OptimisticRun(OnlineRun):
+    can_move = True
     state: Optimist
 
     def start_optimistic(self, bonus: float) -> None:
@@ -26,7 +27,7 @@ class OptimisticRun(OnlineRun):
 
     def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
         learner, plan = self.learner, self.state.plan
-        certificate = certify_policy(learner, self.layout, self.trajectory, plan.choice)
+        certificate = certify_policy(learner, self.task, self.trajectory, plan.choice)
         reason = verdict(self.ending, certificate, epsilon_of(learner, self.layout))
         return {
             "policy": self.layout.policy(plan.choice),

@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from numba.extending import is_jitted
 from numpy.typing import NDArray
 
 from fastpac.core import checks, seeds, workers
-from fastpac.core.errors import FastpacError, InputError, InputTypeError
-from fastpac.learners.certificate import Observed
+from fastpac.core.errors import InputError, InputTypeError
 from fastpac.learners.layout import Layout
-from fastpac.learners.simulator import Simulator, bad_shape, checked_sample, sampling_of
+from fastpac.learners.proofs.observed import Observed
+from fastpac.learners.simulator import Calling, Simulator, sampling_of
 from fastpac.mdps.gym import conversion_hint
 from fastpac.mdps.mdp import MDP, dynamics_of, transitions_of
 from fastpac_kernels.bandits.arms import Draw
@@ -83,8 +84,9 @@ class World:
         elif self.simulator is not None:
             if reward_bounds is not None:
                 raise InputError("a Simulator has its own reward_bounds")
-            sample, takes_rng, self.layout = self.simulator
-            self.draw = _compiled_draw(sample, takes_rng) if is_jitted(sample) else None
+            sample, takes_rng, self.layout, _, rules = self.simulator
+            is_compiled = is_jitted(sample) and rules is None
+            self.draw = _compiled_draw(sample, takes_rng) if is_compiled else None
         else:
             hint = conversion_hint(problem)
             raise InputTypeError(
@@ -95,7 +97,9 @@ class World:
 class Oracle:
     """Pulls are backups of `values`, scaled to [0, 1]; arm 0 is the pair that `focus` names."""
 
-    def __init__(self, world: World, gamma: float, seed: int, run: int) -> None:
+    def __init__(
+        self, world: World, gamma: float, seed: int, run: int, *, by_reward: bool = False
+    ) -> None:
         self._world, layout = world, world.layout
         value_low, value_high = layout.value_range(gamma)
         low, high = layout.reward_bounds
@@ -109,24 +113,38 @@ class Oracle:
             reward_width=layout.reward_width,
         )
         self.values = layout.filled(value_low)
-        self.tally = tallies.new_tally(layout.n_pairs, layout.n_states)
+        if world.simulator is not None and world.simulator.rules is not None:
+            self.values = np.zeros(world.simulator.rules.max_states + 1)
+        self._ended = len(self.values) - 1
+        self.tally = tallies.new_tally(layout.n_pairs, self._ended, by_reward=by_reward)
         self._stream = seeds.stream(seed, run)
         self._pacer = workers.Pacer(2**14 if world.simulator is None else 1)
         self._hits = private_zeros(
             0 if world.simulator else len(world.known.outcomes.rewards), np.float64
         )
-        self._calls = None
+        self._calls: worlds.Calls | None = None
         if world.simulator is not None:
             rng = seeds.generator(seed, run, seeds.SIMULATOR)
+            self._calling = Calling(world.simulator, rng, layout)
             self._calls = worlds.Calls(
                 rng, layout.pair_states, layout.pair_actions, new_records(worlds.Call)
             )
 
+    @property
+    def layout(self) -> Layout:
+        """With the states found so far."""
+        return self._world.layout if self._calls is None else self._calling.layout
+
     def seen(self) -> Observed:
+        layout, n_pairs = self.layout, len(self.tally.visits)
         if self._calls is None:
             scale = self.focus[0].reward_low, self.focus[0].reward_width
             self.tally = worlds.bank(self.tally, self._world.known.outcomes, self._hits, *scale)
-        return Observed.of(self.tally)
+        if n_pairs < layout.n_pairs:
+            pairs, states = np.arange(n_pairs), np.arange(self._ended + 1)
+            self.tally = tallies.renumbered(self.tally, layout.n_pairs, pairs, self._ended, states)
+        seen = Observed.of(self.tally)
+        return replace(seen, successors=np.minimum(seen.successors, layout.n_states))
 
     def call(self, kernel: Callable[..., int], *arguments: object) -> None:
         """One short call of a kernel whose last arguments are a source, a stream and its work."""
@@ -141,12 +159,12 @@ class Oracle:
             self._pacer.call(kernel, *arguments, source, self._stream)
         except Exception as error:
             if self._calls is not None and self._calls.last_call[0].stage == worlds.IN_CALL:
-                raise self._failure(int(self._calls.last_call[0].pair), error) from error
+                raise self._calling.failure(int(self._calls.last_call[0].pair), error) from error
             raise
         if self._calls is not None and self._calls.last_call[0].stage == worlds.BAD_RETURN:
-            call, layout = self._calls.last_call[0], self._world.layout
-            checked_sample((float(call.successor), float(call.reward)), layout, int(call.pair))
-            raise bad_shape("more than three values", layout, int(call.pair))
+            call = self._calls.last_call[0]
+            self._calling.checked((float(call.successor), float(call.reward)), int(call.pair))
+            raise self._calling.bad_shape("more than three values", int(call.pair))
         self.tally = tallies.with_room(self.tally)
 
     def fill(self, race: Run) -> None:
@@ -174,28 +192,14 @@ class Oracle:
             report(int(before - owed.sum(dtype=float)))
 
     def _call_python(self, pair: int, count: int) -> float:
-        simulator, layout = self._world.simulator, self._world.layout
-        assert simulator is not None
-        assert self._calls is not None
-        given: tuple[Any, ...] = int(layout.pair_states[pair]), int(layout.pair_actions[pair])
-        given += (self._calls.rng,) * simulator.takes_rng
-        total, stop = 0.0, workers.stop_signal()
+        total, ended = 0.0, self._ended
         for done in range(0, count, _CALLS_AT_ONCE):
-            samples = []
-            for _ in range(min(_CALLS_AT_ONCE, count - done)):
-                if stop is not None and stop.is_set():
-                    workers.checkpoint()
-                try:
-                    outcome = simulator.sample(*given)
-                except Exception as error:
-                    raise self._failure(pair, error) from error
-                samples.append(checked_sample(outcome, layout, pair))
-            successors, rewards = zip(*samples, strict=True)
+            samples = self._calling.many(pair, min(_CALLS_AT_ONCE, count - done))
+            successors = np.array(
+                [ended if each is None else each for each, _ in samples], np.int64
+            )
+            rewards = np.array([reward for _, reward in samples], float)
             tallies.has_room(self.tally, len(samples))
             self.tally = tallies.with_room(self.tally)
-            arrays = np.array(successors, np.int64), np.array(rewards, float)
-            total += worlds.absorb(self.tally, self.focus, self.values, pair, *arrays)
+            total += worlds.absorb(self.tally, self.focus, self.values, pair, successors, rewards)
         return total
-
-    def _failure(self, pair: int, error: Exception) -> FastpacError:
-        return FastpacError(f"{self._world.layout.name(pair)}: the simulator raised {error!r}")

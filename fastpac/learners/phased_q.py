@@ -22,11 +22,12 @@ from fastpac.core import checks, registry
 from fastpac.core.counts import NO_BOUND, SampleBound, hoeffding_count, log_ratio
 from fastpac.core.errors import InputError, TooManyDrawsError
 from fastpac.core.progress import Progress
-from fastpac.learners.certificate import certify
-from fastpac.learners.layout import Layout
+from fastpac.learners.layout import Layout, require_closed
 from fastpac.learners.learner import Job, Learner, result_fields, share_of
 from fastpac.learners.oracle import World
 from fastpac.learners.phases import PhasedRuns, StateRace
+from fastpac.learners.proofs.proof import prove
+from fastpac.learners.proofs.terms import Terms
 from fastpac.learners.result import LearningResult
 from fastpac.learners.task import Task
 from fastpac_kernels.bandits import naive
@@ -84,6 +85,7 @@ class _Phased(Learner):
 
     def _job(self, problem: Any, budget: int | None, reward_bounds: Any = None) -> Job:
         world = World(problem, reward_bounds)
+        require_closed(world.layout, type(self).__name__)
         layout, bound = world.layout, self._count(world.layout)
         if world.simulator is not None and budget is None:
             _refuse_if_hopeless(world, self._census(layout, runnable=False))
@@ -109,8 +111,8 @@ class _Phased(Learner):
             oracle, state, samples = runs.make(seed, run, bar)
             certificate = None
             if with_certificate:
-                seen = oracle.seen()
-                certificate = certify(layout, seen, self.gamma, self.delta, state.choice)
+                terms = Terms(self.gamma, self.delta)
+                certificate = prove(layout, oracle.seen(), terms, state.choice).certificate()
             fields = result_fields(
                 self,
                 layout,

@@ -1,6 +1,8 @@
 """The result of one learning run."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +20,10 @@ class LearningResult(Record):
     Attributes
     ----------
     policy, values
-        An action (-1 in terminal states) and an estimated value for each state.
+        An action (-1 in terminal states) and an estimated value for each state. With a `horizon`,
+        they have a row for each step.
+    states, actions
+        Their names, in the order of the arrays. `named_policy` has the policy by name.
     samples
         An exact integer.
     certified
@@ -27,10 +32,16 @@ class LearningResult(Record):
         "policy": the policy loses at most `epsilon`. "values": the values are within `epsilon` of
         the optimal ones, and nothing is claimed of the policy.
     stop_reason
-        "proved" if certified; else "budget", "unproved" or "precision". Along a trajectory, also
-        "running", "loose", "time_limit" or "dead_end". `print(result)` explains it.
+        "proved" if certified; else "budget", "unproved", "precision", "contradicted" or "endless".
+        Along a trajectory, also "running", "loose", "time_limit" or "dead_end". `print(result)`
+        explains it.
     certificate
         What the samples alone prove of this policy, with a `delta` of its own.
+    state
+        The position of the one state where the guarantee holds; None if it holds at all.
+    min_probability, value_bounds, contradiction
+        What the proof was told to assume. If the samples contradict that, `contradiction` says
+        how, and the certificate assumes nothing.
     """
 
     policy: NDArray[np.int64]
@@ -45,15 +56,55 @@ class LearningResult(Record):
     epsilon: float
     delta: float
     seed: int
+    states: Sequence[Any] = field(default=(), repr=False)
+    actions: Sequence[Any] = field(default=(), repr=False)
+    horizon: int | None = None
+    min_probability: float | None = None
+    value_bounds: tuple[float, float] | None = None
+    contradiction: str | None = None
+
+    @property
+    def named_policy(self) -> Any:
+        """A dict from each state that has actions to its action. With a horizon, one a step."""
+        steps = [
+            {
+                state: self.actions[action]
+                for state, action in zip(self.states, row, strict=True)
+                if action >= 0
+            }
+            for row in np.atleast_2d(self.policy).tolist()
+        ]
+        return steps[0] if self.horizon is None else steps
+
+    def _where(self) -> str:
+        if self.state is None:
+            return "at every state"
+        return f"from state {checks.brief(self.states[self.state] if self.states else self.state)}"
+
+    def _assumptions(self) -> list[str]:
+        stated = []
+        if self.min_probability == 1:
+            stated.append("every action has one outcome")
+        elif self.min_probability is not None:
+            stated.append(f"every outcome has a chance of at least {self.min_probability:g}")
+        if self.value_bounds is not None:
+            stated.append("all values lie between {:g} and {:g}".format(*self.value_bounds))
+        return stated
 
     def _claim(self) -> str:
         subject = "the values are" if self.guarantee == "values" else "the policy is"
-        return f"{subject} within {self.epsilon:g} of optimal at every state"
+        steps = "" if self.horizon is None else f" over {self.horizon:,} steps"
+        return f"{subject} within {self.epsilon:g} of optimal{steps} {self._where()}"
 
     def _verdict(self) -> str:
+        if self.contradiction is not None:
+            return f"not certified: {self.contradiction}"
+        assumed = " and ".join(self._assumptions())
         if not self.certified:
-            return f"not certified: {explain(self.stop_reason)}"
-        return f"certified: {self._claim()}, with error probability at most {self.delta:g}"
+            assumed = assumed and f"; the certificate assumes that {assumed}"
+            return f"not certified: {explain(self.stop_reason)}{assumed}"
+        assumed = assumed and f", if {assumed}"
+        return f"certified: {self._claim()}, with error probability at most {self.delta:g}{assumed}"
 
     def __str__(self) -> str:
         return (

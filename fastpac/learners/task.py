@@ -5,7 +5,7 @@ from typing import Any
 
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError, notify
-from fastpac.learners.layout import Layout
+from fastpac.learners.layout import Layout, require_closed
 from fastpac.learners.simulator import Simulator, sampling_of
 from fastpac.learners.spaces import Space
 from fastpac.mdps.gym import has_table, overrides, read_table
@@ -22,6 +22,8 @@ class Task:
     can_reset: bool
     compiled: bool = False
     """Whether steps cost nanoseconds rather than microseconds."""
+    start: int | None = None
+    """Where every episode begins, if the learner is told."""
 
     @property
     def may_end(self) -> bool:
@@ -29,16 +31,27 @@ class Task:
 
     @classmethod
     def of(cls, problem: Any, reward_bounds: tuple[float, float] | None = None) -> "Task":
-        """For an MDP or a Gymnasium environment."""
+        """For an MDP, a simulator with a start, or a Gymnasium environment."""
         if isinstance(problem, MDP):
             layout = Layout.of(problem, reward_bounds)
             if problem.start[layout.sizes > 0].sum() < 1e-3:
                 raise InputError("this MDP nearly always starts in a terminal state")
             spaces = Space.of("states", problem.n_states), Space.of("actions", problem.n_actions)
             return cls(layout, *spaces, dynamics_of(problem).leaks is not None, True, compiled=True)
+        if isinstance(problem, Simulator):
+            _, _, layout, start, _ = sampling_of(problem)
+            if reward_bounds is not None:
+                raise InputError("a Simulator has its own reward_bounds")
+            if start is None:
+                raise InputTypeError(
+                    "this learner follows one trajectory, so the Simulator needs a start= state"
+                )
+            spaces = Space.of("states", layout.n_states), Space.of("actions", layout.n_actions)
+            return cls(layout, *spaces, episodic=True, can_reset=True, start=start)
         if not is_environment(problem):
             raise InputTypeError(
-                f"expected an fp.MDP or a Gymnasium environment, not {checks.brief(problem)}"
+                "expected an fp.MDP, an fp.Simulator or a Gymnasium environment, not "
+                + checks.brief(problem)
             )
         states = Space.of("observation_space", problem.observation_space)
         actions = Space.of("action_space", problem.action_space)
@@ -75,12 +88,14 @@ def is_environment(problem: object) -> bool:
 
 
 def task_of(problem: Any, bounds: tuple[float, float] | None) -> Task:
-    """For counting samples. A size alone, or a simulator, stands for a task without episodes."""
+    """For counting samples. A size alone, or a simulator with no start, has no episodes."""
     if isinstance(problem, tuple) and len(problem) == 2:
         layout = Layout.declared(problem[0], problem[1], (0, 1) if bounds is None else bounds)
-    elif isinstance(problem, Simulator):
+    elif isinstance(problem, Simulator) and sampling_of(problem).start is None:
         layout = sampling_of(problem).layout
     else:
-        return Task.of(problem, bounds)
+        task = Task.of(problem, None if isinstance(problem, Simulator) else bounds)
+        require_closed(task.layout, "a count of samples")
+        return task
     spaces = Space.of("states", layout.n_states), Space.of("actions", layout.n_actions)
     return Task(layout, *spaces, episodic=False, can_reset=False)

@@ -41,6 +41,9 @@ class OnlineRun(ABC):
     """Each learner has a subclass. It names its `kernels`, and sets their `params` and `state`."""
 
     kernels: ModuleType
+    must_not_end = False
+    can_move = False
+    """Whether `moving.move` knows its `state`, so that states can be found on the way."""
     params: Any = None
     state: Any = None
 
@@ -86,6 +89,11 @@ class OnlineRun(ABC):
     @abstractmethod
     def set_up(self) -> None: ...
 
+    def take_over(self, task: Task, trajectory: trajectories.Trajectory) -> None:
+        """Go on with another task and trajectory, and fresh `params` and `state` to match."""
+        self.task, self.layout, self.trajectory, self._handle = task, task.layout, trajectory, None
+        self.set_up()
+
     def next_round(self) -> bool:
         """Answer the kernel's request for a new round. False if the run is complete instead."""
         raise NotImplementedError
@@ -125,7 +133,7 @@ class OnlineRun(ABC):
         successor = layout.n_states if terminated else self.task.states.position(next_state)
         if successor in layout.terminal_states:
             successor = layout.n_states
-        if (truncated or successor == layout.n_states) and self.learner.gamma == 1:
+        if (truncated or successor == layout.n_states) and self.must_not_end:
             raise InputError(
                 "the average reward is for tasks without an end, but an episode has ended; use E3, "
                 "or make the environment with max_episode_steps=-1"
@@ -204,7 +212,7 @@ class OnlineRun(ABC):
         rows = np.asarray(trajectory.curve[: status.curve_rows])
         rows, last = rows[rows["steps"] < status.steps], totals | {"steps": int(status.steps)}
         model = learned_model(self.layout, trajectory)
-        fields: dict[str, Any] = {"state": start_of(trajectory)}
+        fields: dict[str, Any] = {"state": start_of(self.task, trajectory)}
         fields |= self.conclude(model, with_certificate)
         return OnlineResult(
             **result_fields(self.learner, self.layout, self.seed, **fields),

@@ -28,29 +28,15 @@ def explore(
         raise InputTypeError(
             f"outcomes must be a function of (state, action), not {checks.brief(outcomes)}"
         )
-    if isinstance(actions, str) or not (callable(actions) or isinstance(actions, Iterable)):
-        raise InputTypeError(
-            f"actions must be a list or a function of the state, not {checks.brief(actions)}"
-        )
-    fixed = None if callable(actions) else list(actions)
-    try:
-        places, states = {start: 0}, [start]
-        moves: dict[Any, int] = {
-            action: place for place, action in enumerate(dict.fromkeys(fixed or ()))
-        }
-    except TypeError as error:
-        raise InputTypeError(
-            f"states and actions must be hashable, as tuples are: {error}"
-        ) from None
+    fixed, places, states = fixed_actions(start, actions), {start: 0}, [start]
+    moves = {action: place for place, action in enumerate(fixed or ())}
     origins, taken, successors, ends = (array.array("i") for _ in range(4))
     chances, rewards = array.array("d"), array.array("d")
     queue, queued = [0], {0}  # a state that is entered only as an episode ends is not explored
     for origin in queue:
         workers.checkpoint()
         state = states[origin]
-        for action in (
-            dict.fromkeys(fixed) if fixed is not None else _distinct(state, actions(state))
-        ):
+        for action in distinct_actions(state, actions(state)) if fixed is None else fixed:
             move, before = moves.setdefault(action, len(moves)), len(chances)
             listed = outcomes(state, action)
             if not isinstance(listed, Iterable):
@@ -100,7 +86,22 @@ def explore(
     return found.canonical(np.bincount(found.pair_states, minlength=len(states)) == 0)
 
 
-def _distinct(state: Any, actions: Any) -> Iterable[Any]:
+def fixed_actions(start: Any, actions: Any) -> tuple[Any, ...] | None:
+    """The distinct actions of every state; None if they come from a function."""
+    if isinstance(actions, str) or not (callable(actions) or isinstance(actions, Iterable)):
+        raise InputTypeError(
+            f"actions must be a list or a function of the state, not {checks.brief(actions)}"
+        )
+    try:
+        hash(start)
+        return None if callable(actions) else tuple(dict.fromkeys(actions))
+    except TypeError as error:
+        raise InputTypeError(
+            f"states and actions must be hashable, as tuples are: {error}"
+        ) from None
+
+
+def distinct_actions(state: Any, actions: Any) -> Iterable[Any]:
     try:
         return dict.fromkeys(actions)
     except TypeError:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fastpac.core.errors import naming, notify
 from fastpac.io import writing
-from fastpac.io.transition_list import FORMAT_VERSION, VERSION_COLUMN, WHOLE, read_transition_list
+from fastpac.io.transition_columns import WHOLE
+from fastpac.io.transition_list import FORMAT_VERSION, VERSION_COLUMN, read_transition_list
 from fastpac.mdps.dynamics import owners_of
 from fastpac.mdps.transitions import Transitions
 

@@ -95,7 +95,7 @@ def values(mdp: MDP, result: Result, *, ax: "Axes | None" = None) -> "Axes":
     ax, states = canvas.axes(ax), np.arange(0, mdp.n_states, 1 + mdp.n_states // _MOST_MARKERS)
     few = mdp.n_states <= _MOST_LABELS
     if (proof := getattr(result, "certificate", None)) is not None:
-        ends = proof.lower[states], proof.upper[states]
+        ends = (np.atleast_2d(end)[0, states] for end in (proof.lower, proof.upper))
         ax.vlines(states, *ends, color="0.8", linewidth=6 if few else 1.5, label="certified bounds")
     used = np.unique(policy)
     if len(used) <= _MOST_ACTIONS:
@@ -152,4 +152,4 @@ def _by_state(mdp: MDP, result: Result) -> tuple[str, NDArray[np.float64], NDArr
         heights, policy = heights[0], policy[0]
     if len(heights) != mdp.n_states or policy.max() >= mdp.n_actions:
         raise InputError(f"the result is not of this MDP, which has {mdp.n_states:,} states")
-    return ("gain" if getattr(result, "gamma", None) == 1 else name), heights, policy
+    return ("gain" if getattr(result, "mixing_time", None) else name), heights, policy

@@ -64,3 +64,33 @@ def test_an_environment_without_a_table(cli_json, cli_error):
     )
     assert "--reward-bounds LOW HIGH" in cli_error(*cards)
     assert cli_json(*cards, "--reward-bounds", -1, 1)["true_loss"] is None
+
+
+def test_the_default_hints_at_the_cheaper_guarantee(cli, cli_json):
+    assert "--guarantee policy" in cli(*FOREST)[1]
+    assert "--guarantee" not in cli(*FOREST, "--guarantee", "policy")[1]
+    assert 5 * cli_json(*FOREST, "--guarantee", "policy")["samples"] < cli_json(*FOREST)["samples"]
+
+
+def test_knowledge_and_horizons(cli, cli_json, cli_error, tmp_path):
+    cliff = "learn", "gym:CliffWalking-v1", "--gamma", 1
+    assert "needs a horizon or --min-probability" in cli_error(*cliff)
+    assert cli_json(*cliff, "--min-probability", 1)["true_loss"] == 0
+    status, out, _ = cli(*FOREST, "--value-bounds", 0, 5)
+    assert (status, "does not hold" in out) == (3, True)
+    status, out, _ = cli(*FOREST, "--horizon", 4, "--plot", tmp_path / "plot.png")
+    assert (status, "over 4 steps" in out, "the first step" in out) == (0, True, True)
+
+
+def hallway():
+    def sample(room, action):
+        return "garden" if action == "go" else room, float(room == "garden")
+
+    return fp.Simulator.from_start(sample, "hall", ["stay", "go"], (0, 1))
+
+
+@pytest.mark.parametrize("algorithm", ["certified", "mbie"])
+def test_a_simulator_from_a_module(algorithm, cli, tmp_path):
+    model = "learn", "tests.cli.test_learn_command:hallway", "--algorithm", algorithm
+    status, out, _ = cli(*model, "--gamma", 0.5, "--max-samples", 999, "--plot", tmp_path / "a.png")
+    assert (status, out.splitlines()[4].split()[:2]) == (0, ["hall", "go"])

@@ -106,7 +106,7 @@ def test_at_its_proved_constants_it_halts_within_its_bound(seed):
 
 
 def test_a_dead_end_halts_it_there_and_few_samples_certify_nothing():
-    trap = fp.MDP([[[0, 1, 0]], [[0, 1, 0]], [[0, 0, 1]]], [0, 0, 1])
+    trap = fp.MDP([[[0, 1, 0]] * 2, [[0, 1, 0]] * 2, [[0, 0, 1]] * 2], [0, 0, 1])
     proved = fp.E3(gamma=0.5, epsilon=0.5).run(trap, seed=0)
     assert (proved.certified, proved.state, proved.known_at[2]) == (True, 1, -1)
     practical = fp.E3(gamma=0.5, epsilon=0.5, m_known=5).run(trap, seed=0)
@@ -226,7 +226,7 @@ def test_the_constants():
         ),
         (
             lambda: fp.E3(gamma=0.9).run(fp.Simulator(lambda s, a: (0, 0), 1, 1, (0, 1))),
-            "Gymnasium",
+            "needs a start",
         ),
     ],
 )
@@ -236,7 +236,7 @@ def test_bad_input(call, cause):
 
 
 def test_an_episode_that_never_ends_does_not_hang_a_stepped_agent():
-    agent, state = fp.E3(gamma=0.5, epsilon=1e-6, m_known=2).start(1, 1, (0, 1), episodic=True), 0
+    agent, state = fp.E3(gamma=0.5, epsilon=1e-6, m_known=2).start(1, 2, (0, 1), episodic=True), 0
     while not agent.done:
         agent.act(state)
         agent.observe(0, state)

@@ -1,9 +1,8 @@
-"""The phased learners and the certificate in plain Python."""
+"""The phased learners in plain Python."""
 
 from math import ceil, log
 
 import numpy as np
-from scipy import optimize, special
 
 
 class Tapes:
@@ -45,47 +44,3 @@ def phased(sample, available, bounds, gamma, epsilon, monotone, race):
             if value > later[state] or not monotone:
                 values[state], policy[state] = value, actions[arm]
     return values, policy
-
-
-def kl_interval(mean, radius):
-    def excess(p):
-        return special.rel_entr(mean, p) + special.rel_entr(1 - mean, 1 - p) - radius
-
-    return [
-        end if excess(end) <= 0 else optimize.brentq(excess, *sorted((mean, end)), xtol=1e-15)
-        for end in (1e-300, 1 - 1e-16)
-    ]
-
-
-def certificate(log_of_samples, available, bounds, gamma, delta, policy):
-    """The fixed points of the upper and lower backups, each inner optimum by a linear program."""
-    size, n_pairs, (low, high) = len(available), available.sum(), bounds
-    union = log(2 * n_pairs * (size + 2) / delta)
-
-    def backup_of(state, action):
-        seen = [entry for entry in log_of_samples if entry[:2] == (state, action)]
-        n = len(seen)
-        mean = np.mean([(entry[3] - low) / (high - low) for entry in seen])
-        rewards = low + (high - low) * np.array(
-            kl_interval(mean, log(4 * n_pairs * n * (n + 1) / delta) / n)
-        )
-        successors, counts = np.unique([size if e[4] else e[2] for e in seen], return_counts=True)
-        limits = [kl_interval(count / n, (union + log(n + 1)) / n) for count in counts]
-        limits.append((0, min(1, 2 * (len(counts) * log(2) + union) / n)))
-
-        def backup(values, sign):
-            worth = sign * np.append(values, 0)
-            worth = np.append(worth[successors], worth.max())
-            best = -optimize.linprog(
-                -worth, A_eq=[np.ones(len(worth))], b_eq=[1], bounds=limits
-            ).fun
-            return rewards[int(sign > 0)] + gamma * sign * best
-
-        return backup
-
-    backups = [{a: backup_of(s, a) for a in np.flatnonzero(available[s])} for s in range(size)]
-    lower, upper = np.full(size, low / (1 - gamma)), np.full(size, high / (1 - gamma))
-    for _ in range(ceil(log(1e-5) / log(gamma))):
-        lower = np.array([backups[s][policy[s]](lower, -1) for s in range(size)])
-        upper = np.array([max(backup(upper, 1) for backup in row.values()) for row in backups])
-    return lower, upper

@@ -16,6 +16,7 @@ from fastpac.experiments.study import exact_interval
 from fastpac.experiments.sweeps.cells import Cell
 from fastpac.experiments.sweeps.outcome import VERSIONS, Outcome
 from fastpac.experiments.sweeps.theory_columns import TheoryColumns
+from fastpac.learners.certified import CertifiedLearner
 from fastpac.learners.learner import Learner
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.task import task_of
@@ -167,7 +168,9 @@ def _describe(cell: Cell) -> Row:
         if not hasattr(problem, "n_states"):
             sized = task_of(problem, cell.options.get("reward_bounds")).layout
         row |= {"n_states": sized.n_states, "n_actions": sized.n_actions, "gamma": algorithm.gamma}
-        row["horizon"] = round(1 / (1 - algorithm.gamma), 6) if algorithm.gamma < 1 else None
+        effective = round(1 / (1 - algorithm.gamma), 6) if algorithm.gamma < 1 else None
+        steps = algorithm.horizon if isinstance(algorithm, CertifiedLearner) else None
+        row["horizon"] = steps or effective
     else:
         row["n_arms"] = problem.n_arms
     return row

@@ -45,3 +45,28 @@ def highest_mean(mean: float, radius: float) -> float:
 def lowest_mean(mean: float, radius: float) -> float:
     """At most the smallest p with kl(mean, p) <= radius."""
     return 1.0 - highest_mean(1.0 - mean, radius)
+
+
+@kernel
+def mixture_price(draws: float) -> float:
+    """The most that the best constant bet beats Jeffreys' mixture of all bets by, as a logarithm.
+
+    The worst case is Gamma(n + 1) sqrt(pi) / Gamma(n + 1/2) (Cover and Ordentlich, 1996).
+    """
+    return 0.5 * math.log(math.pi * (draws + 0.5))
+
+
+@kernel
+def betting_margin(room: float, variance: float, radius: float) -> float:
+    """The most that a true mean can lie below an observed one, if no bet gained `radius` a draw.
+
+    No value lies more than `room` below the observed mean, and the draws' own variance is at most
+    `variance`. A bet's log gain has a positive third derivative, so of all such draws it gains
+    least on those with two values, one of them the lowest. There the best bet gains the Bernoulli
+    divergence.
+    """
+    if not room > 0.0:
+        return 0.0
+    share = 1.0 / (1.0 + variance / room / room)
+    least = lowest_mean(share, radius)
+    return room * (1.0 - least / share) + 1e-15 * room if least > 0.0 else room

@@ -5,192 +5,142 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Flags, Floats, Ints, Unsigned
-from fastpac_kernels.core.intervals import highest_mean, lowest_mean
+from fastpac_kernels.core.arrays import Flags, Floats, Unsigned
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.learners.evidence import Evidence, extreme_mean, observed_mean
 
 
-class Evidence(NamedTuple):
-    """For each pair, the successors seen and an interval for the chance of each."""
+class Bound(NamedTuple):
+    """An upper (sign 1) or lower (-1) bound on what the `usable` pairs can earn at best."""
 
-    pairs: Unsigned
-    visits: Floats
-    reward_lows: Floats
-    reward_highs: Floats
-    unseen: Floats
-    """The most chance that all other successors can have together."""
-    rows: Ints
-    successors: Unsigned
-    shares: Floats
-    floors: Floats
-    spares: Floats
-    """The observed share of a successor, its least chance, and how much more it can have."""
-    upper_order: Unsigned
-    lower_order: Unsigned
-    """Each row's entries, kept sorted by value from one sweep to the next."""
-
-
-class Bounds(NamedTuple):
-    """`lower` and `upper` end in a 0 for termination. `lower` is proved for the policy `choice`."""
-
-    lower: Floats
-    upper: Floats
+    sign: float
+    gamma: float
+    rewards: Floats
+    usable: Flags
+    as_observed: bool
+    """Whether the chances are taken as observed, because `rewards` allow for their error."""
+    rounding: float
+    values: Floats
+    """Of the states, and then of termination and of the states not yet found."""
+    backups: Floats
     choice: Unsigned
-    lower_backups: Floats
-    upper_backups: Floats
+
+
+class Patience(NamedTuple):
+    """Sweeps end when no value moves by more than `least`, or `share` of its way to `anchor`."""
+
+    anchor: Floats
+    share: float
+    least: float
+    most_sweeps: int
 
 
 class Bookmark(Record):
-    """Where `settle` paused, which may be in the middle of a sweep."""
+    """Where the sweeps paused, which may be in the middle of one."""
 
     sweep: int
     state: int
-    moved: float  # the most that a bound has moved in this sweep
-    lowest: float
-    highest: float
-
-
-@kernel
-def set_intervals(
-    evidence: Evidence, means: Floats, log_confidence: float, first: int, last: int
-) -> None:
-    """Intervals that all hold at all times, but for a chance of exp(-log_confidence).
-
-    Half of that goes to the rewards, by Chernoff's bound summed over time. The rest goes to each
-    successor, by Ville's inequality on a uniform mixture, and to the unseen ones together.
-    """
-    n_pairs, n_states = len(evidence.visits), len(evidence.pairs) - 1
-    for_rewards = log_confidence + math.log(4.0 * n_pairs)
-    for_chances = log_confidence + math.log(2.0 * n_pairs * (n_states + 2))
-    for pair in range(first, last):
-        visits, start, stop = evidence.visits[pair], evidence.rows[pair], evidence.rows[pair + 1]
-        low, high, unseen = 0.0, 1.0, 1.0
-        if visits > 0:
-            radius = (for_rewards + math.log(visits * (visits + 1.0))) / visits
-            low, high = lowest_mean(means[pair], radius), highest_mean(means[pair], radius)
-            unseen = min(1.0, 2.0 * ((stop - start) * math.log(2.0) + for_chances) / visits)
-            radius = (for_chances + math.log1p(visits)) / visits
-            for entry in range(start, stop):
-                floor = evidence.floors[entry] = lowest_mean(evidence.shares[entry], radius)
-                evidence.spares[entry] = highest_mean(evidence.shares[entry], radius) - floor
-        evidence.reward_lows[pair], evidence.reward_highs[pair] = low, high
-        evidence.unseen[pair] = unseen
+    moved: float  # the most that a value has moved in this sweep
+    furthest: float
 
 
 @inlined
-def extreme_mean(
-    evidence: Evidence, order: Unsigned, pair: int, values: Floats, sign: float, furthest: float
-) -> float:
-    """The greatest (sign 1) or least (-1) mean of `values` that a pair's intervals allow.
+def _tighten(evidence: Evidence, bound: Bound, state: int, furthest: float) -> float:
+    """Move a state's bound to its best backup, if that is tighter. Returns how far it moved.
 
-    Each successor gets its floor. The rest goes to the unseen ones, taken to be worth `furthest`,
-    and then to the others in order of value.
+    The true values are a fixed point of the true backup, so a true bound stays true. A lower bound
+    changes its `choice` only as it rises, and so is true of that policy.
     """
-    start, stop, successors = evidence.rows[pair], evidence.rows[pair + 1], evidence.successors
-    gap = 1
-    while 9 * gap < stop - start:
-        gap = 3 * gap + 1
-    while gap > 0:  # Shell's sort, which is nearly free on a row that is nearly in order
-        for index in range(start + gap, stop):
-            entry, place = order[index], index
-            key = sign * values[successors[entry]]
-            while place - gap >= start and sign * values[successors[order[place - gap]]] < key:
-                order[place] = order[place - gap]
-                place -= gap
-            order[place] = entry
-        gap //= 3
-    mean, left = 0.0, 1.0
-    for index in range(start, stop):
-        mean += evidence.floors[index] * values[successors[index]]
-        left -= evidence.floors[index]
-    poured = min(left, evidence.unseen[pair])
-    mean, left = mean + poured * furthest, left - poured
-    for index in range(start, stop):
-        if left <= 0.0:
-            break
-        poured = min(left, evidence.spares[order[index]])
-        mean, left = mean + poured * values[successors[order[index]]], left - poured
-    return mean
-
-
-@kernel
-def _tighten(
-    evidence: Evidence,
-    bounds: Bounds,
-    usable: Flags,
-    gamma: float,
-    rounding: float,
-    backward: bool,
-    first: int,
-    last: int,
-    lowest: float,
-    highest: float,
-) -> float:
-    """One sweep in place over some states. Returns the most that a bound moved.
-
-    Every sweep leaves true bounds: the upper one only falls to an upper backup, and the lower one
-    only rises together with the action whose lower backup it is, among the `usable` ones.
-    """
-    lower, upper, moved = bounds.lower, bounds.upper, 0.0
-    for step in range(first, last):
-        state = len(bounds.choice) - 1 - step if backward else step
-        best = -math.inf if evidence.pairs[state] < evidence.pairs[state + 1] else 0.0
-        for pair in range(np.int64(evidence.pairs[state]), np.int64(evidence.pairs[state + 1])):
-            mean = extreme_mean(evidence, evidence.upper_order, pair, upper, 1.0, highest)
-            bounds.upper_backups[pair] = evidence.reward_highs[pair] + gamma * mean + rounding
-            best = max(best, bounds.upper_backups[pair])
-            mean = extreme_mean(evidence, evidence.lower_order, pair, lower, -1.0, lowest)
-            backup = bounds.lower_backups[pair] = (
-                evidence.reward_lows[pair] + gamma * mean - rounding
-            )
-            if usable[pair] and backup > lower[state]:
-                moved = max(moved, backup - lower[state])
-                lower[state], bounds.choice[state] = backup, pair
-        moved = max(moved, upper[state] - best)
-        upper[state] = min(upper[state], best)
+    best, chosen, sign = -math.inf, -1, bound.sign
+    for pair in range(np.int64(evidence.pairs[state]), np.int64(evidence.pairs[state + 1])):
+        if bound.usable[pair]:
+            if bound.as_observed:
+                mean = observed_mean(evidence, pair, bound.values)
+            else:
+                mean = extreme_mean(evidence, pair, bound.values, sign, furthest)
+            backup = bound.rewards[pair] + bound.gamma * mean + sign * bound.rounding
+            bound.backups[pair] = backup
+            if backup > best:
+                best, chosen = backup, pair
+    if chosen < 0:
+        return 0.0
+    moved = sign * (bound.values[state] - best)
+    if moved > 0.0:
+        bound.values[state] = best
+    if moved > 0.0 or sign > 0.0:
+        bound.choice[state] = chosen
     return moved
 
 
 @kernel
 def settle(
     evidence: Evidence,
-    bounds: Bounds,
-    usable: Flags,
-    gamma: float,
-    rounding: float,
-    precision: float,
-    most_sweeps: int,
+    bound: Bound,
+    patience: Patience,
     bookmarks: Records[Bookmark],
     work_left: int,
 ) -> bool:
-    """Sweep over `work_left` more states. True once the bounds have settled to `precision`."""
-    bookmark, n_states = bookmarks[0], len(bounds.choice)
-    sweep, first = bookmark.sweep, bookmark.state
-    moved, lowest, highest = bookmark.moved, bookmark.lowest, bookmark.highest
+    """Sweep over `work_left` more states, back and forth. True once the bound has settled."""
+    bookmark, n_states = bookmarks[0], len(bound.choice)
+    sweep, first, moved, furthest = (
+        bookmark.sweep,
+        bookmark.state,
+        bookmark.moved,
+        bookmark.furthest,
+    )
     while work_left > 0:
         if first == 0:
-            moved, lowest, highest = 0.0, math.inf, -math.inf
-            for state in range(n_states + 1):
-                lowest, highest = (
-                    min(lowest, bounds.lower[state]),
-                    max(highest, bounds.upper[state]),
-                )
-        last, backward = min(n_states, first + work_left), sweep % 2 == 1
-        step = _tighten(
-            evidence, bounds, usable, gamma, rounding, backward, first, last, lowest, highest
-        )
-        moved, work_left, first = max(moved, step), work_left - (last - first), last % n_states
+            moved, furthest = 0.0, -math.inf
+            for value in bound.values:
+                furthest = max(furthest, bound.sign * value)
+        last = min(n_states, first + work_left)
+        for step in range(first, last):
+            state = step if sweep % 2 else n_states - 1 - step
+            moved = max(moved, _tighten(evidence, bound, state, bound.sign * furthest))
+        work_left, first = work_left - (last - first), last % n_states
         if first == 0:
-            sweep, narrowest = sweep + 1, math.inf
+            sweep, nearest = sweep + 1, math.inf
             for state in range(n_states):
                 if evidence.pairs[state] < evidence.pairs[state + 1]:
-                    narrowest = min(narrowest, bounds.upper[state] - bounds.lower[state])
-            negligible = max(rounding, (1.0 - gamma) * precision * narrowest)
-            if gamma * moved <= negligible or sweep == most_sweeps:
+                    nearest = min(nearest, abs(bound.values[state] - patience.anchor[state]))
+            negligible = max(patience.least, patience.share * nearest)
+            if bound.gamma * moved <= negligible or sweep == patience.most_sweeps:
                 return True
-    bookmark.sweep, bookmark.state = sweep, first
-    bookmark.moved, bookmark.lowest, bookmark.highest = moved, lowest, highest
+    bookmark.sweep, bookmark.state, bookmark.moved = sweep, first, moved
+    bookmark.furthest = furthest
+    return False
+
+
+@kernel
+def rise(
+    evidence: Evidence,
+    rewards: Floats,
+    usable: Flags,
+    leaders: Unsigned,
+    values: Floats,
+    margin: float,
+    ceiling: float,
+    sweeps: int,
+) -> bool:
+    """Raise values until each is at the `ceiling`, or over all its backups by `margin`.
+
+    True if a whole sweep found that so. States with one leader share the leader's value, and the
+    evidence has leaders for successors. No usable pair may have unseen successors.
+    """
+    n_states = len(evidence.pairs) - 1
+    for sweep in range(sweeps):
+        is_over = True
+        for step in range(n_states):
+            state = step if sweep % 2 else n_states - 1 - step
+            leader = leaders[state]
+            for pair in range(np.int64(evidence.pairs[state]), np.int64(evidence.pairs[state + 1])):
+                if usable[pair] and values[leader] < ceiling:
+                    needed = rewards[pair] + extreme_mean(evidence, pair, values, 1.0, 0.0) + margin
+                    if needed > values[leader]:
+                        values[leader], is_over = min(ceiling, needed + margin), False
+        if is_over:
+            return True
     return False
 
 
@@ -209,7 +159,6 @@ def bound_gain(
 
     Each sweep moves `bias` halfway to its backup, which also converges on periodic chains.
     """
-    order = evidence.upper_order if sign > 0 else evidence.lower_order
     rewards = evidence.reward_highs if sign > 0 else evidence.reward_lows
     tightest = math.inf  # times the sign, like all that is compared here
     for _ in range(sweeps):
@@ -222,7 +171,7 @@ def bound_gain(
             for pair in range(
                 first, np.int64(evidence.pairs[state + 1]) if sign > 0 else first + 1
             ):
-                mean = extreme_mean(evidence, order, pair, bias, sign, sign * furthest)
+                mean = extreme_mean(evidence, pair, bias, sign, sign * furthest)
                 best = max(best, rewards[pair] + mean)
             rises[state] = best - bias[state]
             widest = max(widest, sign * rises[state])
@@ -234,16 +183,27 @@ def bound_gain(
 
 
 @kernel
-def spread(evidence: Evidence, choice: Unsigned, gamma: float, mass: Floats, out: Floats) -> float:
+def spread(
+    evidence: Evidence,
+    choice: Unsigned,
+    gamma: float,
+    mass: Floats,
+    out: Floats,
+    negligible: float,
+    sweeps: int,
+) -> bool:
     """Pass each state's `mass` on along the observed transitions of `choice`, crediting `out`.
 
-    Repeated until no mass is left, this gives the discounted visits. Returns the mass moved.
+    True once only a `negligible` mass moves; `out` then holds the discounted visits.
     """
-    moved = 0.0
-    for state in range(len(choice)):
-        amount, mass[state] = mass[state], 0.0
-        if amount > 0.0 and evidence.pairs[state] < evidence.pairs[state + 1]:
-            out[state], moved, pair = out[state] + amount, moved + amount, choice[state]
-            for entry in range(evidence.rows[pair], evidence.rows[pair + 1]):
-                mass[evidence.successors[entry]] += gamma * amount * evidence.shares[entry]
-    return moved
+    for _ in range(sweeps):
+        moved = 0.0
+        for state in range(len(choice)):
+            amount, mass[state] = mass[state], 0.0
+            if amount > 0.0 and evidence.pairs[state] < evidence.pairs[state + 1]:
+                out[state], moved, pair = out[state] + amount, moved + amount, choice[state]
+                for entry in range(evidence.rows[pair], evidence.rows[pair + 1]):
+                    mass[evidence.successors[entry]] += gamma * amount * evidence.shares[entry]
+        if moved <= negligible:
+            return True
+    return False

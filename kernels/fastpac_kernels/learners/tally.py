@@ -1,5 +1,6 @@
 """Everything that a learner has seen, in memory that follows the distinct transitions."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from fastpac_kernels.core.records import Record, Records, new_records
 SUCCESSOR_BITS = 28
 SUCCESSOR_MASK = 2**SUCCESSOR_BITS - 1
 NONE = -1
+MOST_OUTCOMES = 2**22
 
 
 class Room(Record):
     used: int  # entries
     wanted: int  # those that a kernel needed when it had to stop for lack of them
+    by_reward: bool  # whether each reward has an entry of its own, up to MOST_OUTCOMES entries
 
 
 class Tally(NamedTuple):
@@ -36,15 +39,19 @@ class Tally(NamedTuple):
     keys: Ints
     """pair << SUCCESSOR_BITS | successor."""
     counts: Floats
+    first_rewards: Floats
+    departures: Floats
+    squares: Floats
+    """Sums of the rewards' departures from the first, as paid. Equal rewards leave exactly 0."""
     next_from: Indices
     next_into: Indices
     slots: Indices
 
 
-def new_tally(n_pairs: int, n_states: int) -> Tally:
+def new_tally(n_pairs: int, n_states: int, *, by_reward: bool = False) -> Tally:
     visits, rewards, carries = (private_zeros(n_pairs, np.float64) for _ in range(3))
     first_from, first_into = (np.full(size, NONE, np.int32) for size in (n_pairs, n_states + 1))
-    room = new_records(Room)
+    room = new_records(Room, by_reward=by_reward)
     return Tally(visits, rewards, carries, first_from, first_into, room, *_entries(n_pairs))
 
 
@@ -53,7 +60,7 @@ def _entries(least: int) -> tuple[Any, ...]:
     next_from, next_into = np.zeros((2, size), np.int32)
     return (
         np.zeros(size, np.int64),
-        np.zeros(size),
+        *np.zeros((4, size)),
         next_from,
         next_into,
         np.full(4 * size, NONE, np.int32),
@@ -69,8 +76,26 @@ def with_room(tally: Tally) -> Tally:
     for new, old in zip(entries[:-1], tally[kept:-1], strict=True):
         new[: len(old)] = old
     larger = Tally._make((*tally[:kept], *entries))
+    larger.room[0].by_reward &= len(larger.keys) <= MOST_OUTCOMES
     _rehash(larger)
     return larger
+
+
+def renumbered(tally: Tally, n_pairs: int, pairs: Ints, n_states: int, states: Ints) -> Tally:
+    """A tally of another size, in which each pair and successor that was seen has a new number."""
+    moved = new_tally(n_pairs, n_states, by_reward=tally.room[0].by_reward)
+    moved.room[0].wanted = used = tally.room[0].used
+    moved, tried = with_room(moved), np.flatnonzero(tally.visits)
+    for name in ("visits", "rewards", "carries"):
+        getattr(moved, name)[pairs[tried]] = getattr(tally, name)[tried]
+    for name in ("counts", "first_rewards", "departures", "squares"):
+        getattr(moved, name)[:used] = getattr(tally, name)[:used]
+    sources, successors = np.divmod(tally.keys[:used], 2**SUCCESSOR_BITS)
+    moved.keys[:used] = pairs[sources] << SUCCESSOR_BITS | states[successors]
+    moved.room[0].used = used
+    _relink(moved)
+    _rehash(moved)
+    return moved
 
 
 @inlined
@@ -82,11 +107,18 @@ def has_room(tally: Tally, entries: int) -> bool:
 
 
 @inlined
-def _find_slot(tally: Tally, key: int) -> np.uint64:
-    """Where the key's entry is, or else where it belongs."""
-    mask = np.uint64(len(tally.slots) - 1)
-    slot = ((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
-    while tally.slots[slot] != NONE and tally.keys[np.uint32(tally.slots[slot])] != key:
+def _find_slot(tally: Tally, key: int, reward: float) -> np.uint64:
+    """Where the entry is, or else where it belongs."""
+    mask, by_reward = np.uint64(len(tally.slots) - 1), tally.room[0].by_reward
+    mixed = np.uint64(key)
+    if by_reward:
+        mixed += np.uint64(abs(math.frexp(reward)[0]) * 2.0**53) * np.uint64(0xD6E8FEB86659FD93)
+        mixed ^= mixed >> np.uint64(32)
+    slot = ((mixed * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
+    while tally.slots[slot] != NONE:
+        entry = np.uint32(tally.slots[slot])
+        if tally.keys[entry] == key and (not by_reward or tally.first_rewards[entry] == reward):
+            break
         slot = (slot + np.uint64(1)) & mask
     return slot
 
@@ -94,20 +126,36 @@ def _find_slot(tally: Tally, key: int) -> np.uint64:
 @kernel
 def _rehash(tally: Tally) -> None:
     for entry in range(tally.room[0].used):
-        tally.slots[_find_slot(tally, tally.keys[entry])] = entry
+        tally.slots[_find_slot(tally, tally.keys[entry], tally.first_rewards[entry])] = entry
 
 
 @inlined
-def note_successor(tally: Tally, pair: int, successor: int, count: float) -> None:
+def _link(tally: Tally, entry: int, pair: int, successor: int) -> None:
+    tally.next_from[entry], tally.first_from[pair] = tally.first_from[pair], entry
+    tally.next_into[entry], tally.first_into[successor] = tally.first_into[successor], entry
+
+
+@kernel
+def _relink(tally: Tally) -> None:
+    for entry in range(tally.room[0].used):
+        _link(tally, entry, tally.keys[entry] >> SUCCESSOR_BITS, tally.keys[entry] & SUCCESSOR_MASK)
+
+
+@inlined
+def note_outcome(tally: Tally, pair: int, successor: int, reward: float, count: float) -> None:
     key = (int(pair) << SUCCESSOR_BITS) | int(successor)
-    slot = _find_slot(tally, key)
+    slot = _find_slot(tally, key, reward)
     if tally.slots[slot] == NONE:
         entry = tally.slots[slot] = tally.room[0].used
         tally.room[0].used += 1
-        tally.keys[entry] = key
-        tally.next_from[entry], tally.first_from[pair] = tally.first_from[pair], entry
-        tally.next_into[entry], tally.first_into[successor] = tally.first_into[successor], entry
-    tally.counts[np.uint32(tally.slots[slot])] += count
+        tally.keys[entry], tally.first_rewards[entry] = key, reward
+        _link(tally, entry, pair, successor)
+    index = np.uint32(tally.slots[slot])
+    tally.counts[index] += count
+    departure = reward - tally.first_rewards[index]
+    if departure != 0.0:
+        tally.departures[index] += count * departure
+        tally.squares[index] += count * departure * departure + 1e-300  # never lost to underflow
 
 
 @inlined
@@ -117,3 +165,13 @@ def note_visits(tally: Tally, pair: int, count: float, unit_rewards: float) -> N
     before, addend = tally.rewards[index], unit_rewards + tally.carries[index]
     tally.rewards[index] = after = before + addend
     tally.carries[index] = addend - (after - before)
+
+
+@kernel
+def note_steps(
+    tally: Tally, pairs: Ints, successors: Ints, rewards: Floats, low: float, width: float
+) -> None:
+    """The tally must have room for them."""
+    for step in range(len(pairs)):
+        note_outcome(tally, pairs[step], successors[step], rewards[step], 1.0)
+        note_visits(tally, pairs[step], 1.0, (rewards[step] - low) / width)

@@ -18,7 +18,7 @@ import numpy as np
 from fastpac_kernels.core.arrays import Ints, Unsigned, Words
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records
-from fastpac_kernels.learners.tally import NONE, Tally, has_room, note_successor, note_visits
+from fastpac_kernels.learners.tally import NONE, Tally, has_room, note_outcome, note_visits
 
 PAUSE = -1  # the call's work is spent, or a tally must grow
 RESET = -2  # start a new episode
@@ -94,7 +94,7 @@ def begin_episode(trajectory: Trajectory, start: int) -> None:
 @inlined
 def count_start(trajectory: Trajectory, tally: Tally, start: int) -> None:
     root = len(trajectory.pair_states)
-    note_successor(tally, root, start, 1.0)
+    note_outcome(tally, root, start, 0.0, 1.0)
     note_visits(tally, root, 1.0, 0.0)
 
 
@@ -109,11 +109,11 @@ def count_step(
 ) -> None:
     """`successor` is `n_states` on termination; at a time limit, it is the true one."""
     if for_model:
-        note_successor(trajectory.model, pair, successor, 1.0)
+        note_outcome(trajectory.model, pair, successor, reward, 1.0)
         note_visits(trajectory.model, pair, 1.0, unit_reward(trajectory, reward))
         trajectory.status[0].touched = pair
     else:
-        note_successor(trajectory.others, pair, successor, 1.0)
+        note_outcome(trajectory.others, pair, successor, reward, 1.0)
         note_visits(trajectory.others, pair, 1.0, unit_reward(trajectory, reward))
 
 

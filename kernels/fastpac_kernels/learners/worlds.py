@@ -17,7 +17,7 @@ from fastpac_kernels.core.records import Record, Records
 from fastpac_kernels.learners.tally import (
     Tally,
     has_room,
-    note_successor,
+    note_outcome,
     note_visits,
     with_room,
 )
@@ -90,7 +90,7 @@ def _scaled_backup(focus: Focus, reward: float, next_value: float) -> float:
 def _observe(
     tally: Tally, focus: Focus, values: Floats, pair: int, successor: int, reward: float
 ) -> float:
-    note_successor(tally, pair, successor, 1.0)
+    note_outcome(tally, pair, successor, reward, 1.0)
     note_visits(tally, pair, 1.0, (reward - focus.reward_low) / focus.reward_width)
     return _scaled_backup(focus, reward, values[successor])
 
@@ -131,13 +131,9 @@ def _bank(
         for outcome in range(world.table.offsets[pair], world.table.offsets[pair + 1]):
             count, hits[outcome] = hits[outcome], 0.0
             if count > 0:
-                note_successor(tally, pair, int(np.int64(world.successors[outcome])), count)
-                note_visits(
-                    tally,
-                    pair,
-                    count,
-                    count * ((world.rewards[outcome] - reward_low) / reward_width),
-                )
+                reward, successor = world.rewards[outcome], int(np.int64(world.successors[outcome]))
+                note_outcome(tally, pair, successor, reward, count)
+                note_visits(tally, pair, count, count * ((reward - reward_low) / reward_width))
 
 
 @kernel

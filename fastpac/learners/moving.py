@@ -1,0 +1,70 @@
+"""Moving a run, with all that it has learned, to arrays of another size."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpac.learners.layout import Layout
+from fastpac.learners.spaces import Space
+from fastpac.learners.trajectory import OnlineRun
+from fastpac_kernels.learners.plans import Estimates, Plan
+from fastpac_kernels.learners.tally import NONE, renumbered
+
+
+class _Numbers(NamedTuple):
+    """The new number of each old state and pair, or NONE. Termination and the root come last."""
+
+    seats: NDArray[np.int64]
+    states: NDArray[np.int64]
+    pairs: NDArray[np.int64]
+
+
+def move(run: OnlineRun, layout: Layout, seats: NDArray[np.int64]) -> None:
+    """State `seats[k]` becomes state k of the new layout. The run has seen no others."""
+    old, trajectory, status, state = run.layout, run.trajectory, run.status, run.state
+    states = np.full(old.n_states + 1, NONE)
+    states[seats], states[-1] = np.arange(len(seats)), layout.n_states
+    owners = states[old.pair_states]
+    pairs = np.arange(old.n_pairs) - old.pairs[old.pair_states] + layout.pairs[owners]
+    pairs = np.append(np.where(owners == NONE, NONE, pairs), layout.n_pairs)
+
+    known_at = np.full(layout.n_states, NONE, np.int64)
+    known_at[: len(seats)] = trajectory.known_at[seats]
+    sizes = layout.n_pairs + 1, pairs, layout.n_states, states
+    status.state = states[status.state]
+    status.pair, status.touched = (
+        pairs[pair] if pair >= 0 else pair for pair in (status.pair, status.touched)
+    )
+    run.take_over(
+        replace(run.task, layout=layout, states=Space.of("states", layout.n_states)),
+        trajectory._replace(
+            pairs=layout.pairs,
+            pair_states=layout.pair_states,
+            pair_actions=layout.pair_actions,
+            model=renumbered(trajectory.model, *sizes),
+            others=renumbered(trajectory.others, *sizes),
+            known_at=known_at,
+        ),
+    )
+    _carry(state, run.state, _Numbers(seats, states, pairs))
+
+
+def _carry(old: Any, new: Any, numbers: _Numbers) -> None:
+    """Fill in the fresh state of a learner's kernel from the one that it had."""
+    seats, states, pairs = numbers
+    if isinstance(old, Estimates):
+        kept = np.flatnonzero(pairs[:-1] != NONE)
+        new.modelled[pairs[kept]], new.payoffs[pairs[kept]] = old.modelled[kept], old.payoffs[kept]
+    elif isinstance(old, Plan):
+        new.values[: len(seats)] = old.values[seats]
+        new.choice[: len(seats)] = pairs[old.choice[seats]].clip(0)
+        waiting = states[np.roll(old.waiting, -old.queue[0].head)[: old.queue[0].length]]
+        new.waiting[: len(waiting)], new.queued[waiting] = waiting, True
+        new.queue[0].length = len(waiting)
+    elif isinstance(old, tuple):
+        for parts in zip(old, new, strict=True):
+            _carry(*parts, numbers)
+    else:  # a record, which speaks of no state or pair
+        new[:] = old

@@ -1,0 +1,116 @@
+"""Where more samples would tighten a proof most. This affects their number, never the proof."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastpac.learners.proofs.bounds import Bounds
+from fastpac.learners.proofs.episodes import toward_the_end
+from fastpac.learners.proofs.observed import Vector
+from fastpac.learners.proofs.proof import FINE, Proof
+
+_FIRST_SAMPLES = 8
+_MOST_GROWTH = 2.0
+_LOWEST_LEVEL = 0.15
+_CLOSENESS = 0.15
+"""An action within this share of the leader's error will take over once the leader is sampled."""
+_FAIR_SHARE = 0.02
+"""So much of all samples is shared evenly, in case the guesses below overlook a pair."""
+
+
+@dataclass(frozen=True)
+class Aim:
+    epsilon: float
+    pins_values: bool
+
+    def widths(self, proof: Proof) -> Vector:
+        """By state, what must come within epsilon."""
+        return proof.gaps if self.pins_values else proof.loss
+
+    def precision(self, reached: float) -> float:
+        """Far from the goal, bounds need not be settled to show where samples are needed."""
+        return 0.03 if reached > 3 * self.epsilon else 2 * FINE
+
+    def growth(self, reached: float) -> float:
+        """Of the samples in a round. A loss can fall at once, as the last rival is beaten."""
+        excess = reached / self.epsilon
+        return min(2.0, max(1.02, excess) if self.pins_values else max(1.06, excess**0.15))
+
+    def doubts(self, proof: Proof, weights: Vector) -> bool:
+        """Whether the estimates break `value_bounds`, which more samples may then disprove."""
+        least, most = proof.arena.terms.declared_range()
+        guessed = proof.guessed.values[:-2][(weights > 0) & proof.arena.acting]
+        return bool(((guessed < least - self.epsilon) | (guessed > most + self.epsilon)).any())
+
+
+def pair_costs(proof: Proof, weights: Vector, pins_values: bool) -> Vector:
+    """About how much each pair's uncertainty adds to the bounds of the states, so weighted."""
+    bounds, layout = proof.bounds, proof.layout
+    assert bounds is not None
+    by_gaps = (proof.loss < 0.99 * proof.gaps)[:-2] & (not pins_values)
+    costs = _cost_to_values(bounds, weights * ~by_gaps)
+    costs += _cost_to_loss(bounds, weights * by_gaps)
+    return costs.clip(0).reshape(-1, layout.n_pairs).sum(axis=0)
+
+
+def _cost_to_values(bounds: Bounds, weights: Vector) -> Vector:
+    """The upper bound errs along the most hopeful policy, and the lower one along the policy."""
+    arena, backups, errors = bounds.arena, bounds.hopeful.backups, bounds.errors
+    leaders = toward_the_end(arena, bounds.hopeful)
+    leader = leaders[arena.owners]
+    contending = backups >= backups[leader] - _CLOSENESS * errors.best_over[leader].clip(0)
+    above = contending * arena.visits(leaders, weights)[arena.owners] * errors.best_over
+    below = bounds.own * arena.visits(bounds.choice, weights)[arena.owners] * errors.under
+    return above + below.clip(0)
+
+
+def _cost_to_loss(bounds: Bounds, weights: Vector) -> Vector:
+    """The loss is collected along the best rival policy, from advantages that may be there."""
+    arena, (loss, leaders, backups), errors = bounds.arena, bounds.rivals, bounds.errors
+    leader = leaders[arena.owners]
+    contending = backups >= backups[leader] - 2 * _CLOSENESS * errors.over.clip(0)
+    visits = contending * arena.visits(leaders, weights)[arena.owners]
+    rivalry = visits * ~bounds.own
+    exposure = bounds.own * bounds.exposure(rivalry)[arena.owners]
+    straying = backups - bounds.advantages - arena.means(loss)
+    return rivalry * errors.over + exposure * (errors.over + errors.under) / 2 + visits * straying
+
+
+def next_batch(proof: Proof, weights: Vector, aim: Aim, growth: float) -> Vector:
+    """Grow the pairs for which one more sample does most: about 1 / (2 tries) of their cost."""
+    layout, arena = proof.layout, proof.arena
+    tries, unseen = arena.evidence.visits[: layout.n_pairs], arena.evidence.unseen[: layout.n_pairs]
+    enough = arena.terms.tries_to_see_all(layout, layout.n_pairs)
+    more = np.where(tries > 0, np.ceil(tries * (growth - 1)), min(_FIRST_SAMPLES, enough))
+    is_known = (unseen == 0) & (np.diff(arena.evidence.rows)[: layout.n_pairs] == 1)
+    is_known &= (arena.evidence.reward_lows == arena.evidence.reward_highs)[: layout.n_pairs]
+    if proof.bounds is None:
+        return np.maximum(more, min(enough, _FIRST_SAMPLES)) * (
+            unseen > 0 if unseen.any() else ~is_known
+        )
+    if not tries.any():
+        return more
+    benefit = pair_costs(proof, weights, aim.pins_values) * ~is_known / np.maximum(tries, 1)
+    if not benefit.any():
+        return more * ~is_known
+    fair = np.floor(_FAIR_SHARE * tries.sum() / layout.n_pairs) * (
+        (tries > 0) | (not layout.is_open)
+    )
+    wanted = _levelled(
+        tries, benefit / benefit.max(), (growth - 1) * tries.sum(), min(_FIRST_SAMPLES, enough)
+    )
+    return np.maximum(wanted, fair - tries) * ~is_known
+
+
+def _levelled(tries: Vector, benefit: Vector, total: float, first: float) -> Vector:
+    """About `total` samples that bring the greatest benefits down to one level.
+
+    A benefit falls as tries^-1.5. No pair grows by more than _MOST_GROWTH, since its cost may end.
+    """
+    ripeness, low, high = benefit ** (2 / 3), _LOWEST_LEVEL, 1.0
+    for _ in range(10):
+        level = (low * high) ** 0.5
+        is_more = tries @ ((ripeness / level).clip(1, _MOST_GROWTH) - 1) > total
+        low, high = (level, high) if is_more else (low, level)
+    factors = (ripeness / low).clip(1, _MOST_GROWTH)
+    return np.where(tries > 0, np.ceil(tries * (factors - 1)), first * (factors > 1))

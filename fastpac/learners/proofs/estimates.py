@@ -1,0 +1,68 @@
+"""The best policy of the observed model. No proof depends on its being right."""
+
+import contextlib
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac.core.errors import InputError
+from fastpac.learners.proofs.arena import Arena
+from fastpac.learners.proofs.observed import Vector
+from fastpac.mdps.dynamics import Dynamics, offsets_of
+from fastpac.planning.discounted import solve_discounted
+from fastpac.planning.structure import Choice, Mask
+from fastpac.planning.total import solve_total
+from fastpac_kernels.planning.model import Model
+
+_MOST_ITERATIONS = 10_000
+_NEARLY_UNDISCOUNTED = 0.999
+
+
+class Guess(NamedTuple):
+    choice: Choice
+    values: Vector
+
+
+def cautious_rewards(arena: Arena) -> Vector:
+    """The observed rewards. An untried pair ends the episode, and pays the least value there is."""
+    evidence, n_pairs = arena.evidence, arena.n_pairs
+    worst = arena.lowest[arena.owners]
+    worst = np.where(np.isfinite(worst), worst, evidence.reward_lows.min() * arena.n_states)
+    return np.where(evidence.visits[:n_pairs] > 0, evidence.rewards[:n_pairs], worst)
+
+
+def observed_model(arena: Arena, rewards: Vector, usable: Mask) -> Dynamics:
+    evidence, pair_of = arena.evidence, arena.pair_of
+    lasting = evidence.successors < arena.n_states
+    kept = np.append(usable, False)[pair_of] & lasting
+    sizes = np.bincount(pair_of[kept], minlength=arena.n_pairs)[usable]
+    model = Model(
+        offsets_of(usable)[evidence.pairs],
+        offsets_of(sizes),
+        evidence.successors[kept],
+        evidence.shares[kept],
+        rewards[usable],
+    )
+    leaks = arena.sums(evidence.shares * ~lasting)[usable]
+    may_end = leaks.any() or not arena.acting.all()
+    largest = float(abs(model.rewards).max())
+    return Dynamics(model, leaks if may_end else None, largest, 0.0, int(sizes.max()))
+
+
+def guess(arena: Arena, rewards: Vector, choice: Choice | None) -> Guess:
+    """The observed model's values under these rewards: of a given policy, or else of its best."""
+    usable, gamma = arena.taken_by(choice), arena.terms.gamma
+    if arena.terms.horizon is not None:  # one sweep back from the last step is exact
+        start = np.append(np.where(arena.acting, np.finfo(float).max, 0), [0, 0])
+        zero = np.zeros(len(start))
+        values, best, _ = arena.settle(1, rewards, usable, start, zero, 0.0, as_observed=True)
+        return Guess(best, values)
+    model, plan = observed_model(arena, rewards, usable), None
+    if gamma == 1:
+        gamma = _NEARLY_UNDISCOUNTED
+        with contextlib.suppress(InputError):  # the totals may be infinite, or only seem so yet
+            plan = solve_total(model, _MOST_ITERATIONS, str)
+    tolerance = 1e-3 * arena.scale * (1 - gamma)
+    plan = plan or solve_discounted(model, gamma, tolerance, _MOST_ITERATIONS, 1)
+    best = np.flatnonzero(usable).take(plan.choice, mode="clip").astype(np.uint32)
+    return Guess(best, np.append(plan.values, [0, 0]))
