@@ -45,9 +45,7 @@ def sample_until_proved(
         if proof.contradiction is not None:
             return Outcome(proof, reached, samples, "contradicted", history)
         if reached > aim.epsilon:
-            wanted = next_batch(
-                proof, np.where(judged, widths - aim.epsilon, 0).clip(0), aim, growth
-            )
+            wanted = next_batch(proof, np.where(judged, aim.excesses(widths), 0), aim, growth)
         elif samples != budget and aim.doubts(proof, judged.astype(float)):
             wanted = np.maximum(seen.visits, 1)
         else:

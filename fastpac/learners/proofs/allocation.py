@@ -27,6 +27,10 @@ class Aim:
         """By state, what must come within epsilon."""
         return proof.gaps if self.pins_values else proof.loss
 
+    def excesses(self, widths: Vector) -> Vector:
+        """States just within epsilon count a little too, or new samples would keep undoing some."""
+        return (widths - 0.9 * self.epsilon).clip(0)
+
     def precision(self, reached: float) -> float:
         """Far from the goal, bounds need not be settled to show where samples are needed."""
         return 0.03 if reached > 3 * self.epsilon else 2 * FINE
