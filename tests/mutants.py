@@ -33,7 +33,7 @@ BANDITS, LEARNERS = "fastpac/bandits/", "fastpac/learners/"
 KERNELS = "kernels/fastpac_kernels/"
 PAPER, ADAPTIVE = "tests/bandits/test_algorithms.py", "tests/bandits/test_adaptive.py"
 PHASED, E3 = "tests/learners/test_phased.py", "tests/learners/test_e3.py"
-CERTIFICATE = "tests/learners/test_certificate.py"
+PROOFS = "tests/learners/test_proofs.py"
 EVIDENCE = "tests/selection/test_evidence.py"
 IMPORTANCE = "tests/selection/test_importance.py"
 
@@ -178,18 +178,40 @@ MUTANTS = [
         no_union_of_stages=("6 * self.delta / (math.pi * stage) ** 2", "self.delta"),
     ),
     *in_file(
-        LEARNERS + "certificate.py",
-        CERTIFICATE,
+        LEARNERS + "proofs/terms.py",
+        PROOFS,
         "certificate",
-        halved=("-math.log(delta),", "-math.log(delta) / 2,"),
+        no_union=("_CLAIMS_A_PAIR * parts", "_CLAIMS_A_PAIR"),
+        no_union_of_found_pairs=("n_pairs * (n_pairs + 1.0) if", "n_pairs if"),
+        no_union_of_outcomes=(" - math.log(least)", ""),
     ),
     *in_file(
-        KERNELS + "learners/certificate.py",
-        CERTIFICATE,
+        KERNELS + "learners/evidence.py",
+        PROOFS,
         "certificate",
-        no_union_of_rewards=("math.log(4.0 * n_pairs)", "math.log(4.0)"),
-        no_union_of_chances=("2.0 * n_pairs * (n_states + 2)", "2.0"),
-        halved_unseen=("min(1.0, 2.0 * (", "min(1.0, 1.0 * ("),
+        halved_rewards=("mixture_price(visits)) / visits", "mixture_price(visits)) / visits / 2"),
+        no_union_of_successors=(" + math.log(visits / (count - 0.5))", ""),
+        halved_unseen=("unseen = 2.0 * (", "unseen = 1.0 * ("),
+    ),
+    *in_file(
+        KERNELS + "learners/backup_errors.py",
+        PROOFS,
+        "certificate",
+        narrowed_bet=("mixture_price(visits)) / visits", "mixture_price(visits)) / visits * 0.8"),
+        bet_on_the_policy=("bet_under + gamma * more_loss", "bet_under"),
+        known_variance=("gamma * math.sqrt(min(from_middle, from_usual))", "0.0"),
+    ),
+    *in_file(
+        LEARNERS + "proofs/sensitivity.py",
+        PROOFS,
+        "certificate",
+        halved_leverage=("self.leverage @ ((over + under) / 2)", "self.leverage @ (over / 2)"),
+    ),
+    *in_file(
+        LEARNERS + "proofs/bounds.py",
+        PROOFS,
+        "certificate",
+        doubled_cancelling=("arena.terms.gamma * common", "2 * arena.terms.gamma * common"),
     ),
 ]
 

@@ -1,7 +1,7 @@
 """Make the manual's figures and tables again: all of them, or the parts named.
 
 python docs/generate [api] [readme] [gallery] [guide] [studies] [evaluations]
-    [prompts] [performance]
+    [learning] [prompts] [performance]
 
 `prompts` needs torch and transformers.
 """
@@ -13,6 +13,7 @@ import api
 import evaluations
 import gallery
 import guide
+import learning
 import performance
 import readme
 import studies
@@ -24,6 +25,7 @@ PARTS = {
     "guide": guide.generate,
     "studies": studies.generate,
     "evaluations": evaluations.generate,
+    "learning": learning.generate,
     "prompts": lambda: evaluations.show_example("prompts", "running.md"),
     "performance": performance.generate,
 }

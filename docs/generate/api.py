@@ -22,7 +22,7 @@ SECTIONS = {
     "solve_reach solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
     "best_mixing_policy",
     "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE Agent "
-    "LearningResult OnlineResult Curve Certificate Learner",
+    "certify LearningResult OnlineResult LogResult Shortage Curve Certificate Learner",
     "Your own algorithm": "compiled OnlineLearner",
     "Theory": "theory",
     "Plots": "plot",
@@ -37,6 +37,7 @@ METHODS = {
     "Race": "ask tell fail close",
     "Study": "to_frame",
     "MDP": "from_action_matrices from_pairs from_function from_gymnasium to_frame to_csv to_umb",
+    "Simulator": "from_start",
     "CertifiedLearner": "run start",
     "Agent": "act observe",
 }

@@ -57,6 +57,9 @@ class LogResult(LearningResult):
         where = "in every state that the log acts in" if self.state is None else super()._where()
         return where + ", among the actions that it takes there" * (self.rivals == "logged")
 
+    def _shows_names(self) -> bool:
+        return True
+
     def _assumptions(self) -> list[str]:
         return ["the log names every action"] * (self.rivals == "all") + super()._assumptions()
 

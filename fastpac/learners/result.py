@@ -12,6 +12,8 @@ from fastpac.core.records import Record, explain
 from fastpac.learners.certificate import Certificate
 from fastpac.planning.solution import preview
 
+_MOST_SHOWN = 12
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LearningResult(Record):
@@ -106,10 +108,22 @@ class LearningResult(Record):
         assumed = assumed and f", if {assumed}"
         return f"certified: {self._claim()}, with error probability at most {self.delta:g}{assumed}"
 
+    def _shows_names(self) -> bool:
+        return bool(self.states) and not isinstance(self.states, range)
+
     def __str__(self) -> str:
+        policy, values = (np.atleast_2d(each)[0] for each in (self.policy, self.values))
+        shown, when = preview(policy), " at the first step" * (self.horizon is not None)
+        if self._shows_names():
+            acting = np.flatnonzero(policy >= 0)
+            named = [
+                f"{checks.brief(self.states[state])}: {checks.brief(self.actions[policy[state]])}"
+                for state in acting[:_MOST_SHOWN]
+            ]
+            shown = "{" + ", ".join(named + ["..."] * (len(acting) > _MOST_SHOWN)) + "}"
         return (
             f"{checks.big(self.samples)} samples; {self._verdict()}\n"
-            f"policy {preview(self.policy)}\nvalues {preview(self.values)}"
+            f"policy{when} {shown}\nvalues{when} {preview(values)}"
         )
 
 

@@ -64,9 +64,13 @@ def learners():
         fp.PhasedQ(gamma=0.5, epsilon=1),
         fp.BanditPhasedQ(gamma=0.3, epsilon=3, bandit=fp.SuccessiveElimination),
         fp.CertifiedLearner(gamma=0.5, epsilon=1),
+        fp.CertifiedLearner(gamma=1, epsilon=1, horizon=2, guarantee="policy", min_probability=0.1),
     ]:
         result = learner.run(FOREST, seed=0)
-        yield str(learner), [result.samples, *result.values, *result.certificate.upper]
+        yield str(learner), [result.samples, *result.values.flat, *result.certificate.upper.flat]
+    path = fp.Simulator.from_start(lambda s, a: (s + a, -a, s == 2), 0, [0, 1], (-1, 0))
+    yield "total", fp.CertifiedLearner(gamma=1, min_probability=1).run(path).certificate.upper
+    yield "found", fp.RMax(gamma=0.5, m_known=2).run(path, seed=0, max_samples=50).values
     for learner in [
         fp.E3(gamma=0.8, m_known=5, reward_variance=1),
         fp.AverageE3(m_known=5, mixing_time=4),

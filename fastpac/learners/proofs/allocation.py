@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastpac.learners.proofs.bounds import Bounds
-from fastpac.learners.proofs.episodes import toward_the_end
+from fastpac.learners.proofs.episodes import roaming_pairs, toward_the_end
 from fastpac.learners.proofs.observed import Vector
 from fastpac.learners.proofs.proof import FINE, Proof
 
@@ -65,7 +65,7 @@ def _cost_to_values(bounds: Bounds, weights: Vector) -> Vector:
     contending = backups >= backups[leader] - _CLOSENESS * errors.best_over[leader].clip(0)
     above = contending * arena.visits(leaders, weights)[arena.owners] * errors.best_over
     below = bounds.own * arena.visits(bounds.choice, weights)[arena.owners] * errors.under
-    return above + below.clip(0)
+    return above * ~roaming_pairs(arena) + below.clip(0)
 
 
 def _cost_to_loss(bounds: Bounds, weights: Vector) -> Vector:

@@ -65,9 +65,7 @@ def _most_total(
     if ceiling == np.inf:
         capped = structure.attract(usable, capped)
     usable = usable & ~structure.pairs_of(capped)
-    ends = evidence.successors == n_states
-    busy = arena.sums(1.0 * (ends | (evidence.least_payoffs != 0) | (evidence.most_payoffs != 0)))
-    roaming, leaders = _roaming_sets(structure, usable & (busy == 0))
+    roaming, leaders = _roaming_sets(arena, structure, usable)
 
     values = np.where(capped, limits[:n_states], np.minimum(near[:n_states], ceiling))
     roamers = arena.owners[roaming]
@@ -87,8 +85,20 @@ def _most_total(
     return limits.copy()
 
 
-def _roaming_sets(structure: Structure, idle: Mask) -> tuple[Mask, NDArray[np.uint32]]:
-    """The idle pairs that can be taken for ever, and a leader for each set that they join."""
+def roaming_pairs(arena: Arena) -> Mask:
+    """Their chances do not matter to an upper bound at gamma = 1."""
+    if not arena.terms.is_total:
+        return np.zeros(arena.n_pairs, bool)
+    return _roaming_sets(arena, _structure(arena), arena.evidence.unseen[: arena.n_pairs] == 0)[0]
+
+
+def _roaming_sets(
+    arena: Arena, structure: Structure, usable: Mask
+) -> tuple[Mask, NDArray[np.uint32]]:
+    """The pairs that can be taken for ever at no reward, and a leader for each set they join."""
+    evidence = arena.evidence
+    pays = (evidence.least_payoffs != 0) | (evidence.most_payoffs != 0)
+    idle = usable & (arena.sums(1.0 * (pays | (evidence.successors == arena.n_states))) == 0)
     looping, leaders = idle & ~structure.moving, np.arange(structure.n_states + 1, dtype=np.uint32)
     labels = structure.end_components(idle, *structure.components(idle))
     if labels is None:
