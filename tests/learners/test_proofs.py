@@ -13,6 +13,7 @@ from fastpac.learners.proofs.evidence import gather
 from fastpac.learners.proofs.proof import prove
 from fastpac.learners.proofs.terms import Terms
 from fastpac_kernels.core.intervals import betting_margin, mixture_price
+from fastpac_kernels.learners.backup_errors import Errors, Frame, narrow_errors
 from tests.twins import certificates as twin
 from tests.twins.mdps import Dense, random_dense
 
@@ -170,3 +171,18 @@ def test_the_bounds_hold_on_totals_where_a_policy_can_roam_for_ever(seed):
     dense.payoffs[dense.ends] = np.random.default_rng(seed).choice([-1, 1, 2], dense.ends.sum())
     sizes = (0, 60, 600), 300, 10**6
     assert np.max(list(excesses(dense, Terms(1.0, DELTA, None, 0.3), sizes, seed, 4))) < 1e-8
+
+
+def test_a_policy_pays_for_differing_from_the_optimum_on_which_the_bet_was_made():
+    dense = twin.paid_by_successor()
+    layout, counts = Layout.of(dense.mdp), np.round(1e5 * dense.transitions)
+    evidence = gather(layout, twin.observed(dense, counts, layout), Terms(0.9, DELTA))
+    centre, zero, found = np.arange(8.0), np.zeros(8), []
+    for loss in (0.0, 0.01):
+        found.append(errors := Errors(*np.full((3, 12), np.inf)))
+        frame = Frame(centre, zero, zero, zero + loss, 0.0, 7.0, loss)
+        narrow_errors(evidence, frame, errors, 0.9, twin.goal_of(12, DELTA), 0.0, 0, 12)
+    over, under, best_over = np.subtract(found[1], found[0])
+    moved = np.add.reduceat(evidence.shares - evidence.floors, evidence.rows[:-1])
+    assert (over, under) == (pytest.approx(0.009 * moved, rel=0.1),) * 2
+    assert not best_over.any()
