@@ -62,4 +62,8 @@ def generate() -> None:
         + [_samples(mdps, guarantee=each, **options) for each in ("policy", "both")]
         for name, (mdps, options) in problems().items()
     ]
-    fill("learning.md", "samples", table(["Problem", "`gamma`, `epsilon`", '`"policy"`', '`"both"`'], rows))
+    fill(
+        "learning.md",
+        "samples",
+        table(["Problem", "`gamma`, `epsilon`", '`"policy"`', '`"both"`'], rows),
+    )

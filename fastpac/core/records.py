@@ -21,7 +21,7 @@ def explain(stop_reason: str) -> str:
         "precision": "epsilon is beyond exact draws; raise it, or lower gamma",
         "loose": "the certificate does not prove epsilon at so few samples",
         "contradicted": "the samples contradict an assumption",
-        "endless": "the total reward has no bound that samples can prove; use gamma below 1",
+        "endless": "no bound was found on the total reward, which may have none; use gamma below 1",
         "items": "the items ran out",
         "interrupted": "it was interrupted",
         "failed": "an evaluation kept failing",

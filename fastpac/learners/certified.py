@@ -56,8 +56,9 @@ class CertifiedLearner(OnlineLearner):
         If you know it: every possible outcome (a next state with its reward) is at least this
         likely. 1 means deterministic. With it, `gamma` may be 1 for tasks that end.
     value_bounds
-        If you know them: no policy's value from any state lies outside. If the samples contradict
-        either assumption, the result says how, and is not certified.
+        If you know them: no policy's value from any state lies outside; with a horizon, however
+        many steps are left. If the samples contradict either assumption, the result says how, and
+        is not certified.
     horizon
         For a task of so many steps. The policy and values then have a row for each step.
 

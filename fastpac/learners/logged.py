@@ -133,7 +133,7 @@ class Logged:
         moves = np.array([self._moves.get(_text(action), -1) for action in actions])
         pairs, is_there = self._pairs_of(acting, moves)
         is_left_out = np.array([action is _MISSING for action in actions])
-        if (bad := checks.first(~is_there & self._acted[acting])) is not None:
+        if (bad := checks.first(~is_there & (self._acted[acting] | ~is_left_out))) is not None:
             state = checks.brief(layout.states[acting[bad]])
             if is_left_out[bad]:
                 raise InputError(f"the policy has no action for state {state}")

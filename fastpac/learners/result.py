@@ -90,7 +90,8 @@ class LearningResult(Record):
         elif self.min_probability is not None:
             stated.append(f"every outcome has a chance of at least {self.min_probability:g}")
         if self.value_bounds is not None:
-            stated.append("all values lie between {:g} and {:g}".format(*self.value_bounds))
+            when = "" if self.horizon is None else " at every step"
+            stated.append("all values{} lie between {:g} and {:g}".format(when, *self.value_bounds))
         return stated
 
     def _claim(self) -> str:

@@ -14,8 +14,8 @@ from fastpac.learners.proofs.proof import FINE, Proof, prove
 from fastpac.learners.proofs.terms import Terms
 from fastpac_kernels.core.binomial import MAX_TRIALS
 
-_PATIENCE = 64
-"""Totals that have no bound at so many times the samples that show everything are given up."""
+_PATIENCE = {False: 10**4, True: 10**7}
+"""A pair's samples at which totals without a bound are given up, by whether they look finite."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def sample_until_proved(
         growth = aim.growth(reached)
         if proof.contradiction is not None:
             return Outcome(proof, reached, samples, "contradicted", history)
-        if reached > aim.epsilon:
+        if not reached <= aim.epsilon:
             wanted = next_batch(proof, np.where(judged, aim.excesses(widths), 0), aim, growth)
         elif samples != budget and aim.doubts(proof, judged.astype(float)):
             wanted = np.maximum(seen.visits, 1)
@@ -60,13 +60,12 @@ def sample_until_proved(
 
 
 def _reason_to_stop(proof: Proof, wanted: Vector, is_spent: bool) -> str | None:
-    layout, evidence = proof.layout, proof.arena.evidence
+    evidence = proof.arena.evidence
     if is_spent:
         return "budget"
-    if proof.bounds is None:
-        enough = proof.arena.terms.tries_to_see_all(layout, layout.n_pairs)
-        if (evidence.visits[wanted > 0] >= _PATIENCE * enough).all():
-            return "endless"
+    is_long = (evidence.visits[wanted > 0] >= _PATIENCE[proof.guessed.is_finite]).all()
+    if proof.bounds is None and is_long and not evidence.unseen.any():
+        return "endless"
     return None if 0 < wanted.max() <= MAX_TRIALS else "precision"
 
 

@@ -2,6 +2,7 @@
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastpac as fp
@@ -143,3 +144,28 @@ def test_a_deterministic_task_is_not_sampled_again_for_an_epsilon_below_rounding
 def test_bad_settings(options, cause):
     with pytest.raises(fp.FastpacError, match=cause):
         fp.CertifiedLearner(**{"gamma": 0.9} | options).run(LAKE)
+
+
+def test_a_loop_that_costs_little_is_not_taken_for_an_endless_one():
+    def gamble(state, action, rng):
+        return (0, 1, True) if action else (0, 1 if rng.random() < 0.48 else -1)
+
+    learner = fp.CertifiedLearner(gamma=1, epsilon=0.1, min_probability=0.4)
+    assert fp.replicate(learner, fp.Simulator(gamble, 1, 2, (-1, 1)), 3, seed=0).certified.all()
+    cheap = fp.Simulator(lambda state, action: (0, action or -1e-8, action), 1, 2, (-1, 1))
+    assert learner.run(cheap).certified
+
+
+@pytest.mark.parametrize(("size", "widest"), [(1, 1e16), (1e-170, 1e-170)])
+def test_rewards_far_smaller_than_their_bounds_or_than_squares_can_hold(size, widest):
+    rows = [("s", "coin", size * side, "t", side) for side in (0, 1)] * 5000
+    rows += [("s", "safe", 0.3 * size, "t", 1), ("t", "safe", 0, "t", 1)] * 10_000
+    log = pd.DataFrame(rows, columns=["state", "action", "reward", "next_state", "terminated"])
+    setting = {"gamma": 1, "min_probability": 0.4, "actions": "logged"}
+    proof = fp.certify(log, reward_bounds=(-widest, widest), **setting).certificate
+    assert proof.lower[0] < 0.49 * size < 0.51 * size < proof.upper[0]
+
+
+def test_with_a_horizon_bounds_on_the_values_are_said_to_be_for_every_step():
+    learner = fp.CertifiedLearner(gamma=1, horizon=9, epsilon=0.5, value_bounds=(0, 1))
+    assert "all values at every step lie between" in str(learner.run(LAKE, seed=0))

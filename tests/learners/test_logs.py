@@ -152,6 +152,7 @@ def test_every_format(name, tmp_path):
         (shop(), {"policy": {"low": "wait"}}, "no action for state 'high'"),
         (shop(), {"policy": lambda state: "sell"}, "takes action 'sell' in state 'low'"),
         (shop(), {"policy": [{}, {}]}, "needs horizon=2"),
+        (shop().iloc[:1], {"policy": {"low": "order", "high": "typo"}}, "takes action 'typo'"),
         (shop(), {"policy": 3}, "policy must be a dict"),
         (shop(), {"actions": ["wait"]}, "takes action 'order' in state 'low'"),
         (shop(), {"actions": "seen"}, "logged"),

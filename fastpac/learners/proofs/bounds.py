@@ -32,7 +32,7 @@ class Bounds:
     def __init__(
         self, arena: Arena, guessed: Guess, lower: Vector, upper: Vector, loss: Vector
     ) -> None:
-        self.arena, (self.choice, self._centre) = arena, guessed
+        self.arena, self.choice, self._centre = arena, guessed.choice, guessed.values
         self.own, self._all = arena.taken_by(self.choice), arena.taken_by(None)
         self._rounding = arena.rounding(lower, upper, self._centre)
         self._rewards = cautious_rewards(arena)

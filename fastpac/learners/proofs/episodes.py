@@ -72,16 +72,18 @@ def _most_total(
     values[roamers] = np.maximum(values[roamers], 0)
     values = np.append(values * arena.acting, 0.0)
     merged = evidence._replace(successors=leaders[evidence.successors])
-    finite = np.where(np.isfinite(values), values, 0)
-    margin = max(1e-6 * arena.scale, 1000 * arena.rounding(finite))
+    least_margin = 1000 * arena.rounding(np.nan_to_num(values, posinf=0))
     work = len(evidence.shares) + arena.n_pairs
     sweeps = 1 + min(1000, ENTRIES_PER_CALL // work)
-    for _ in range(0, min(_MOST_SWEEPS, max(1000, MOST_WORK // work // 10)), sweeps):
-        workers.checkpoint()
-        if rise(merged, rewards, usable & ~roaming, leaders, values, margin, ceiling, sweeps):
-            if arena.rounding(np.where(np.isfinite(values), values, 0)) > margin / 2:
-                break
-            return np.minimum(np.append(values[leaders], limits[UNFOUND]), limits)
+    # A wide margin settles sooner, but a cycle may cost less than that.
+    for margin in sorted({max(1e-6 * arena.scale, least_margin), least_margin}, reverse=True):
+        risen = values.copy()
+        for _ in range(0, min(_MOST_SWEEPS, max(1000, MOST_WORK // work // 20)), sweeps):
+            workers.checkpoint()
+            if rise(merged, rewards, usable & ~roaming, leaders, risen, margin, ceiling, sweeps):
+                if arena.rounding(np.nan_to_num(risen, posinf=0)) > margin / 2:
+                    break
+                return np.minimum(np.append(risen[leaders], limits[UNFOUND]), limits)
     return limits.copy()
 
 

@@ -21,6 +21,8 @@ _NEARLY_UNDISCOUNTED = 0.999
 class Guess(NamedTuple):
     choice: Choice
     values: Vector
+    is_finite: bool = True
+    """False if at gamma = 1 the observed model has no finite totals, so these are discounted."""
 
 
 def cautious_rewards(arena: Arena) -> Vector:
@@ -62,7 +64,8 @@ def guess(arena: Arena, rewards: Vector, choice: Choice | None) -> Guess:
         gamma = _NEARLY_UNDISCOUNTED
         with contextlib.suppress(InputError):  # the totals may be infinite, or only seem so yet
             plan = solve_total(model, _MOST_ITERATIONS, str)
+    is_finite = plan is not None or arena.terms.gamma < 1
     tolerance = 1e-3 * arena.scale * (1 - gamma)
     plan = plan or solve_discounted(model, gamma, tolerance, _MOST_ITERATIONS, 1)
     best = np.flatnonzero(usable).take(plan.choice, mode="clip").astype(np.uint32)
-    return Guess(best, np.append(plan.values, [0, 0]))
+    return Guess(best, np.append(plan.values, [0, 0]), is_finite)

@@ -47,20 +47,24 @@ def gather(layout: Layout, seen: Observed, terms: Terms) -> Evidence:
     pair_of, shown = owners_of(rows), _has_shown_all(layout, seen, terms)
     lows, highs, unseen = np.empty((3, len(seen.visits)))
     floors, spares = np.empty((2, rows[-1]))
+    shares, payoffs = padded(seen.shares, 1), padded(seen.payoffs, low)
+    # A mean of scaled rewards is only as exact as the declared range, which may be far too wide.
+    is_summed = np.logical_or.reduceat(np.isinf(padded(seen.most_payoffs, 0)), rows[:-1])
+    paid = np.add.reduceat(shares * payoffs, rows[:-1])
     evidence = Evidence(
         pairs=layout.pairs,
         visits=seen.visits,
-        rewards=np.minimum(low + (high - low) * seen.unit_rewards, high),
+        rewards=np.where(is_summed, low + (high - low) * seen.unit_rewards, paid).clip(low, high),
         reward_lows=lows,
         reward_highs=highs,
         unseen=unseen,
         rows=rows,
         successors=padded(seen.successors, layout.n_states),
-        shares=padded(seen.shares, 1),
+        shares=shares,
         floors=floors,
         spares=spares,
-        payoffs=padded(seen.payoffs, low),
-        variances=padded(seen.variances, 0),
+        payoffs=payoffs,
+        variances=padded(seen.variances, 0) + 1e-300,  # in case their squares underflow
         least_payoffs=np.where(shown[pair_of], padded(seen.least_payoffs, low).clip(low), low),
         most_payoffs=np.where(
             shown[pair_of], padded(seen.most_payoffs, high).clip(None, high), high
@@ -105,7 +109,6 @@ def _pin_rewards(evidence: Evidence, shown: Mask) -> None:
     most = np.maximum.reduceat(evidence.most_payoffs, starts)
     above = _row_sums(evidence, evidence.floors * (evidence.least_payoffs - least.repeat(sizes)))
     below = _row_sums(evidence, evidence.floors * (most.repeat(sizes) - evidence.most_payoffs))
-    evidence.rewards[:] = evidence.rewards.clip(least, most)
     evidence.reward_lows[:] = evidence.reward_lows.clip(least + above * shown, most)
     evidence.reward_highs[:] = evidence.reward_highs.clip(least, most - below * shown)
 

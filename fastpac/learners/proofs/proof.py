@@ -137,9 +137,11 @@ def _against_bounds(proof: Proof) -> str | None:
         ("at most", -worst.values, least + worst.values),
     ):
         if (state := checks.first((excess[:-2] > rounding) & arena.acting)) is not None:
+            step, place = divmod(state, layout.n_states)
+            when = "" if terms.horizon is None else f" at step {step}"
             return (
                 f"value_bounds=({least:g}, {most:g}) does not hold: from state "
-                f"{checks.brief(layout.states[state % layout.n_states])}, a policy is worth "
+                f"{checks.brief(layout.states[place])}{when}, a policy is worth "
                 f"{side} {values[state]:.6g}"
             )
     return None
