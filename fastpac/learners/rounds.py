@@ -63,9 +63,10 @@ def _reason_to_stop(proof: Proof, wanted: Vector, is_spent: bool) -> str | None:
     evidence = proof.arena.evidence
     if is_spent:
         return "budget"
-    is_long = (evidence.visits[wanted > 0] >= _PATIENCE[proof.guessed.is_finite]).all()
-    if proof.bounds is None and is_long and not evidence.unseen.any():
-        return "endless"
+    if proof.bounds is None and not evidence.unseen.any():
+        tries = evidence.visits[wanted > 0]
+        if (tries >= _PATIENCE[proof.guessed.is_finite]).all():
+            return "endless"
     return None if 0 < wanted.max() <= MAX_TRIALS else "precision"
 
 
