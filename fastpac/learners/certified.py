@@ -16,7 +16,7 @@ from fastpac.learners.observations import at_start, seen_in, start_of, start_sha
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.oracle import Oracle, World
 from fastpac.learners.plans import new_estimates, new_plan
-from fastpac.learners.proofs.allocation import Aim, next_batch
+from fastpac.learners.proofs.allocation import Aim, first_samples, next_batch
 from fastpac.learners.proofs.arena import refuse_if_too_long
 from fastpac.learners.proofs.proof import FINE, Proof, prove
 from fastpac.learners.proofs.terms import Terms
@@ -176,8 +176,8 @@ class _Run(OnlineRun):
         self._history: dict[int, float] = {}
         self.trajectory.model.room[0].by_reward = self.learner.min_probability is not None
         self.state = Optimist(new_estimates(self.layout), self._new_plan())
-        enough = self._terms.tries_to_see_all(self.layout, self.layout.n_pairs + 1)
-        self._open_round(np.full(self.layout.n_pairs, min(_FIRST_TRIES, enough)), 2.0)
+        first = first_samples(self._terms, self.layout, _FIRST_TRIES)
+        self._open_round(np.full(self.layout.n_pairs, first), 2.0)
 
     def _new_plan(self) -> Plan:
         # Travel needs a discount of its own: a short-sighted learner must still get back.

@@ -116,7 +116,7 @@ WIDER = [fp.models.random_sparse(12, 3, 10, seed=seed) for seed in range(5, 10)]
         ([fp.models.river_swim()], for_policy(0.95, 100), 200_000),
         ([fp.MDP([[[1], [1]]], [[0.1, 0.9]])], for_policy(0.99, 0.1), 5000),
         ([fp.models.random_sparse(10, 1, 10)], for_policy(0.99, 0.1), 0),
-        (["Taxi-v4"], fp.CertifiedLearner(gamma=0.99, epsilon=1, min_probability=1), 3000),
+        (["Taxi-v4"], fp.CertifiedLearner(gamma=0.99, epsilon=1, min_probability=1), 6000),
         (
             ["FrozenLake-v1"],
             fp.CertifiedLearner(

@@ -139,7 +139,7 @@ def steps_from(place):
 def test_terminal_states_episodes_and_horizons():
     path = fp.Simulator.from_start(walk, 0, steps_from, (-1, 0))
     result = learner(1, 0.01, min_probability=1).run(path)
-    assert (result.certified, result.samples) == (True, 11)
+    assert (result.certified, result.samples) == (True, 22)
     assert (result.named_policy, result.policy[-1]) == (dict.fromkeys(range(6), 1), -1)
     assert result.values == pytest.approx(np.arange(-6, 1))
     short = learner(1, 0.5, horizon=8).run(path)

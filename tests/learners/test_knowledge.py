@@ -36,6 +36,7 @@ def test_the_result_states_its_assumptions():
     ("knowledge", "cause"),
     [
         ({"min_probability": 0.4}, "different outcomes"),
+        ({"min_probability": 1}, "different outcomes"),
         ({"value_bounds": (0, 0.2)}, "a policy is worth at least"),
         ({"value_bounds": (0.3, 1)}, "a policy is worth at most"),
     ],
@@ -123,7 +124,7 @@ def test_totals_without_a_bound_end_the_run(rewards, stay):
 def test_a_deterministic_task_is_not_sampled_again_for_an_epsilon_below_rounding():
     simulator = fp.Simulator(lambda state, action: (action, 0.3), 2, 2, (0, 1))
     result = fp.CertifiedLearner(gamma=0.9, epsilon=1e-30, min_probability=1).run(simulator)
-    assert (result.stop_reason, result.samples) == ("precision", 4)
+    assert (result.stop_reason, result.samples) == ("precision", 8)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastpac.learners.layout import Layout
 from fastpac.learners.proofs.bounds import Bounds
 from fastpac.learners.proofs.episodes import roaming_pairs, toward_the_end
 from fastpac.learners.proofs.observed import Vector
 from fastpac.learners.proofs.proof import FINE, Proof
+from fastpac.learners.proofs.terms import Terms
 
 _FIRST_SAMPLES = 8
 _MOST_GROWTH = 2.0
@@ -80,18 +82,21 @@ def _cost_to_loss(bounds: Bounds, weights: Vector) -> Vector:
     return rivalry * errors.over + exposure * (errors.over + errors.under) / 2 + visits * straying
 
 
+def first_samples(terms: Terms, layout: Layout, usual: float) -> float:
+    """One would do for a deterministic pair, but only a second can show that it is not."""
+    return max(2.0, min(usual, terms.tries_to_see_all(layout, layout.n_pairs)))
+
+
 def next_batch(proof: Proof, weights: Vector, aim: Aim, growth: float) -> Vector:
     """Grow the pairs for which one more sample does most: about 1 / (2 tries) of their cost."""
     layout, arena = proof.layout, proof.arena
     tries, unseen = arena.evidence.visits[: layout.n_pairs], arena.evidence.unseen[: layout.n_pairs]
-    enough = arena.terms.tries_to_see_all(layout, layout.n_pairs)
-    more = np.where(tries > 0, np.ceil(tries * (growth - 1)), min(_FIRST_SAMPLES, enough))
+    first = first_samples(arena.terms, layout, _FIRST_SAMPLES)
+    more = np.where(tries > 0, np.ceil(tries * (growth - 1)), first)
     is_known = (unseen == 0) & (np.diff(arena.evidence.rows)[: layout.n_pairs] == 1)
     is_known &= (arena.evidence.reward_lows == arena.evidence.reward_highs)[: layout.n_pairs]
     if proof.bounds is None:
-        return np.maximum(more, min(enough, _FIRST_SAMPLES)) * (
-            unseen > 0 if unseen.any() else ~is_known
-        )
+        return np.maximum(more, first) * (unseen > 0 if unseen.any() else ~is_known)
     if not tries.any():
         return more
     benefit = pair_costs(proof, weights, aim.pins_values) * ~is_known / np.maximum(tries, 1)
@@ -100,9 +105,7 @@ def next_batch(proof: Proof, weights: Vector, aim: Aim, growth: float) -> Vector
     fair = np.floor(_FAIR_SHARE * tries.sum() / layout.n_pairs) * (
         (tries > 0) | (not layout.is_open)
     )
-    wanted = _levelled(
-        tries, benefit / benefit.max(), (growth - 1) * tries.sum(), min(_FIRST_SAMPLES, enough)
-    )
+    wanted = _levelled(tries, benefit / benefit.max(), (growth - 1) * tries.sum(), first)
     return np.maximum(wanted, fair - tries) * ~is_known
 
 
