@@ -9,12 +9,16 @@ from fastpac.bandits.arms.parametric import BernoulliArms, GaussianArms
 from fastpac.bandits.arms.recorded import read_scores
 from fastpac.bandits.kl_lucb import KLLUCB
 from fastpac.bandits.known_gaps import KnownGapsElimination
+from fastpac.bandits.lil_ucb import LilUCB
 from fastpac.bandits.median import MedianElimination
 from fastpac.bandits.naive import Naive
 from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.bandits.race import Pull, Race
 from fastpac.bandits.result import BanditResult
+from fastpac.bandits.sequential_halving import SequentialHalving
 from fastpac.bandits.successive import SuccessiveElimination
+from fastpac.bandits.successive_rejects import SuccessiveRejects
+from fastpac.bandits.top_two import TopTwo
 from fastpac.bandits.track_and_stop import TrackAndStop
 from fastpac.core.errors import (
     ConvergenceWarning,
@@ -27,11 +31,13 @@ from fastpac.core.user_methods import compiled
 from fastpac.experiments.replicate import replicate
 from fastpac.experiments.study import BanditStudy, LearningStudy, Study
 from fastpac.experiments.sweeps.sweep import sweep
+from fastpac.experiments.sweeps.tabulate import tabulate
 from fastpac.io.scores.reading import Reading
 from fastpac.learners.agent import Agent
 from fastpac.learners.average_e3 import AverageE3
 from fastpac.learners.certificate import Certificate
 from fastpac.learners.certified import CertifiedLearner
+from fastpac.learners.delayed_q import DelayedQ
 from fastpac.learners.e3 import E3
 from fastpac.learners.learner import Learner
 from fastpac.learners.logs import LogResult, Shortage, certify
@@ -39,6 +45,7 @@ from fastpac.learners.mbie import MBIE
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.online_result import Curve, OnlineResult
 from fastpac.learners.phased_q import BanditPhasedQ, PhasedQ
+from fastpac.learners.q_learning import QLearning
 from fastpac.learners.r_max import RMax
 from fastpac.learners.result import LearningResult
 from fastpac.learners.simulator import Simulator
@@ -82,6 +89,7 @@ __all__ = [
     "Comparison",
     "ConvergenceWarning",
     "Curve",
+    "DelayedQ",
     "Estimate",
     "Evaluation",
     "EvaluationError",
@@ -97,6 +105,7 @@ __all__ = [
     "Learner",
     "LearningResult",
     "LearningStudy",
+    "LilUCB",
     "LogResult",
     "MedianElimination",
     "Naive",
@@ -105,17 +114,21 @@ __all__ = [
     "PairedBetting",
     "PhasedQ",
     "Pull",
+    "QLearning",
     "RMax",
     "Race",
     "Reading",
     "Selection",
+    "SequentialHalving",
     "Shortage",
     "Shortlist",
     "Simulator",
     "Solution",
     "Study",
     "SuccessiveElimination",
+    "SuccessiveRejects",
     "TableArms",
+    "TopTwo",
     "TrackAndStop",
     "__version__",
     "best_mixing_policy",
@@ -138,6 +151,7 @@ __all__ = [
     "state_mixing_time",
     "stationary_distribution",
     "sweep",
+    "tabulate",
     "theory",
 ]
 

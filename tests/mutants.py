@@ -150,7 +150,7 @@ MUTANTS = [
         "phased-q",
         halved=("confidence / 2", "confidence / 4"),
         no_union=("2 * layout.n_pairs * self._phases(layout)", "2 * layout.n_pairs"),
-        no_caution=("2 * self._accuracy(layout)", "0 * self._accuracy(layout)"),
+        no_caution=("self._caution * self._accuracy(layout)", "0 * self._accuracy(layout)"),
         no_union_of_races=("np.count_nonzero(layout.sizes) * self._phases(layout)", "1"),
         halved_fresh_pulls=("2 * log_ratio(4, delta)", "log_ratio(4, delta)"),
     ),

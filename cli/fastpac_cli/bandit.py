@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 @lineup.arm_options
 @lineup.algorithm_options
 @click.option("--runs", type=options.COUNT, default=1000, show_default=True, help="Of each.")
+@click.option("--budget", type=options.COUNT, help="For successive-rejects and sequential-halving.")
 @options.max_samples
 @options.seed
 @options.workers
@@ -27,6 +28,7 @@ def bandit(
     names: tuple[str, ...],
     tight: bool,
     runs: int,
+    budget: int | None,
     max_samples: int | None,
     seed: int | None,
     workers: int | None,
@@ -49,15 +51,17 @@ def bandit(
     from fastpac.experiments import specs
 
     seed = seeds.resolve(seed)
-    lower_bound = fp.theory.instance_lower_bound(arms, epsilon=epsilon, delta=delta)
+    lower_bound = fp.theory.best_lower_bound(arms, epsilon=epsilon, delta=delta)
 
     def measure(algorithm: fp.BanditAlgorithm) -> dict[str, Any]:
         study = fp.replicate(
             algorithm, arms, runs, seed=seed, max_samples=max_samples, workers=workers
         )
-        return _summarise(study, arms)
+        return _summarise(study, arms) | {"has_proof": bool(algorithm.proof)}
 
-    settings = {"epsilon": epsilon, "delta": delta, "tight": tight}
+    settings = options.without_none(
+        {"epsilon": epsilon, "delta": delta, "tight": tight, "budget": budget}
+    )
     rows, skipped = lineup.try_each(measure, names, arms.means, **settings)
     report = {
         "n_arms": arms.n_arms,
@@ -139,7 +143,10 @@ def _print(report: dict[str, Any], arms: "Arms") -> None:
         if row["certified_rate"] < 1:
             share = percent(1 - row["certified_rate"])
             cause = "which has no proof or whose" if ":" in row["algorithm"] else "whose"
-            say(
-                f"Not certified: {share} of the runs of {row['algorithm']}, {cause} budget ran out."
+            reason = (
+                f"{cause} budget ran out"
+                if row["has_proof"] or ":" in row["algorithm"]
+                else "which has no proof"
             )
+            say(f"Not certified: {share} of the runs of {row['algorithm']}, {reason}.")
     lineup.print_skipped(report["skipped"])

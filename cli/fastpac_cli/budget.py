@@ -129,7 +129,7 @@ def _for_arms(
         arms = lineup.build_arms(**arm_options)
         problem: dict[str, Any] = {"problem": arms}
         n_arms, means = arms.n_arms, arms.means
-        lower["these arms"] = fp.theory.instance_lower_bound(arms, **setting)
+        lower["these arms"] = fp.theory.best_lower_bound(arms, **setting)
     else:
         score_files.take(arm_options)
         bounds, means = arm_options["bounds"] or (0, 1), None

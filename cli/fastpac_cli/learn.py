@@ -17,7 +17,8 @@ from fastpac_cli.output import count, say
     default="certified",
     show_default=True,
     metavar="NAME",
-    help="certified, phased-q, bandit-phased-q, e3, average-e3, r-max, mbie, or module:Class.",
+    help="certified, phased-q, bandit-phased-q, e3, average-e3, r-max, mbie, q-learning, "
+    "delayed-q, or module:Class.",
 )
 @click.option("--gamma", type=float, help="The discount.")
 @click.option("--epsilon", type=float, help="The loss allowed.  [default: 1% of the values' range]")
@@ -40,6 +41,13 @@ from fastpac_cli.output import count, say
 @click.option("--mixing-time", type=options.COUNT, help="For average-e3.  [default: growing]")
 @click.option("--until", type=click.Choice(["budget", "state"]), help="For average-e3.")
 @click.option("--bonus", type=float, help="For mbie.  [default: 0.4]")
+@click.option("--exploration", type=float, help="For q-learning.  [default: 0.1]")
+@click.option("--learning-rate", type=float, help="For q-learning.  [default: 1]")
+@click.option("--rate-exponent", type=float, help="For q-learning.  [default: 0.6]")
+@click.option("--initial-value", type=float, help="For q-learning.  [default: the most possible]")
+@click.option("--batch", type=options.COUNT, help="For delayed-q.  [default: 100]")
+@click.option("--margin", type=float, help="For delayed-q.  [default: the paper's]")
+@click.option("--tight", is_flag=True, default=None, help="For the phased learners: fewer samples.")
 @click.option(
     "--reward-bounds", type=float, nargs=2, metavar="LOW HIGH", help="If gym has no table."
 )

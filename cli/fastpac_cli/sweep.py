@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _ROWS_SHOWN, _FAILURES_SHOWN = 40, 10
 _CONNECT_SECONDS = 10
 EXAMPLES = (
-    "e3-chain, e3-lock, e3-loss, failure-rate, median-vs-naive, phased-q, pulls-arms, "
-    "pulls-epsilon, pulls-gaps"
+    "e3-chain, e3-lock, e3-loss, failure-rate, fixed-budget, median-vs-naive, phased-q, "
+    "pulls-arms, pulls-epsilon, pulls-gaps, regret, sample-counts"
 )
 
 
@@ -35,6 +35,7 @@ EXAMPLES = (
 @click.option("--per-run", is_flag=True, help="Write runs.csv too, with a row for each run.")
 @click.option("--workers", type=int, help="Threads.  [default: all cores; on Dask, one a task]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+@click.option("--table", "whole", metavar="FILE", help="Write the table as .tex or .md too.")
 @options.plot("all the study's plots in one figure")
 @options.as_json
 def sweep(
@@ -44,6 +45,7 @@ def sweep(
     out: str | None,
     workers: int | None,
     scheduler: str | None,
+    whole: str | None,
     plot: str | None,
     as_json: bool,
     **given: Any,
@@ -61,6 +63,8 @@ def sweep(
     """
     if (study is None) == (example is None) or (show and (example is None or as_json)):
         raise click.UsageError("give a study file, or --example NAME, which --show prints")
+    if whole is not None and not whole.lower().endswith((".tex", ".md")):
+        raise click.UsageError("--table must end in .tex or .md")
 
     from fastpac import TableArms
     from fastpac.experiments.sweeps import figures, study_file
@@ -76,12 +80,18 @@ def sweep(
     folder = os.path.splitext(os.path.basename(path))[0] if out is None else out
     with _cluster(scheduler) as executor:
         job = Sweep(design, folder, **given)
-        plots = figures.plan(design, job.table)
+        plots, tables = figures.plan(design, job.table), figures.plan_tables(design, job.table)
         table = job.run(workers, executor, progress=True)
 
     files = [os.path.join(folder, name) for name in (RESULTS, RUNS)[: 1 + job.per_run]]
     failures = job.table.failures
-    drawn, notes = _draw(table, plots if len(failures) < len(table) else {}, folder, plot)
+    has_results = len(failures) < len(job.cells)
+    drawn, notes = _draw(table, plots if has_results else {}, folder, plot)
+    files += _write_tables(table, tables, folder, whole) if has_results else []
+    notes += [
+        f"{cells:,} of the cells were made by fastpac {version}; use a new folder to run them again."
+        for version, cells in job.table.earlier_releases.items()
+    ]
     notes += [f"Failed: {failure}" for failure in failures[:_FAILURES_SHOWN]]
     if failures and scheduler is not None:
         notes.append(
@@ -103,7 +113,7 @@ def sweep(
     else:
         for reading in readings:
             score_files.print_reading(reading)
-        _print(table, job.table.varying, report)
+        _print(table, len(job.cells), job.table.varying, report)
     for line in notes:
         click.echo(output.printable(line), err=True)
     return output.FAILED if failures else 0
@@ -136,7 +146,7 @@ def _cluster(address: str | None) -> Iterator[Any]:
 
 
 def _draw(
-    table: "pd.DataFrame", plots: dict[str, dict[str, Any]], folder: str, together: str | None
+    table: "pd.DataFrame", plots: dict[str, Any], folder: str, together: str | None
 ) -> tuple[list[str], list[str]]:
     """The files written, and why any were not. A plot that cannot be drawn loses nothing else."""
     from fastpac.core.errors import InputError
@@ -145,30 +155,63 @@ def _draw(
 
     if not canvas.is_available():
         return [], ["No plots: install fastpac with its plot extra, and run this again."]
-    panels, notes = {}, []
-    for name, arguments in plots.items():
-        path, panel = os.path.join(folder, f"{name}.png"), figures.panel(table, arguments)
+    files, panels, notes = [], [], []
+    for name, plot in plots.items():
+        panel = figures.panel(table, plot.arguments)
+        paths = [os.path.join(folder, f"{name}.{ending}") for ending in plot.formats]
         try:
-            canvas.save(path, [panel])
-            panels[path] = panel
+            for path in paths:
+                canvas.save(path, [panel], plot.page)
+            files, panels = files + paths, [*panels, panel]
         except InputError as error:
             notes.append(f"No {path}: {error}")
     if together is None or not panels:
-        return list(panels), notes
-    canvas.save(together, list(panels.values()))
-    return [*panels, together], notes
+        return files, notes
+    canvas.save(together, panels, next(iter(plots.values())).page)
+    return [*files, together], notes
 
 
-def _print(table: "pd.DataFrame", varying: list[str], report: dict[str, Any]) -> None:
-    ran = len(table) - report["reused"] - report["failed"]
+def _write_tables(
+    table: "pd.DataFrame", asked: dict[str, dict[str, Any]], folder: str, whole: str | None
+) -> list[str]:
+    from fastpac.core.saving import replacing
+    from fastpac.experiments.sweeps.tabulate import STYLES, tabulate
+
+    files = {
+        os.path.join(folder, f"{name}.{ending}"): arguments | {"style": style}
+        for name, arguments in asked.items()
+        for style, ending in STYLES.items()
+    }
+    if whole is not None:
+        measures = [
+            name for name in ("samples", "failure_rate", "error", "regret") if name in table
+        ]
+        files[whole] = {
+            "y": measures,
+            "style": "latex" if whole.lower().endswith(".tex") else "markdown",
+        }
+    for path, arguments in files.items():
+        text = tabulate(table, **arguments)
+        with replacing(path) as file:
+            file.write(f"{text}\n".encode())
+    return list(files)
+
+
+def _print(table: "pd.DataFrame", n_cells: int, varying: list[str], report: dict[str, Any]) -> None:
+    ran = n_cells - report["reused"] - report["failed"]
     say(
-        f"Cells: {len(table):,} ({ran:,} run now, {report['reused']:,} already done, "
+        f"Cells: {n_cells:,} ({ran:,} run now, {report['reused']:,} already done, "
         f"{report['failed']:,} failed), seed {report['seed']}"
     )
     say()
     names = ["algorithm", "problem"][: 1 + (table["problem"].nunique() > 1)]
     formats: dict[str, Any] = dict.fromkeys(names + varying, str)
     formats |= {"samples": count, "failure_rate": percent, "certified_rate": percent}
+    formats |= {
+        name: "{:,.4g}".format
+        for name in ("error", "regret")
+        if "checkpoint" in table and name in table
+    }
     formats |= {"seconds": output.duration}
     shown = table.head(_ROWS_SHOWN).reindex(columns=list(formats)).astype(object)
     rows = [
@@ -184,5 +227,5 @@ def _print(table: "pd.DataFrame", varying: list[str], report: dict[str, Any]) ->
     output.print_table([titles.get(name, name) for name in formats], rows, left=len(names))
     say()
     if len(table) > _ROWS_SHOWN:
-        say(f"That is {_ROWS_SHOWN} of {len(table):,} cells.")
+        say(f"That is {_ROWS_SHOWN} of {len(table):,} rows.")
     say(f"Wrote {', '.join(report['files'])}")

@@ -15,13 +15,14 @@ SECTIONS = {
     "Arms": "Arms BernoulliArms GaussianArms CategoricalArms TableArms read_scores Reading "
     "CallableArms",
     "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "
-    "PairedBetting KLLUCB TrackAndStop BanditAlgorithm BanditResult Race Pull",
-    "Experiments": "replicate Study BanditStudy LearningStudy sweep",
+    "PairedBetting KLLUCB TrackAndStop TopTwo LilUCB SuccessiveRejects SequentialHalving "
+    "BanditAlgorithm BanditResult Race Pull",
+    "Experiments": "replicate Study BanditStudy LearningStudy sweep tabulate",
     "Models": "MDP read_mdp Simulator models",
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
     "solve_reach solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
     "best_mixing_policy",
-    "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE Agent "
+    "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE QLearning DelayedQ Agent "
     "certify LearningResult OnlineResult LogResult Shortage Curve Certificate Learner",
     "Your own algorithm": "compiled OnlineLearner",
     "Theory": "theory",
@@ -35,7 +36,7 @@ METHODS = {
     "BanditAlgorithm": "run start begin choose search",
     "OnlineLearner": "begin act observe policy",
     "Race": "ask tell fail close",
-    "Study": "to_frame",
+    "Study": "to_frame curves",
     "MDP": "from_action_matrices from_pairs from_function from_gymnasium to_frame to_csv to_umb",
     "Simulator": "from_start",
     "CertifiedLearner": "run start",

@@ -201,6 +201,8 @@ def prepare_race(
     if entry.population and (entry.items is None or not shares_items(algorithm)):
         raise InputError("population=True needs items, and PairedBetting as the algorithm")
     scale = entry.scale(shares_items=shares_items(algorithm))
+    if shares_items(algorithm) and not scale.bounded:  # items or lost pulls would break its proof
+        raise InputError(f"in a race, {type(algorithm).__name__} needs bounded scores, not a sigma")
     return prepare(algorithm, scale, None, seed, max_samples)
 
 

@@ -1,11 +1,11 @@
 """KL-LUCB."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from fastpac.bandits.adaptive import max_pulls
-from fastpac.bandits.algorithm import BanditAlgorithm
+from fastpac.bandits.adaptive import Thresholded, max_pulls
 from fastpac.bandits.program import Program
 from fastpac.bandits.scale import Scale
+from fastpac.bandits.terms import LATER_OPTION
 from fastpac.core import registry
 from fastpac.core.counts import log_ratio
 from fastpac_kernels.bandits import kl_lucb
@@ -13,11 +13,13 @@ from fastpac_kernels.bandits import kl_lucb
 
 @registry.register(registry.BANDIT, "kl-lucb")
 @dataclass(frozen=True, kw_only=True)
-class KLLUCB(BanditAlgorithm):
-    """Kaufmann and Kalyanakrishnan's KL-LUCB, with intervals from a Jeffreys mixture.
+class KLLUCB(Thresholded):
+    """Kaufmann and Kalyanakrishnan's KL-LUCB, with intervals from a Jeffreys or a normal mixture.
 
     All its intervals hold at all times with probability at least 1 - `delta`, by Ville's
     inequality; it stops when they put the leader within `epsilon` of every rival.
+    `threshold="heuristic"` uses the ln((1 + ln t) / delta) of published experiments instead, which
+    has no proof and is not certified.
 
     Examples
     --------
@@ -25,12 +27,18 @@ class KLLUCB(BanditAlgorithm):
     1
     """
 
-    proof = "Ville's inequality on Jeffreys mixtures; see the manual"
+    threshold: str = field(default="proved", metadata={LATER_OPTION: True})
+
+    proof = "Ville's inequality on mixtures; see the manual"
+    sub_gaussian = True
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
+        heuristic = self.threshold == "heuristic"
         params = kl_lucb.Params(
             epsilon=scale.unit_epsilon(self.epsilon),
-            log_goal=log_ratio(scale.n_arms, self.delta),
+            log_goal=log_ratio(1 if heuristic else scale.n_arms, self.delta),
             max_pulls=max_pulls(self, scale, budget),
+            heuristic=heuristic,
+            gaussian=not scale.bounded,
         )
         return Program(kl_lucb, params)

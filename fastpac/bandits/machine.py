@@ -66,6 +66,16 @@ class Machine:
         return int(self.run.status[0].count)
 
     @property
+    def answer(self) -> int:
+        return int(self.run.names[self.run.status[0].arm])
+
+    def by_name(self, by_arm: NDArray[Any]) -> NDArray[Any]:
+        """In the arms' true order, from the one that the algorithm saw."""
+        named = np.empty_like(by_arm)
+        named[self.run.names] = by_arm
+        return named
+
+    @property
     def filled(self) -> bool:
         return self.run.status[0].position == self.run.status[0].n_asked
 
@@ -115,7 +125,7 @@ class Machine:
     def snapshot(self) -> Self:
         """With a copy of the run, which can be changed for a report."""
         twin = copy.copy(self)
-        twin.run = runs.Run._make(part.copy() for part in self.run)
+        twin.run = copy.deepcopy(self.run)
         return twin
 
 
@@ -132,17 +142,17 @@ def result_of(
     if reason != "proved":
         rivals, proved_epsilon = _standing(prepared, machine)
     with np.errstate(invalid="ignore"):
-        means = run.totals / run.pulls
+        means = machine.by_name(run.totals / run.pulls)
     return BanditResult(
         candidates=candidates,
         rival_arms=rivals,
         proved_epsilon=proved_epsilon,
         means=prepared.scale.restore(means),
-        arm=int(status.arm),
-        candidate=candidates[int(status.arm)],
+        arm=machine.answer,
+        candidate=candidates[machine.answer],
         value=prepared.scale.restore(float(status.value)),
         samples=runs.samples_of(run),
-        samples_per_arm=run.pulls,
+        samples_per_arm=machine.by_name(run.pulls),
         certified=reason == "proved",
         stop_reason=reason,
         epsilon=prepared.epsilon,
@@ -158,4 +168,6 @@ def _standing(prepared: PreparedAlgorithm, machine: Machine) -> tuple[NDArray[np
     if prepared.proved and kernels is not None and prepared.program.takes_single_scores:
         unit_epsilon = min(1.0, float(machine.call(kernels.standing, rivals)))
     rivals[machine.run.status[0].arm] = False
-    return np.flatnonzero(rivals), unit_epsilon * scale.width if scale.bounded else np.inf
+    return np.flatnonzero(
+        machine.by_name(rivals)
+    ), unit_epsilon * scale.width if scale.bounded else np.inf

@@ -23,8 +23,8 @@ class PairedBetting(BanditAlgorithm):
 
     With probability at least 1 - `delta` the arm is within `epsilon` of the best: a worse one's
     wealth against the best is a supermartingale, which Ville's inequality keeps below the goal of
-    (n - 1) / `delta`. It takes any bounded scores, gains from low variance, and is the one
-    algorithm that scores all candidates on the same `items`.
+    (n - 1) / `delta`. It takes Gaussian arms or any bounded scores, gains where those vary little,
+    and is the one algorithm that scores all candidates on the same `items`.
 
     Examples
     --------
@@ -34,11 +34,14 @@ class PairedBetting(BanditAlgorithm):
     """
 
     proof = "Ville's inequality on a mixture of bets; see the manual"
+    sub_gaussian = True
     _shares_items = True
 
     def _program(self, scale: Scale, budget: int | None) -> Program:
         epsilon, limit = scale.unit_epsilon(self.epsilon), max_pulls(self, scale, budget)
         bets, weights = _bets(epsilon, shared=scale.n_items is not None)
+        if not scale.bounded:  # there a bet cannot be lost outright, so it may pass 1
+            bets, weights = np.append([4.0, 2.0], bets), np.append([0.01, 0.02], 0.97 * weights)
         # Among many arms, two of the leader's scores for each of a rival's pay for themselves.
         ratio = 2 if scale.n_items is None and scale.n_arms >= 8 else 1
         goal = math.exp(min(700, log_ratio(max(1, scale.n_arms - 1), self.delta)))
@@ -54,6 +57,7 @@ class PairedBetting(BanditAlgorithm):
             ratio=ratio,
             bets=bets,
             weights=weights,
+            variance=0.0 if scale.bounded else (1 + 1 / ratio) / 4,
         )
         return Program(paired_betting, params)
 

@@ -7,17 +7,25 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.bandits.arms.base import Arms, Source, source_of
-from fastpac.bandits.arms.called import CalledSource
+from fastpac.bandits.arms.base import Arms, source_of
+from fastpac.bandits.curves import Curves, note_due_answers
 from fastpac.bandits.machine import Machine
 from fastpac.bandits.program import PreparedAlgorithm
+from fastpac.bandits.sampler import Sampler
 from fastpac.core import seeds, workers
 from fastpac_kernels.bandits import run as runs
+from fastpac_kernels.bandits.arms import draw_bernoulli
+from fastpac_kernels.bandits.checkpoints import curve_runner, note_last_answers
 from fastpac_kernels.bandits.choose import BAD_ARM, choice_runner
-from fastpac_kernels.bandits.driver import Endings, batch_runner, block_filler, note_ending
-from fastpac_kernels.bandits.search import request_answerer
-from fastpac_kernels.core.handles import new_handles
-from fastpac_kernels.core.streams import new_stream
+from fastpac_kernels.bandits.driver import (
+    LEAST_FOR_LANES,
+    Endings,
+    batch_runner,
+    fill,
+    fill_in_lanes,
+    note_ending,
+)
+from fastpac_kernels.core.streams import new_stream, shuffle
 
 Report = Callable[[int], None]
 """Is told how many more runs have finished."""
@@ -32,58 +40,27 @@ def new_endings(count: int) -> Endings:
     return Endings(outcome, arm, np.empty(count), samples_high, samples_low)
 
 
-class Sampler:
-    """Answers a machine's blocks from the arms, with the random numbers of one run."""
-
-    def __init__(self, source: Source, seed: int, number: int) -> None:
-        self._source, self._draw = source, source.draw
-        self._tables, self._stream = source.for_run(seed, number), seeds.stream(seed, number)
-        self._pacer = workers.Pacer(source.first_work)
-
-    def fill(self, machine: Machine) -> None:
-        source, run = self._source, machine.run
-        if self._draw is None:
-            assert isinstance(source, CalledSource)
-            for position, arm in enumerate(machine.asked.tolist()):
-                run.sums[position] = source.sum_of_calls(self._tables, arm, machine.count)
-            return
-        source.raise_fault(self._tables)
-        while not machine.filled:
-            self._pacer.call(block_filler(self._draw), run, self._tables, self._stream)
-            source.raise_fault(self._tables)
-
-    def serve_search(self, machine: Machine) -> None:
-        """Take a user's search to its end, with one kernel call for each small request."""
-        assert self._draw is not None
-        assert machine.blocks is not None
-        (hold, answer), handle, run = request_answerer(self._draw), new_handles(), machine.run
-        hold(handle, run, self._tables, self._stream)
-        send, work, sums = machine.blocks.send, max(16, self._source.first_work), None
-        while True:
-            try:
-                arms, count = send(sums)
-            except StopIteration as end:
-                return runs.finish(run, *end.value)
-            sums = np.empty(len(arms))
-            if not answer(handle, arms, count, sums, work):
-                if not machine.done:
-                    self.fill(machine)
-                    runs.book(run)
-                if machine.done:
-                    return machine.name_leader(runs.OUT_OF_BUDGET)
-                sums[:] = run.sums[: len(arms)]
-
-
 class Simulation:
     """Numbered runs, which any threads may make in any order."""
 
-    def __init__(self, prepared: PreparedAlgorithm, arms: Arms) -> None:
+    def __init__(
+        self, prepared: PreparedAlgorithm, arms: Arms, *, with_curves: bool = False
+    ) -> None:
         self._prepared, self._source = prepared, source_of(arms)
         program, draw = prepared.program, self._source.draw
         # Compiling here, on the calling thread, leaves it open to Ctrl-C.
         self._kernel = None
         if draw is not None and program.kernels is not None:
-            self._kernel = batch_runner(program.kernels.advance, draw)
+            is_wide = prepared.scale.n_arms >= LEAST_FOR_LANES and not program.takes_single_scores
+            parts = (
+                program.kernels.advance,
+                draw,
+                fill_in_lanes if is_wide and draw is draw_bernoulli else fill,
+            )
+            if not with_curves:
+                self._kernel = batch_runner(*parts)
+            elif not self._source.differs_by_run:  # a user's Generator is copied from Python
+                self._kernel = curve_runner(*parts)
         elif draw is not None and program.chooser and program.chooser.methods.is_compiled:
             self._kernel = choice_runner(program.chooser.choose, draw)
 
@@ -92,16 +69,24 @@ class Simulation:
         return self._kernel is None
 
     def make(
-        self, endings: Endings, chunks: Iterable[range], report: Report, watch: Watch = None
+        self,
+        endings: Endings,
+        chunks: Iterable[range],
+        report: Report,
+        watch: Watch = None,
+        curves: Curves | None = None,
     ) -> Machine:
         """Make the runs of these chunks. Returns the machine as the last one left it."""
         if self._kernel is None:
-            return self._make_from_python(endings, chunks, report, watch)
+            return self._make_from_python(endings, chunks, report, watch, curves)
         if self._prepared.program.chooser is not None:
-            return workers.on_a_worker(partial(self._make_choices, endings, chunks, report, watch))
+            return workers.on_a_worker(
+                partial(self._make_choices, endings, chunks, report, watch, curves)
+            )
         source, seed, machine = self._source, self._prepared.seed, Machine.of(self._prepared)
         stream, key, pacer = new_stream(), seeds.stream_key(seed), self._pacer(watch)
         kernel = partial(machine.call, self._kernel)
+        checkpoints = [] if curves is None else [curves.beside(machine.run)]
         for chunk in chunks:
             size = 1 if source.differs_by_run else len(chunk)
             for start in chunk[::size]:
@@ -110,7 +95,7 @@ class Simulation:
                     np.array([start, start + size], np.int64),
                 )
                 while (number := int(span[0])) < start + size:
-                    pacer.call(kernel, tables, stream, key, endings, span)
+                    pacer.call(kernel, tables, stream, key, endings, span, *checkpoints)
                     source.raise_fault(tables)
                     machine.make_room()
                     report(int(span[0]) - number)
@@ -125,12 +110,13 @@ class Simulation:
         self, arms: NDArray[np.int64]
     ) -> tuple[Machine, NDArray[np.float64], NDArray[np.float64]]:
         """Make run 0. Returns its machine, and these arms' pulls and totals by moment and arm."""
-        moments, due = [np.zeros((2, len(arms)))], 0.0
+        moments, due, places = [np.zeros((2, len(arms)))], 0.0, arms
 
         def watch(run: runs.Run) -> None:
-            nonlocal due
+            nonlocal due, places
             if (samples := runs.samples_of(run)) > due or run.status[0].outcome != runs.RUNNING:
-                moments.append(np.array([run.pulls[arms], run.totals[arms]]))
+                places = np.argsort(run.names)[arms] if len(moments) == 1 else places
+                moments.append(np.array([run.pulls[places], run.totals[places]]))
                 due = samples * _WATCHED_GROWTH
 
         machine = self.make_one(watch)
@@ -144,7 +130,12 @@ class Simulation:
         return workers.Pacer(1 if self._prepared.program.chooser else self._source.first_work)
 
     def _make_choices(
-        self, endings: Endings, chunks: Iterable[range], report: Report, watch: Watch
+        self,
+        endings: Endings,
+        chunks: Iterable[range],
+        report: Report,
+        watch: Watch,
+        curves: Curves | None,
     ) -> Machine:
         source, seed, chooser = self._source, self._prepared.seed, self._prepared.program.chooser
         assert chooser is not None
@@ -153,13 +144,23 @@ class Simulation:
         run, status, generators = machine.run, machine.run.status[0], seeds.RunGenerators(seed)
         stream, key = new_stream(), seeds.stream_key(seed)
         budget = chooser.most_pulls
+        checkpoints = (curves or Curves(np.empty(0, np.int64), 0)).beside(run)
         for number in itertools.chain.from_iterable(chunks):
             user = methods.fields, methods.new_memory(), generators.for_run(number)
             tables, status.n_asked = source.for_run(seed, number), 0
             while status.n_asked == 0 or status.outcome == runs.RUNNING:
                 with methods.reporting():
                     pacer.call(
-                        self._kernel, run, *user, budget, tables, stream, key, endings, number
+                        self._kernel,
+                        run,
+                        *user,
+                        budget,
+                        tables,
+                        stream,
+                        key,
+                        endings,
+                        number,
+                        checkpoints,
                     )
                 source.raise_fault(tables)
                 if watch is not None:
@@ -172,19 +173,32 @@ class Simulation:
         return machine
 
     def _make_from_python(
-        self, endings: Endings, chunks: Iterable[range], report: Report, watch: Watch
+        self,
+        endings: Endings,
+        chunks: Iterable[range],
+        report: Report,
+        watch: Watch,
+        curves: Curves | None,
     ) -> Machine:
         machine = Machine.of(self._prepared)
+        checkpoints = None if curves is None else curves.beside(machine.run)
         for number in itertools.chain.from_iterable(chunks):
             machine = Machine.ready(self._prepared, number)
             sampler = Sampler(self._source, self._prepared.seed, number)
-            if machine.blocks is not None and self._source.draw is not None and watch is None:
+            if machine.blocks is None:
+                shuffle(machine.run.names, sampler.stream)
+            elif self._source.draw is not None and watch is None and curves is None:
                 sampler.serve_search(machine)
             while not machine.done:
+                if checkpoints is not None:
+                    note_due_answers(checkpoints, machine, sampler, number)
                 sampler.fill(machine)
                 machine.step()
                 if watch is not None:
                     watch(machine.run)
+            sampler.name_leader(machine)
             note_ending(machine.run, endings, number)
+            if checkpoints is not None:
+                note_last_answers(checkpoints, number, machine.answer)
             report(1)
         return machine

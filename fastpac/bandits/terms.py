@@ -1,5 +1,6 @@
 """What a journal records of a race, to tell later whether a call continues it."""
 
+import dataclasses
 import hashlib
 import json
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 from fastpac.bandits.entry import Entry
 from fastpac.core.records import plain
 from fastpac.io.journal.changes import SAMPLE
+
+LATER_OPTION = "later_option"
+"""Marks an option that earlier journals lack, and that is therefore left out at its default."""
 
 
 def terms_of(
@@ -19,10 +23,12 @@ def terms_of(
     if items is not None:
         scope = SAMPLE if entry.population else "items"
         digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
+    fields = dataclasses.fields(algorithm) if dataclasses.is_dataclass(algorithm) else ()
+    unsaid = [(each.name, each.default) for each in fields if LATER_OPTION in each.metadata]
     options = {
         name: plain(value)
         for name, value in vars(algorithm).items()
-        if name not in ("epsilon", "delta")
+        if name not in ("epsilon", "delta") and (name, value) not in unsaid
     }
     return {
         "scope": scope,

@@ -1,20 +1,32 @@
 """The true error of a learned result, where the model is known."""
 
+import contextlib
 import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core.errors import InputError
+from fastpac.core.errors import FastpacError, InputError
 from fastpac.learners.average_e3 import AverageE3
 from fastpac.learners.certified import CertifiedLearner
 from fastpac.learners.learner import Learner
 from fastpac.learners.online_result import OnlineResult
 from fastpac.learners.result import LearningResult
 from fastpac.mdps.gym import has_table, overrides
-from fastpac.mdps.mdp import MDP
+from fastpac.mdps.mdp import MDP, dynamics_of
+from fastpac.planning.earnings import expected_reward
 from fastpac.planning.solve import evaluate, evaluate_average, solve_average, solve_quietly
+
+_MOST_KEPT = 10**6
+
+
+def best_gain(problem: Any) -> float | None:
+    """The best long-run reward a step, on an MDP without an end."""
+    if isinstance(problem, MDP) and dynamics_of(problem).leaks is None:
+        with contextlib.suppress(FastpacError):
+            return float(problem.start @ solve_average(problem).gain)
+    return None
 
 
 def model_behind(problem: Any) -> MDP | None:
@@ -30,7 +42,7 @@ class Judge:
         self._mdp, self._gamma = mdp, learner.gamma
         self._is_average = isinstance(learner, AverageE3)
         self._horizon = learner.horizon if isinstance(learner, CertifiedLearner) else None
-        self._last: tuple[bytes, NDArray[np.float64]] = b"", np.empty(0)
+        self._known: dict[bytes, NDArray[np.float64]] = {}
         self._best_average = functools.cache(lambda steps: self._solve(steps)[0] / steps)
 
     @functools.cached_property
@@ -50,13 +62,33 @@ class Judge:
             return np.full(policy.shape, -np.inf)
 
     def losses(self, policy: NDArray[np.int64]) -> NDArray[np.float64]:
-        """By state. Runs often agree, so the last policy's are kept."""
-        key, losses = self._last
-        if key != policy.tobytes():
+        """By state. Runs often agree, so recent policies' are kept."""
+        if (losses := self._known.get(key := policy.tobytes())) is None:
+            if len(self._known) * policy.size > _MOST_KEPT:
+                self._known.clear()
             losses = self.optimum - self._values(policy)
             losses[losses < 1e-12 * abs(self.optimum).max()] = 0
-            self._last = policy.tobytes(), losses
+            self._known[key] = losses
         return losses
+
+    def over_starts(self, losses: NDArray[np.float64]) -> Any:
+        """The mean along the last axis."""
+        starts = self._mdp.start > 0
+        return losses[..., starts] @ self._mdp.start[starts]
+
+    def loss_at(self, policy: NDArray[np.int64], start: int | None) -> float:
+        """From the start, or on average over starts; for gains, from the worst state."""
+        losses = self.losses(policy)
+        if self._is_average:
+            return float(losses.max())
+        return float(self.over_starts(losses) if start is None else losses[start])
+
+    @functools.cached_property
+    def best_gain(self) -> float | None:
+        return best_gain(self._mdp)
+
+    def expected_reward(self, policy: NDArray[np.int64], state: int, steps: int) -> float:
+        return expected_reward(self._mdp, policy, state, steps)
 
     def error(self, result: LearningResult) -> float:
         """The amount that the result's guarantee says is at most epsilon."""
@@ -66,9 +98,10 @@ class Judge:
             return float(self.losses(result.policy).max())
         steps, state = result.mixing_time, result.state
         if result.guarantee == "policy":
-            weights = self._mdp.start if state is None else np.arange(self._mdp.n_states) == state
-            best = weights @ self.optimum
-            achieved = best - weights[weights > 0] @ self.losses(result.policy)[weights > 0]
+            best = self.over_starts(self.optimum) if state is None else self.optimum[state]
+            if result.target is None:
+                return self.loss_at(result.policy, state)
+            achieved = best - self.loss_at(result.policy, state)
         elif result.step_policy is not None and steps is not None:
             best = self._best_average(steps)[state]
             achieved = evaluate(self._mdp, result.step_policy, 1, horizon=steps)[0, state] / steps

@@ -1,6 +1,5 @@
 """Many independent runs, on all cores."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,17 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastpac.bandits.algorithm import BanditAlgorithm, prepare, require_algorithm
 from fastpac.bandits.arms.base import checked_means, near_best, require_arms, source_of
+from fastpac.bandits.curves import Curves
 from fastpac.bandits.program import PreparedAlgorithm
 from fastpac.bandits.simulation import Simulation, new_endings
 from fastpac.core import checks, seeds
-from fastpac.core.counts import narrowed
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.workers import count_workers, share_out
-from fastpac.experiments.judge import Judge, model_behind
+from fastpac.experiments.learning_runs import LearningRuns
 from fastpac.experiments.study import BanditStudy, LearningStudy, Study
 from fastpac.learners.learner import Job, Learner, job_for
-from fastpac.learners.online_result import OnlineResult
 from fastpac_kernels.bandits.run import FINISHED, LOW_BITS
 
 MAX_RUNS = 10**8
@@ -44,6 +42,7 @@ def replicate(  # type: ignore[misc]
     workers: int | None = None,
     means: ArrayLike | None = None,
     reward_bounds: tuple[float, float] | None = None,
+    checkpoints: ArrayLike | None = None,
     progress: bool = True,
 ) -> Study:
     """Run a bandit algorithm or a learner many times and count how often it fails.
@@ -63,6 +62,9 @@ def replicate(  # type: ignore[misc]
         The true means by which to judge callable arms.
     reward_bounds
         For a learner on an environment without a table. Runs on an environment take turns.
+    checkpoints
+        Counts of samples at which to look at each run, for `Study.curves`. Each look shows what
+        that `max_samples` would have given, and does not change the run.
     progress
         Show a bar on standard error, if that is a terminal.
 
@@ -75,7 +77,14 @@ def replicate(  # type: ignore[misc]
     """
     runs, threads = checks.whole("runs", runs, most=MAX_RUNS), count_workers(workers)
     prepared = prepare_runs(
-        algorithm, problem, runs, seeds.resolve(seed), max_samples, means, reward_bounds
+        algorithm,
+        problem,
+        runs,
+        seeds.resolve(seed),
+        max_samples,
+        means,
+        reward_bounds,
+        checkpoints,
     )
     with Progress(type(algorithm).__name__, runs, enabled=progress) as bar:
         return prepared.new_batch(False).run(
@@ -121,13 +130,21 @@ def prepare_runs(
     max_samples: int | None = None,
     means: ArrayLike | None = None,
     reward_bounds: tuple[float, float] | None = None,
+    checkpoints: ArrayLike | None = None,
 ) -> PreparedRuns:
+    budget = checks.budget(max_samples)
+    looks = None if checkpoints is None else _checked_checkpoints(checkpoints, runs, budget)
     if isinstance(algorithm, Learner):
         if means is not None:
             raise InputError("means is for callable arms, not for a learner")
-        job = job_for(algorithm, problem, checks.budget(max_samples), reward_bounds)
+        job = job_for(algorithm, problem, budget, reward_bounds)
+        if looks is not None and job.traced is None:
+            raise InputError(
+                "checkpoints are for learners that follow a trajectory; for this one, try several "
+                "values of max_samples"
+            )
         return PreparedRuns(
-            partial(_learning_batch, algorithm, problem, job, runs, seed),
+            partial(_learning_batch, algorithm, problem, job, runs, seed, budget, looks),
             job.holds_the_gil,
             job.on_a_copy is not None,
         )
@@ -138,9 +155,9 @@ def prepare_runs(
     if means is not None and arms.means is not None and not np.array_equal(means, arms.means):
         raise InputError("means is for arms whose means are unknown; these have different ones")
     prepared = prepare(algorithm, source_of(arms).scale, truth, seed, max_samples)
-    simulation = Simulation(prepared, arms)
+    simulation = Simulation(prepared, arms, with_curves=looks is not None)
     return PreparedRuns(
-        lambda _: _bandit_batch(prepared, simulation, truth, runs), simulation.holds_the_gil
+        lambda _: _bandit_batch(prepared, simulation, truth, runs, looks), simulation.holds_the_gil
     )
 
 
@@ -149,11 +166,19 @@ def _bandit_batch(
     simulation: Simulation,
     truth: NDArray[np.float64] | None,
     runs: int,
+    checkpoints: NDArray[np.int64] | None,
 ) -> Batch:
     outcomes = new_endings(runs)
+    curves = None if checkpoints is None else Curves(checkpoints, runs)
 
     def conclude(seconds: float) -> Study:
+        seen: dict[str, NDArray[Any]] = {} if curves is None else {"arm": curves.answers}
+        if curves is not None and truth is not None:
+            seen["failed"] = ~near_best(truth, prepared.epsilon)[curves.answers]
+            seen["simple_regret"] = truth.max() - truth[curves.answers]
         return BanditStudy(
+            checkpoints=checkpoints,
+            by_checkpoint=seen,
             arms=outcomes.arm,
             values=prepared.scale.restore(outcomes.value),
             samples=_join_counts(outcomes.samples_high, outcomes.samples_low),
@@ -165,45 +190,35 @@ def _bandit_batch(
             seconds=seconds,
         )
 
-    return Batch(runs, partial(simulation.make, outcomes), conclude)
+    return Batch(runs, partial(simulation.make, outcomes, curves=curves), conclude)
 
 
 def _learning_batch(
-    learner: Learner, problem: Any, job: Job, runs: int, seed: int, on_a_copy: bool
+    learner: Learner,
+    problem: Any,
+    job: Job,
+    runs: int,
+    seed: int,
+    budget: int | None,
+    checkpoints: NDArray[np.int64] | None,
+    on_a_copy: bool,
 ) -> Batch:
     job = job.on_a_copy() if on_a_copy and job.on_a_copy else job
-    model = model_behind(problem)
-    judge = None if model is None else Judge(model, learner)
-    samples, certified = np.empty(runs, object), np.empty(runs, bool)
-    errors, rewards = np.full((2, runs), np.nan)
-    epsilons = set()
+    batch = LearningRuns(learner, problem, job, runs, seed, budget, checkpoints)
+    return Batch(runs, batch.make, batch.conclude)
 
-    def make(chunks: Iterator[range], report: Callable[[int], None]) -> None:
-        for run in itertools.chain.from_iterable(chunks):
-            result = job.make(seed, run, Progress.silent(), False)
-            samples[run], certified[run] = result.samples, result.certified
-            epsilons.add(result.epsilon)
-            if isinstance(result, OnlineResult):
-                rewards[run] = result.total_reward
-            if judge is not None:
-                errors[run] = judge.error(result)
-            report(1)
 
-    def conclude(seconds: float) -> Study:
-        (epsilon,) = epsilons
-        return LearningStudy(
-            errors=errors,
-            total_rewards=None if np.isnan(rewards[0]) else rewards,
-            samples=narrowed(samples),
-            certified=certified,
-            failed=None if judge is None else errors > epsilon,
-            epsilon=epsilon,
-            delta=learner.delta,
-            seed=seed,
-            seconds=seconds,
-        )
-
-    return Batch(runs, make, conclude)
+def _checked_checkpoints(given: ArrayLike, runs: int, budget: int | None) -> NDArray[np.int64]:
+    """Rounded, in rising order and each once, so that `np.geomspace` will do."""
+    steps = np.unique(
+        checks.vector("checkpoints", np.atleast_1d(checks.floats("checkpoints", given))).round()
+    )
+    if not (len(steps) and steps[0] >= 1 and steps[-1] <= 2**53):
+        raise InputError("checkpoints must be counts of samples, from 1 to 2^53")
+    if budget is not None and steps[-1] > budget:
+        raise InputError(f"checkpoints go up to {steps[-1]:,.0f}, past max_samples={budget:,}")
+    checks.whole("runs times checkpoints", runs * len(steps), most=MAX_RUNS)
+    return steps.astype(np.int64)
 
 
 def _join_counts(high: NDArray[np.int64], low: NDArray[np.int64]) -> NDArray[Any]:

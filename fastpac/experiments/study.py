@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastpac.core.errors import InputError
 from fastpac.core.records import Record, plain
 
 if TYPE_CHECKING:
@@ -45,6 +46,9 @@ class Study(Record):
     delta: float
     seed: int
     seconds: float = field(compare=False)
+    checkpoints: NDArray[np.int64] | None = field(default=None, compare=False)
+    by_checkpoint: dict[str, NDArray[Any]] = field(default_factory=dict, compare=False)
+    """The columns of `curves`, each by run and checkpoint."""
 
     _columns: ClassVar[dict[str, str]] = {}
     """For `to_frame`: the columns that a subclass adds, and the fields that hold them."""
@@ -77,6 +81,28 @@ class Study(Record):
 
         return pd.DataFrame(columns_by_run(self) | {"failed": self.failed}).rename_axis("run")
 
+    def curves(self) -> "pd.DataFrame":
+        """A row for each run and each of the `checkpoints` that `replicate` was given.
+
+        For a bandit algorithm it has the `arm` that the run would answer there, whether that
+        `failed`, and its `simple_regret`. For a learner it has the `total_reward` and `regret` so
+        far, and its policy's loss as `error`. Columns that need an unknown truth are left out.
+
+        Examples
+        --------
+        >>> naive, arms = fp.Naive(epsilon=0.01), fp.BernoulliArms([0.4, 0.5])
+        >>> study = fp.replicate(naive, arms, 1000, seed=0, checkpoints=[10, 100, 1000])
+        >>> study.curves().groupby("checkpoint")["failed"].mean().round(1).tolist()
+        [0.4, 0.2, 0.0]
+        """
+        import pandas as pd
+
+        if self.checkpoints is None:
+            raise InputError("there are no curves; give replicate some checkpoints=")
+        runs, checkpoints = np.meshgrid(np.arange(self.runs), self.checkpoints, indexing="ij")
+        columns = {"run": runs, "checkpoint": checkpoints, **self.by_checkpoint}
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
     def __str__(self) -> str:
         failures = "failure rate unknown without the truth"
         if (interval := self.failure_interval) is not None:
@@ -108,13 +134,20 @@ class LearningStudy(Study):
     """A `Study` that also holds each run's true error: what its guarantee says is within epsilon.
 
     For a policy that is its loss. It is NaN where the model is unknown. `total_rewards` are those
-    collected along each trajectory; None for a learner that samples anywhere.
+    collected along each trajectory; None for a learner that samples anywhere. If some runs
+    halted before `max_samples`, `later_rewards` are what each final policy is expected to collect
+    in the steps that were left.
     """
 
     errors: NDArray[np.float64]
     total_rewards: NDArray[np.float64] | None = None
+    later_rewards: NDArray[np.float64] | None = None
 
-    _columns: ClassVar[dict[str, str]] = {"error": "errors", "total_reward": "total_rewards"}
+    _columns: ClassVar[dict[str, str]] = {
+        "error": "errors",
+        "total_reward": "total_rewards",
+        "later_reward": "later_rewards",
+    }
 
 
 def columns_by_run(study: Study) -> dict[str, NDArray[Any]]:

@@ -26,6 +26,10 @@ from fastpac_kernels.learners.tally import NONE
 MAX_PLAN_CELLS = 10**8
 
 _MOST_STAGES = 32
+_STAGE_SHARE = 1 / 8
+"""A stage wastes only so much of what its length allows. The rest pays for the stages before it,
+and for the start of the next, which needs four times the tries.
+"""
 
 
 @registry.register(registry.LEARNER, "average-e3")
@@ -166,7 +170,11 @@ class _Run(OnlineRun):
         fixed, allowed = learner._waste(layout, [(stage, horizon)])
         is_last = learner.mixing_time or 2 * horizon * layout.n_states > MAX_PLAN_CELLS
         self.params = average_e3.Params(
-            rule, learner.until == "state", math.inf if is_last else fixed, allowed
+            rule,
+            learner.until == "state",
+            math.inf if is_last else fixed,
+            _STAGE_SHARE * allowed,
+            int(self.status.steps),
         )
         explore = new_plan(layout, 1, width, paid=False, steps=horizon)
         exploit = new_plan(layout, 1, layout.reward_range[0], paid=True, steps=horizon)

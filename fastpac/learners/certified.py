@@ -1,13 +1,13 @@
 """The learner that samples until its certificate proves epsilon."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpac.core import checks, registry
+from fastpac.core import checks, registry, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.learners.layout import Layout
@@ -118,7 +118,9 @@ class CertifiedLearner(OnlineLearner):
 
         def make(seed: int, run: int, bar: Progress, with_certificate: bool) -> LearningResult:
             oracle = Oracle(world, 0.0, seed, run, by_reward=self.min_probability is not None)
-            outcome = sample_until_proved(oracle, terms, aim, budget, bar)
+            outcome = sample_until_proved(
+                oracle, replace(terms, tie_key=int(seeds.stream(seed, run)[0])), aim, budget, bar
+            )
             proof, reason = outcome.proof, outcome.stop_reason
             has_start = proof.layout.is_open
             fields = result_fields(
@@ -170,7 +172,8 @@ class _Run(OnlineRun):
     state: Optimist
 
     def set_up(self) -> None:
-        self._terms, self._aim = _terms_of(self.learner), _aim_of(self.learner, self.layout)
+        self._terms = replace(_terms_of(self.learner), tie_key=int(self.status.tie_key))
+        self._aim = _aim_of(self.learner, self.layout)
         self._proof: Proof | None = None
         self._reached = math.inf
         self._history: dict[int, float] = {}

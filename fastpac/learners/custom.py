@@ -15,7 +15,7 @@ from fastpac.core.progress import Progress
 from fastpac.core.user_methods import GENERATOR, UserMethods, is_whole, is_whole_type
 from fastpac.learners.layout import Layout
 from fastpac.learners.learner import Learner, epsilon_of
-from fastpac.learners.observations import certify_policy, verdict
+from fastpac.learners.observations import certify_policy, learned_model, verdict
 from fastpac.learners.oracle import KnownMDP
 from fastpac.learners.task import Task
 from fastpac.learners.trajectory import OnlineRun
@@ -149,7 +149,10 @@ class CustomRun(OnlineRun):
             raise self._bad_action(self.status.state, self.status.touched)
         return work
 
-    def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
+    def policy_now(self) -> NDArray[np.int64]:
+        return self.layout.policy(self._choice(learned_model(self.layout, self.trajectory)))
+
+    def _choice(self, model: MDP) -> NDArray[np.uint32]:
         learner: Any = self.learner
         returned = learner.policy(self._memory)
         with naming(f"{self._methods.name}.policy"):
@@ -159,7 +162,10 @@ class CustomRun(OnlineRun):
                     f"it must return an action for each of the {model.n_states:,} states, not an "
                     f"array of shape {actions.shape}"
                 )
-            choice = pairs_of(model, actions)
+            return pairs_of(model, actions)
+
+    def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
+        learner, choice = self.learner, self._choice(model)
         policy = self.layout.policy(choice)
         certificate = certify_policy(learner, self.task, self.trajectory, choice)
         reason = verdict(self.ending, certificate, epsilon_of(learner, self.layout))

@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastpac.core import checks, registry
 from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError
@@ -11,16 +14,17 @@ from fastpac.learners import e3_constants as constants
 from fastpac.learners.e3_options import E3Options, new_knowledge, new_rule, tries_to_know
 from fastpac.learners.layout import Layout
 from fastpac.learners.learner import epsilon_of, share_of
-from fastpac.learners.observations import certify_policy, learned_model, verdict
+from fastpac.learners.observations import certify_policy, doubt_of, learned_model, verdict
 from fastpac.learners.plans import new_plan
 from fastpac.learners.task import Task
 from fastpac.learners.trajectory import OnlineRun
-from fastpac.mdps.mdp import MDP
-from fastpac.planning.policies import pairs_of
+from fastpac.mdps.mdp import MDP, dynamics_of
+from fastpac.planning.policies import among_ties, pairs_of
 from fastpac.planning.solution import Solution
 from fastpac.planning.solve import evaluate, solve_quietly
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import e3
+from fastpac_kernels.learners.doubt import is_hopeless
 
 MOST_COMPILED_STEPS, MOST_PYTHON_STEPS = 10**12, 10**8
 
@@ -150,16 +154,32 @@ class _Run(OnlineRun):
             return None if state is None else given[state]
         return given
 
+    def _solved(self, model: MDP, tolerance: float) -> Solution:
+        gamma, key = self.learner.gamma, int(self.status.tie_key)
+        solution = solve_quietly(model, gamma, tolerance)
+        backups = dynamics_of(model).backups(gamma, solution.values.copy())
+        choice = among_ties(self.layout.pairs, backups, pairs_of(model, solution.policy), key)
+        return replace(solution, policy=self.layout.policy(choice))
+
+    def policy_now(self) -> NDArray[np.int64]:
+        frozen = self.state.knowledge.estimates
+        models = (learned_model(self.layout, self.trajectory, each) for each in (frozen, None))
+        return self._final_policy(*models).policy
+
     def _final_policy(self, known_model: MDP, whole_model: MDP) -> Solution:
         """The best policy on all the data, if the known states find it as good where it counts."""
         gamma, allowed = self.learner.gamma, _SOLVER_SHARE * self._epsilon / 2
-        known = solve_quietly(known_model, gamma, allowed)
-        guessed = solve_quietly(whole_model, gamma, allowed)
+        known, guessed = (self._solved(model, allowed) for model in (known_model, whole_model))
         losses = known.values - evaluate(known_model, guessed.policy, gamma)
         loss = known_model.start @ losses if self.status.episodic else losses[self.status.state]
         if loss > allowed or self.layout.unbounded_payoffs:
             return known
         return replace(guessed, converged=known.converged)
+
+    def _is_hopeless(self, choice: NDArray[np.uint32]) -> bool:
+        model, others = self.trajectory.model, self.trajectory.others
+        doubt = doubt_of(self.learner, self.layout, int(model.room[0].used + others.room[0].used))
+        return not self.layout.unbounded_payoffs and is_hopeless(self.trajectory, choice, doubt)
 
     def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
         learner, layout, ending = self.learner, self.layout, self.ending
@@ -172,9 +192,8 @@ class _Run(OnlineRun):
         }
         covered = self.task.may_end or not self.status.episodic
         proved = self._proved and covered and ending == "halted" and solution.converged
-        certificate = None
-        if with_certificate or not proved:
-            choice = pairs_of(known_model, solution.policy)
+        certificate, choice = None, pairs_of(known_model, solution.policy)
+        if with_certificate or not (proved or self._is_hopeless(choice)):
             certificate = certify_policy(learner, self.task, self.trajectory, choice)
         if proved:
             state = self.task.start if self.status.episodic else int(self.status.state)
@@ -183,7 +202,6 @@ class _Run(OnlineRun):
             # The proof has used up delta, so the certificate cannot be a second chance.
             fields["stop_reason"] = ending
         else:
-            assert certificate is not None
             reason = verdict(ending, certificate, epsilon_of(learner, layout))
             fields["stop_reason"] = "unproved" if self._proved else reason
         return fields | {"certificate": certificate}

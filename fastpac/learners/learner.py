@@ -1,9 +1,12 @@
 """The base of every learner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastpac.core import checks, seeds
 from fastpac.core.counts import NO_BOUND, SampleBound
@@ -12,6 +15,16 @@ from fastpac.core.progress import Progress
 from fastpac.learners.layout import Layout
 from fastpac.learners.result import LearningResult
 from fastpac.learners.task import Task
+
+
+class Moment(NamedTuple):
+    """Where a run along a trajectory stood."""
+
+    steps: int
+    total_reward: float
+    policy: NDArray[np.int64]
+    start: int | None
+    state: int
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,12 @@ class Job:
     holds_the_gil: bool = False
     on_a_copy: "Callable[[], Job] | None" = None
     """For an environment, whose runs must take turns: the same job on a copy of it."""
+    traced: Callable[[int, int, NDArray[np.int64]], tuple[LearningResult, list[Moment]]] | None = (
+        None
+    )
+    """Along a trajectory: a run, with its moments at the given steps that it reaches, and last."""
+    in_kernel: Callable[..., tuple[Layout, float, Iterator[Any]]] | None = None
+    """From the seed, some steps and chunks of runs: the layout, epsilon and the runs' `Looks`."""
 
 
 @dataclass(frozen=True, kw_only=True)

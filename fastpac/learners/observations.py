@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fastpac.learners.certificate import Certificate
 from fastpac.learners.layout import Layout
-from fastpac.learners.learner import Learner
+from fastpac.learners.learner import Learner, epsilon_of
 from fastpac.learners.proofs.observed import Observed, Vector
 from fastpac.learners.proofs.proof import Proof, prove
 from fastpac.learners.proofs.terms import Terms
@@ -13,9 +13,13 @@ from fastpac.learners.task import Task
 from fastpac.mdps.dynamics import owners_of
 from fastpac.mdps.mdp import MDP, mdp_of
 from fastpac.mdps.transitions import Transitions
+from fastpac_kernels.core.arrays import private_zeros
+from fastpac_kernels.learners.doubt import Doubt
 from fastpac_kernels.learners.plans import Estimates
 from fastpac_kernels.learners.tally import NONE, SUCCESSOR_MASK
 from fastpac_kernels.learners.trajectory import Trajectory
+
+_MOST_DOUBTING = 10**7
 
 
 def seen_in(trajectory: Trajectory) -> Observed:
@@ -53,10 +57,25 @@ def certify_policy(
     return proof.certificate(at_start(task, trajectory, proof, proof.loss))
 
 
-def verdict(ending: str, certificate: Certificate, epsilon: float) -> str:
+def doubt_of(learner: Learner, layout: Layout, n_transitions: int) -> Doubt:
+    """For `is_hopeless`, which can tell in microseconds that a certificate would fall short."""
+    return Doubt(
+        learner.gamma,
+        epsilon_of(learner, layout),
+        Terms(learner.gamma, learner.delta).log_goal(layout, layout.n_pairs + 1),
+        float(layout.reward_bounds[1]),
+        min(5000, _MOST_DOUBTING // (n_transitions + layout.n_pairs)),
+        *(private_zeros(size, float) for size in [layout.n_pairs] * 2 + [layout.n_states + 1] * 2),
+    )
+
+
+def verdict(ending: str, certificate: Certificate | None, epsilon: float) -> str:
     """The stop reason of a run that only its certificate can vouch for."""
-    assert certificate.at_start is not None
-    if certificate.at_start <= epsilon:
+    if (
+        certificate is not None
+        and certificate.at_start is not None
+        and certificate.at_start <= epsilon
+    ):
         return "proved"
     return "loose" if ending == "halted" else ending
 

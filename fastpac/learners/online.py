@@ -12,14 +12,16 @@ from fastpac.core.errors import InputError, InputTypeError
 from fastpac.core.progress import Progress
 from fastpac.learners.agent import Agent
 from fastpac.learners.custom import CustomRun
-from fastpac.learners.layout import require_closed
-from fastpac.learners.learner import Job, Learner, epsilon_of
+from fastpac.learners.greedy import GreedyRun
+from fastpac.learners.layout import Layout, require_closed
+from fastpac.learners.learner import Job, Learner, Moment, epsilon_of
 from fastpac.learners.oracle import KnownMDP
+from fastpac.learners.replicas import MOST_TRANSITIONS, make_replicas
 from fastpac.learners.result import LearningResult
 from fastpac.learners.simulator import Simulator, sampling_of
 from fastpac.learners.spaces import Space
 from fastpac.learners.task import Task, is_environment
-from fastpac.learners.trajectory import OnlineRun
+from fastpac.learners.trajectory import NO_LIMIT, OnlineRun
 from fastpac.learners.walks import walk
 from fastpac.mdps.mdp import MDP
 
@@ -34,7 +36,7 @@ class OnlineLearner(Learner):
 
     Examples
     --------
-    >>> class QLearning(fp.OnlineLearner):
+    >>> class MyQ(fp.OnlineLearner):
     ...     def begin(self, n_states, n_actions):
     ...         return np.zeros((n_states, n_actions))
     ...     def act(self, memory, state, rng):
@@ -44,7 +46,7 @@ class OnlineLearner(Learner):
     ...         memory[state, action] += 0.05 * (target - memory[state, action])
     ...     def policy(self, memory):
     ...         return memory.argmax(axis=1)
-    >>> QLearning(gamma=0.9).run(fp.models.forest(), seed=0, max_samples=5000).policy
+    >>> MyQ(gamma=0.9).run(fp.models.forest(), seed=0, max_samples=5000).policy
     array([0, 0, 0])
     """
 
@@ -132,15 +134,38 @@ class OnlineLearner(Learner):
         in_python = not kind.compile(self, task)
 
         def job_on(world: Any) -> Job:
-            def make(seed: int, number: int, bar: Progress, certify: bool) -> LearningResult:
+            def made(seed: int, number: int, bar: Progress, looks: Any = None) -> OnlineRun:
                 run = kind(self, task, budget, seed, number)
+                if looks is not None:
+                    run.look_at(looks)
                 if isinstance(world, Simulator):
                     walk(run, sampling_of(world), bar)
                 else:
                     (run.run_on_mdp if task.compiled else run.run_on_environment)(world, bar)
-                return run.result(with_certificate=certify)
+                return run
+
+            def make(seed: int, number: int, bar: Progress, certify: bool) -> LearningResult:
+                return made(seed, number, bar).result(with_certificate=certify)
+
+            def traced(seed: int, number: int, looks: Any) -> tuple[LearningResult, list[Moment]]:
+                run = made(seed, number, Progress.silent(), looks)
+                result = run.result(with_certificate=False)
+                return result, [*run.moments, run.moment(result.policy)]
+
+            def in_kernel(seed: int, stops: Any, chunks: Any) -> tuple[Layout, float, Any]:
+                run = kind(self, task, budget, seed, 0)
+                assert isinstance(run, GreedyRun)
+                return (
+                    task.layout,
+                    epsilon_of(self, task.layout),
+                    make_replicas(run, world, stops, chunks),
+                )
 
             on_a_copy = (lambda: job_on(copy.deepcopy(world))) if is_environment(world) else None
-            return Job(make, budget, in_python, on_a_copy)
+            fits = task.compiled and len(world.outcomes.rewards) <= MOST_TRANSITIONS
+            is_batched = fits and issubclass(kind, GreedyRun) and (budget or NO_LIMIT) < NO_LIMIT
+            return Job(
+                make, budget, in_python, on_a_copy, traced, in_kernel if is_batched else None
+            )
 
         return job_on(KnownMDP.of(problem) if task.compiled else problem)

@@ -1,16 +1,15 @@
 """What the runs of R-max and MBIE share."""
 
-from typing import Any
+import numpy as np
+from numpy.typing import NDArray
 
+from fastpac.learners.greedy import GreedyRun
 from fastpac.learners.learner import epsilon_of
-from fastpac.learners.observations import certify_policy, verdict
 from fastpac.learners.plans import new_estimates, new_plan
-from fastpac.learners.trajectory import OnlineRun
-from fastpac.mdps.mdp import MDP
 from fastpac_kernels.learners.optimism import Optimist
 
 
-class OptimisticRun(OnlineRun):
+class OptimisticRun(GreedyRun):
     can_move = True
     state: Optimist
 
@@ -22,17 +21,8 @@ class OptimisticRun(OnlineRun):
         tolerance = max(
             (1 - gamma) * epsilon_of(self.learner, layout) / 100, 1e-12 * (highest - lowest)
         )
-        plan = new_plan(layout, gamma, highest, paid=True, absolute=tolerance)
+        plan = new_plan(layout, gamma, highest, paid=True, absolute=tolerance, random_ties=True)
         self.state = Optimist(new_estimates(layout), plan)
 
-    def conclude(self, model: MDP, with_certificate: bool) -> dict[str, Any]:
-        learner, plan = self.learner, self.state.plan
-        certificate = certify_policy(learner, self.task, self.trajectory, plan.choice)
-        reason = verdict(self.ending, certificate, epsilon_of(learner, self.layout))
-        return {
-            "policy": self.layout.policy(plan.choice),
-            "values": plan.values[:-1].copy(),
-            "certificate": certificate,
-            "stop_reason": "loose" if reason == "budget" else reason,
-            "m_known": getattr(learner, "m_known", None),
-        }
+    def held(self) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+        return self.state.plan.choice, self.state.plan.values

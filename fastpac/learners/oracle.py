@@ -26,6 +26,7 @@ from fastpac_kernels.core.categorical import build_categories
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import tally as tallies
 from fastpac_kernels.learners import worlds
+from fastpac_kernels.learners.ahead import Ahead, BackupsAhead
 from fastpac_kernels.learners.batches import batch_sampler
 
 _CALLS_AT_ONCE = 1024
@@ -117,11 +118,13 @@ class Oracle:
             self.values = np.zeros(world.simulator.rules.max_states + 1)
         self._ended = len(self.values) - 1
         self.tally = tallies.new_tally(layout.n_pairs, self._ended, by_reward=by_reward)
-        self._stream = seeds.stream(seed, run)
+        self.stream = seeds.stream(seed, run)
         self._pacer = workers.Pacer(2**14 if world.simulator is None else 1)
         self._hits = private_zeros(
             0 if world.simulator else len(world.known.outcomes.rewards), np.float64
         )
+        self.ahead: Ahead | None = None
+        """For a kernel that draws with `draw_ahead`."""
         self._calls: worlds.Calls | None = None
         if world.simulator is not None:
             rng = seeds.generator(seed, run, seeds.SIMULATOR)
@@ -150,13 +153,16 @@ class Oracle:
         """One short call of a kernel whose last arguments are a source, a stream and its work."""
         source: object
         if self._calls is None:
-            source = worlds.KnownBackups(
-                self._world.known.outcomes, self._hits, self.focus, self.values
+            known = self._world.known.outcomes, self._hits, self.focus, self.values
+            source = (
+                worlds.KnownBackups(*known)
+                if self.ahead is None
+                else BackupsAhead(*known, self.ahead)
             )
         else:
             source = worlds.CalledBackups(self._calls, self.tally, self.focus, self.values)
         try:
-            self._pacer.call(kernel, *arguments, source, self._stream)
+            self._pacer.call(kernel, *arguments, source, self.stream)
         except Exception as error:
             if self._calls is not None and self._calls.last_call[0].stage == worlds.IN_CALL:
                 raise self._calling.failure(int(self._calls.last_call[0].pair), error) from error
@@ -174,7 +180,7 @@ class Oracle:
             if draw is not None:
                 self.call(block_filler(draw), race)
                 continue
-            pair = int(self.focus[0].first_pair + race.arms[status.position])
+            pair = int(self.focus[0].first_pair + race.names[race.arms[status.position]])
             race.sums[status.position] = self._call_python(pair, int(status.count))
             status.position += 1
 

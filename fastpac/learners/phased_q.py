@@ -31,19 +31,24 @@ from fastpac.learners.proofs.terms import Terms
 from fastpac.learners.result import LearningResult
 from fastpac.learners.task import Task
 from fastpac_kernels.bandits import naive
+from fastpac_kernels.bandits.driver import LEAST_FOR_LANES
 from fastpac_kernels.core.binomial import MAX_TRIALS
 from fastpac_kernels.learners.phased_q import ENDED
 
 MOST_PYTHON_CALLS, MOST_COMPILED_CALLS = 10**9, 10**11
 
+_LEAST_WIDE_COUNT = 10**5
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Phased(Learner):
     guarantee: str = "policy"
+    tight: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.one_of("guarantee", self.guarantee, ("policy", "values"))
+        checks.store(self, tight=checks.flag("tight", self.tight))
 
     @abstractmethod
     def _race(self, layout: Layout, n_actions: int, *, runnable: bool) -> StateRace:
@@ -55,11 +60,26 @@ class _Phased(Learner):
 
     def _share(self, layout: Layout) -> float:
         """The part of epsilon left to stopping early, as a share of the range of the values."""
-        return share_of(self, layout) / (4 if self._monotone else 2)
+        share = share_of(self, layout)
+        if self.tight:  # near the least of phases / accuracy^2
+            return share / (1 + 2 * math.log(20 / share))
+        return share / (4 if self._monotone else 2)
+
+    @property
+    def _caution(self) -> int:
+        """How many times its accuracy the monotone rule takes off an estimate."""
+        return 2
 
     def _accuracy(self, layout: Layout) -> float:
         """Of each backup, as a share of the range of the values."""
-        return self._share(layout) * (1 - self.gamma)
+        if not self.tight:
+            return self._share(layout) * (1 - self.gamma)
+        lost_in_a_phase = 1 + self._caution * self._monotone
+        return (share_of(self, layout) - self._share(layout)) * (1 - self.gamma) / lost_in_a_phase
+
+    def _count_of_each_pair(self, layout: Layout) -> int | None:
+        """In a phase, if that is fixed."""
+        return None
 
     def _phases(self, layout: Layout) -> int:
         return math.ceil(math.log(self._share(layout)) / math.log(self.gamma)) if self.gamma else 1
@@ -102,9 +122,24 @@ class _Phased(Learner):
                 "this bandit draws each sample singly, with no count known; pass max_samples"
             )
         caution = (
-            2 * self._accuracy(layout) * layout.value_width(self.gamma) if self._monotone else None
+            self._caution * self._accuracy(layout) * layout.value_width(self.gamma)
+            if self._monotone
+            else None
         )
-        runs = PhasedRuns(world, self.gamma, races, self._phases(layout), caution, budget)
+        count = self._count_of_each_pair(layout)
+        is_wide = (count or 0) >= _LEAST_WIDE_COUNT and layout.n_pairs >= LEAST_FOR_LANES
+        is_whole = budget is None or budget >= (bound.samples or 0)
+        runs = PhasedRuns(
+            world,
+            self.gamma,
+            races,
+            self._phases(layout),
+            caution,
+            budget,
+            # A proof holds however ties fall, and at its counts they all but never happen.
+            random_ties=count is not None and not all(race.proved for race in races.values()),
+            in_lanes=is_wide and is_whole and world.simulator is None,
+        )
         on_ending = "proved" if all(race.proved for race in races.values()) else "unproved"
 
         def make(seed: int, run: int, bar: Progress, with_certificate: bool) -> LearningResult:
@@ -153,6 +188,8 @@ class PhasedQ(_Phased):
     guarantee
         "values" runs the printed update, at under a quarter of the samples. It proves only that the
         values are within `epsilon` of the optimal ones.
+    tight
+        The same guarantee from about a third of the samples: more phases, each less exact.
     phases, samples_per_pair
         Give both to run the printed update at sizes of your own. That is not certified.
 
@@ -186,9 +223,17 @@ class PhasedQ(_Phased):
     def _phases(self, layout: Layout) -> int:
         return self.phases or super()._phases(layout)
 
-    def _race(self, layout: Layout, n_actions: int, *, runnable: bool) -> StateRace:
+    @property
+    def _caution(self) -> int:
+        """Every action's estimate is accurate here, not only the winner's."""
+        return 1 if self.tight else 2
+
+    def _count_of_each_pair(self, layout: Layout) -> int:
         confidence = log_ratio(2 * layout.n_pairs * self._phases(layout), self.delta)
-        count = self.samples_per_pair or hoeffding_count(confidence / 2, self._accuracy(layout))
+        return self.samples_per_pair or hoeffding_count(confidence / 2, self._accuracy(layout))
+
+    def _race(self, layout: Layout, n_actions: int, *, runnable: bool) -> StateRace:
+        count = self._count_of_each_pair(layout)
         program = Program(naive, naive.Params(require_drawable(count))) if runnable else Program()
         pulls = SampleBound(samples=n_actions * count, kind="exact")
         return StateRace(program, pulls, n_actions * count, proved=self.phases is None)

@@ -14,6 +14,7 @@ from fastpac_kernels.bandits.run import new_run, samples_of
 from fastpac_kernels.core.handles import new_handles
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import phased_q
+from fastpac_kernels.learners.ahead import draw_ahead, new_ahead
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,15 @@ class PhasedRuns:
         phases: int,
         caution: float | None,
         budget: int | None,
+        *,
+        random_ties: bool,
+        in_lanes: bool,
     ) -> None:
-        """With a `caution`, the monotone rule; without, the printed update."""
+        """With a `caution`, the monotone rule; without, the printed update.
+
+        To run `in_lanes`, every pair of a known MDP must get the same count in every phase.
+        """
+        self._in_lanes = in_lanes
         self._world, self._gamma, self._races, self._budget = world, gamma, races, budget
         places, value_pulls = np.zeros((2, max(races) + 1), np.int64)
         fresh = np.zeros(len(places), bool)
@@ -48,6 +56,7 @@ class PhasedRuns:
             phases,
             caution is not None,
             caution or 0.0,
+            random_ties,
             world.layout.pairs,
             places,
             value_pulls,
@@ -56,7 +65,9 @@ class PhasedRuns:
         self._kernel = None
         kernels, *others = {race.program.kernels for race in races.values()}
         if kernels is not None and not others and world.draw is not None:
-            self._kernel = phased_q.phase_runner(kernels.advance, world.draw)
+            self._kernel = phased_q.phase_runner(
+                kernels.advance, draw_ahead if in_lanes else world.draw
+            )
             self._hold = phased_q.race_holder(kernels.advance)
 
     @property
@@ -70,6 +81,7 @@ class PhasedRuns:
         state = phased_q.State(progress, oracle.values[:-1].copy(), layout.pairs[:-1].copy())
         # The races share one status, and so one budget.
         whole = new_run(0, self._budget)
+        oracle.ahead = new_ahead(layout.n_pairs, whole.lanes) if self._in_lanes else None
         machines = {
             size: Machine(race.program, new_run(size, None)._replace(status=whole.status))
             for size, race in self._races.items()
@@ -94,7 +106,7 @@ class PhasedRuns:
         self, oracle: Oracle, machine: Machine, state: phased_q.State, rng: np.random.Generator
     ) -> None:
         machine.start_search(rng)
-        phased_q.open_race(machine.run, self._params, state, oracle.focus)
+        phased_q.open_race(machine.run, self._params, state, oracle.focus, oracle.stream)
         while not machine.done:
             oracle.fill(machine.run)
             machine.step()

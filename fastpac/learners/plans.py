@@ -20,6 +20,7 @@ def new_plan(
     absolute: float = 0,
     relative: float = 0,
     steps: int = 1,
+    random_ties: bool = False,
 ) -> Plan:
     return Plan(
         gamma=float(gamma),
@@ -27,6 +28,7 @@ def new_plan(
         unmodelled=float(unmodelled),
         relative=float(relative),
         absolute=float(absolute),
+        random_ties=random_ties,
         values=layout.filled(unmodelled),
         spare=layout.filled(0),
         choice=np.tile(layout.pairs[:-1], steps),

@@ -1,15 +1,17 @@
 """One run of an online learner, and the ways to drive it: on an MDP, or a step at a time."""
 
+import copy
 from abc import ABC, abstractmethod
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastpac.core import seeds, workers
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
-from fastpac.learners.learner import Learner, result_fields
+from fastpac.learners.learner import Learner, Moment, result_fields
 from fastpac.learners.observations import learned_model, start_of
 from fastpac.learners.online_result import Curve, OnlineResult
 from fastpac.learners.oracle import KnownMDP
@@ -54,6 +56,10 @@ class OnlineRun(ABC):
         self.seed, self.number, self.ending = seed, number, "running"
         self._handle: Any = None
         self._stepper: Any = None
+        self.moments: list[Moment] = []
+        self._stops: list[int] = []
+        """The budgets still to come, the next one last."""
+        self._unbanked: tuple[KnownMDP, Floats] | None = None
         layout = task.layout
         self.trajectory = trajectories.Trajectory(
             status=new_records(
@@ -78,6 +84,7 @@ class OnlineRun(ABC):
             phase_steps=private_zeros(3, np.int64),
             curve=new_records(trajectories.CurveRow, CURVE_ROWS),
         )
+        trajectories.set_tie_key(self.trajectory)
         self.set_up()
 
     @classmethod
@@ -104,6 +111,29 @@ class OnlineRun(ABC):
 
         `self.ending` is "halted", "running", "budget", "time_limit" or "dead_end".
         """
+
+    def policy_now(self) -> NDArray[np.int64]:
+        """That of `conclude`, which a learner may find at less cost."""
+        return self.conclude(learned_model(self.layout, self.trajectory), False)["policy"]
+
+    def look_at(self, steps: NDArray[np.int64]) -> None:
+        """Add to `moments` at each of these steps, which must not pass the budget."""
+        *self._stops, self.status.budget = int(self.status.budget), *steps[::-1].tolist()
+
+    def moment(self, policy: NDArray[np.int64]) -> Moment:
+        status, start = self.status, start_of(self.task, self.trajectory)
+        return Moment(
+            int(status.steps), float(status.total_reward), policy, start, int(status.state)
+        )
+
+    def _take_a_look(self) -> None:
+        """On a copy of the counts, since looking must not change the run."""
+        trajectory = self.trajectory
+        if self._unbanked is not None and self._unbanked[1].any():
+            self.trajectory = trajectory._replace(others=copy.deepcopy(trajectory.others))
+            self._bank(self._unbanked[0], self._unbanked[1].copy())
+        self.moments.append(self.moment(self.policy_now()))
+        self.trajectory, self.status.budget = trajectory, self._stops.pop()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_handle": None, "_stepper": None}
@@ -154,16 +184,23 @@ class OnlineRun(ABC):
         self.trajectory = self.trajectory._replace(model=with_room(model), others=with_room(others))
         if request == trajectories.NEXT_ROUND and not self.next_round():
             request = trajectories.HALT
+        if request == trajectories.SPENT and self._stops:
+            self._take_a_look()
+            return True
         self.ending = _ENDINGS.get(request, "running")
         return not self.done
 
     def run_on_mdp(self, world: KnownMDP, bar: Progress) -> None:
         stream, pacer = seeds.stream(self.seed, 2 * self.number + 1), self._new_pacer()
         hits = private_zeros(len(world.outcomes.rewards), np.float64)
+        self._unbanked = world, hits
         while not self.done:
             pacer.call(self._take_steps, world, hits, stream)
             self._serve(int(self.status.pair))
             bar.reach(int(self.status.steps))
+        self._bank(world, hits)
+
+    def _bank(self, world: KnownMDP, hits: Floats) -> None:
         scale = self.trajectory.reward_low, self.trajectory.reward_width
         others = bank(self.trajectory.others, world.outcomes, hits, *scale)
         self.trajectory = self.trajectory._replace(others=others)

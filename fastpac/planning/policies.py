@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks
 from fastpac.core.errors import InputError
 from fastpac.mdps import labels
-from fastpac.mdps.dynamics import Dynamics
+from fastpac.mdps.dynamics import Dynamics, best_pairs, owners_of
 from fastpac.mdps.mdp import MDP, dynamics_of, require_mdp, transitions_of
 
 
@@ -75,3 +75,11 @@ def chain_of(mdp: MDP, policy: Any) -> Dynamics:
         )
     entries = chances / totals[stored.pair_states], np.arange(len(chances)), dynamics.model.pairs
     return dynamics.under(csr_array(entries, shape=(mdp.n_states, len(chances))))
+
+
+def among_ties(
+    pairs: NDArray[np.uint32], scores: NDArray[np.float64], choice: NDArray[np.uint32], key: int
+) -> NDArray[np.uint32]:
+    """In each state, a pair drawn at random from those that score exactly as the chosen one."""
+    tied = scores == scores[choice[owners_of(pairs)]]
+    return best_pairs(pairs, tied * (1 + np.random.default_rng(key).random(len(scores))))[1]

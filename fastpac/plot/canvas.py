@@ -4,6 +4,7 @@ import importlib.util
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastpac.core import checks
@@ -24,6 +25,7 @@ _SIZE = 6.0, 4.5
 _LONGEST_TEXT = 70
 _OURS = "fastpac"
 """Marks a figure that we made, and so may resize."""
+_SIZED = "fastpac-sized"
 
 
 def is_available() -> bool:
@@ -63,6 +65,22 @@ def text(label: object, longest: int = _LONGEST_TEXT) -> str:
     return (f" {words}" if words.startswith("_") else words).replace("$", r"\$")
 
 
+def formula(name: str, label: Any) -> str:
+    """A label that its user has asked to have typeset, with mathematics between dollar signs."""
+    if not isinstance(label, str) or len(label) > 500:
+        raise InputTypeError(f"{name} must be a short text, not {checks.brief(label)}")
+    words = "".join(each if each.isprintable() else " " for each in label)
+    if is_available():
+        from matplotlib import cbook, mathtext
+
+        try:
+            if cbook.is_math_text(words):
+                mathtext.MathTextParser("path").parse(words)
+        except (ValueError, RecursionError):
+            raise InputError(f"{name}: cannot typeset {checks.brief(label)}") from None
+    return words
+
+
 def names(labels: Iterable[object], longest: int = 32) -> list[str]:
     """Short forms that still tell long labels apart, by leaving out what all begin with."""
     whole = list(map(str, labels))
@@ -98,10 +116,14 @@ def finish(ax: "Axes", x: str, y: str, *, crowded: bool = False) -> "Axes":
             axis.set_minor_formatter(ticker.NullFormatter())
     labels = ax.get_legend_handles_labels()[1]
     figure: Any = ax.figure
-    if crowded and labels and figure.get_gid() == _OURS:
-        columns = max(1, min(5, 84 // (8 + max(map(len, labels)))))
+    if crowded and labels and figure.get_gid() in (_OURS, _SIZED):
+        points = ax.xaxis.label.get_fontsize()
+        letters = 145 * figure.get_figwidth() / figure.axes[0].get_gridspec().ncols / points
+        columns = max(1, min(5, int(letters / (7 + max(map(len, labels))))))
         # Anchored a fixed distance below the axis, whatever its height.
-        below = ax.transAxes + transforms.ScaledTranslation(0, -0.5, figure.dpi_scale_trans)
+        below = ax.transAxes + transforms.ScaledTranslation(
+            0, -points * (0.05 if x else 0.03), figure.dpi_scale_trans
+        )
         ax.legend(
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
@@ -109,11 +131,12 @@ def finish(ax: "Axes", x: str, y: str, *, crowded: bool = False) -> "Axes":
             fontsize="small",
             ncols=columns,
             frameon=False,
+            columnspacing=1.2,
         )
         height = _SIZE[1] - 0.3 + 0.19 * math.ceil(len(labels) / columns)
-        figure.set_figheight(
-            max(figure.get_figheight(), height * figure.axes[0].get_gridspec().nrows)
-        )
+        if figure.get_gid() == _OURS:
+            rows = figure.axes[0].get_gridspec().nrows
+            figure.set_figheight(max(figure.get_figheight(), height * rows))
     elif labels:
         ax.legend(fontsize="small", ncols=1 + len(labels) // 7, framealpha=0.85)
     return ax
@@ -146,17 +169,41 @@ def format_of(path: str) -> str:
     return ending
 
 
-def save(path: str | os.PathLike[str], panels: Sequence[Panel]) -> None:
+@dataclass(frozen=True)
+class Page:
+    """The size of each panel in inches, and of its text in points."""
+
+    size: tuple[float, float] | None = None
+    font_size: float = 10
+
+    @classmethod
+    def checked(cls, size: Any, font_size: Any) -> "Page":
+        if size is not None:
+            size = tuple(checks.vector("size", size).tolist())
+            if len(size) != 2 or not 1.5 <= min(size) <= max(size) <= 20:
+                raise InputError("size must be a width and a height, each of 1.5 to 20 inches")
+        usual = 10 if size is None else 9
+        font_size = usual if font_size is None else checks.number("font_size", font_size)
+        if not 4 <= font_size <= 40:
+            raise InputError(f"font_size must be from 4 to 40 points, not {font_size:g}")
+        return cls(size, font_size)
+
+
+def save(path: str | os.PathLike[str], panels: Sequence[Panel], page: Page | None = None) -> None:
     """One figure, with two panels to a row. It needs no screen."""
-    ending = format_of(os.fspath(path))
+    ending, page = format_of(os.fspath(path)), page or Page()
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     columns, rows = min(2, len(panels)), math.ceil(len(panels) / 2)
-    figure = Figure(figsize=(_SIZE[0] * columns, _SIZE[1] * rows), layout="constrained")
-    figure.set_gid(_OURS)
-    for number, panel in enumerate(panels, 1):
-        panel(ax=figure.add_subplot(rows, columns, number))
-    with replacing(path) as file:
-        # A PNG would otherwise name matplotlib's version and site.
-        metadata = {"Software": None} if ending == "png" else None
-        figure.savefig(file, format=ending, dpi=120, metadata=metadata)
+    width, height = page.size or _SIZE
+    # Publishers refuse the Type 3 fonts that a PDF gets by default.
+    with rc_context({"font.size": page.font_size, "pdf.fonttype": 42}):
+        figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+        figure.set_gid(_OURS if page.size is None else _SIZED)
+        for number, panel in enumerate(panels, 1):
+            panel(ax=figure.add_subplot(rows, columns, number))
+        with replacing(path) as file:
+            # A PNG would otherwise name matplotlib's version and site.
+            metadata = {"Software": None} if ending == "png" else None
+            figure.savefig(file, format=ending, dpi=300 if page.size else 120, metadata=metadata)

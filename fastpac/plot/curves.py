@@ -1,14 +1,18 @@
 """Curves from the table of a sweep."""
 
 import itertools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastpac.core import checks
 from fastpac.core.errors import InputError
+from fastpac.core.names import listing
 from fastpac.plot import canvas
+from fastpac.plot.columns import SYMBOLS
 from fastpac.plot.series import (
     Floats,
     check_columns,
@@ -18,6 +22,7 @@ from fastpac.plot.series import (
     places_of,
     split_lines,
 )
+from fastpac.plot.styles import marking, styles_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,17 +37,18 @@ _THEORY = {
     "error": ("epsilon",),
 }
 _WORDS = {
-    "n_arms": "arms",
+    "n_arms": "arms, $n$",
     "n_states": "states",
     "n_actions": "actions",
-    "horizon": "horizon, 1 / (1 - gamma)",
-    "m_known": "m_known",
+    "horizon": r"horizon, $1 / (1 - \gamma)$",
+    "checkpoint": "samples so far",
     "error": "true error",
     "reward": "mean reward a step",
     "theorem_5_bound": "Theorem 5's bound",
 }
 _UNITS = {"n_arms": "arm", "n_states": "state", "n_actions": "action", "runs": "run"}
-_MARKERS, _DASHES = "os^Dv", ("--", ":", "-.")
+_DASHES = "--", ":", "-."
+_SETTING = re.compile(rf"\b({'|'.join(SYMBOLS)})=")
 _LOGARITHMIC_FROM = 8
 
 
@@ -54,12 +60,18 @@ def sweep(
     per: str | None = None,
     curves: Sequence[str] | None = None,
     where: Mapping[str, Any] | None = None,
+    band: str | None = None,
+    xlabel: str | None = None,
+    ylabel: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Column `y` of a sweep against column `x`, with a line for each algorithm and problem.
 
-    Bands hold the middle 90% of the runs or, for `failure_rate`, its exact 95% interval. A line
-    that does not depend on `x` is level.
+    An algorithm has the same colour and marker in every plot. A line that does not depend on `x` is
+    level.
 
     Parameters
     ----------
@@ -70,6 +82,13 @@ def sweep(
         "failure_rate" and epsilon for "error".
     where
         For some columns, the value or list of values to keep. Rows without a value there stay.
+    band
+        "runs" is the middle 90% of the runs or, for `failure_rate`, its exact 95% interval. "se" is
+        one standard error each way, the default for means over instances. Or "none".
+    xlabel, ylabel, labels
+        For the axes, and for lines by their present names. Mathematics goes between dollar signs.
+    xscale, yscale
+        "linear" or "log". By default, logarithmic if the values span enough.
 
     Examples
     --------
@@ -83,6 +102,10 @@ def sweep(
     if "run" in table or "algorithm" not in table or "problem" not in table:
         raise InputError("table must be a sweep's, with a row for each cell rather than each run")
     check_columns(table.columns, x=x, y=y, per=per, curves=curves, where=where)
+    check_looks(
+        band=band, xlabel=xlabel, ylabel=ylabel, labels=labels, xscale=xscale, yscale=yscale
+    )
+    band = band or ("se" if "instances" in table else "runs")
     if curves is None:
         curves = [name for name in _THEORY.get(y, ()) if name in table]
     table = kept(table, where or {})
@@ -106,35 +129,71 @@ def sweep(
     else:
         # A lone cell at 0, as known gaps has for epsilon, becomes a level line.
         along = [rows["_place"] for rows in series.values() if rows["_place"].any()]
-        _spread(ax.set_xscale, np.concatenate(along or [places]))
+        _spread(ax.set_xscale, np.concatenate(along or [places]), asked=xscale)
+    styles = styles_of(
+        [rows["algorithm"].iloc[0] if x != "algorithm" else "" for rows in series.values()]
+    )
+    if unknown := [name for name in labels or {} if name not in series]:
+        raise InputError(
+            f"labels: no line is named {checks.brief(unknown[0])}; they are {listing(list(series))}"
+        )
     for number, (label, rows) in enumerate(series.items()):
-        style = {"color": f"C{number}", "marker": _MARKERS[(number + number // 10) % len(_MARKERS)]}
-        shift = None if categories is None else 0.4 * (number - (len(series) - 1) / 2) / len(series)
-        _draw_line(ax, rows, y, per, shift, label=label, **style)
+        name = (
+            canvas.formula("labels", labels[label])
+            if labels and label in labels
+            else _line_name(label)
+        )
+        shift = None if categories is None else 0.7 * (number - (len(series) - 1) / 2) / len(series)
+        _draw_line(ax, rows, y, per, shift, band, label=name, **styles[number])
     for name, dashes in zip(listed(curves), itertools.cycle(_DASHES)):
-        _draw_theory(ax, list(series.values()), name, per, dashes, joined=categories is None)
+        _draw_theory(
+            ax, list(series.values()), styles, name, per, dashes, joined=categories is None
+        )
     if y == "samples" and "certified_rate" in table and (table["certified_rate"] < 1).any():
         ax.plot(
             [], [], "o", color=canvas.THEORY, markerfacecolor="white", label="not all certified"
         )
     theory = np.ravel([numbers_of(table, name, per) for name in listed(curves)])
-    if foot := _spread(ax.set_yscale, numbers_of(table, y, per), theory):
+    if foot := _spread(ax.set_yscale, numbers_of(table, y, per), theory, asked=yscale):
         ax.autoscale_view()
         ax.set_ylim(bottom=-foot / 5)
     measure = _words(y) if per is None else f"{_words(y)} per {_UNITS.get(per) or _words(per)}"
-    return canvas.finish(ax, _words(x), measure, crowded=len(series) > 3)
+    across = _words(x) if xlabel is None else canvas.formula("xlabel", xlabel)
+    measure = measure if ylabel is None else canvas.formula("ylabel", ylabel)
+    return canvas.finish(ax, across, measure, crowded=len(series) > 3)
+
+
+def check_looks(*, band: Any = None, labels: Any = None, **others: Any) -> None:
+    checks.one_of("band", band or "runs", ("runs", "se", "none"))
+    for name in ("xscale", "yscale"):
+        checks.one_of(name, others.get(name) or "log", ("linear", "log"))
+    for name in ("xlabel", "ylabel"):
+        canvas.formula(name, others.get(name) or "")
+    for label in canvas.require("labels", labels or {}, Mapping, "a dict").values():  # type: ignore[type-abstract]
+        canvas.formula("labels", label)
+
+
+def _line_name(label: str) -> str:
+    return _SETTING.sub(lambda match: f"{SYMBOLS[match[1]]} = ", canvas.text(label))
 
 
 def _words(column: str) -> str:
-    return _WORDS.get(column) or canvas.text(column.replace("_", " "))
+    return _WORDS.get(column) or SYMBOLS.get(column) or canvas.text(column.replace("_", " "))
 
 
-def _spread(set_scale: Callable[..., None], values: Floats, theory: Floats | None = None) -> float:
+def _spread(
+    set_scale: Callable[..., None],
+    values: Floats,
+    theory: Floats | None = None,
+    *,
+    asked: str | None,
+) -> float:
     """Make an axis logarithmic if it spans enough. Returns the room then kept for zeros, if any."""
     values = values[np.isfinite(values)]
     others = np.concatenate([values, [] if theory is None else theory[np.isfinite(theory)]])
     others = others[others != 0]
-    if not (len(others) and 0 < _LOGARITHMIC_FROM * others.min() <= others.max()):
+    least_span = 1 if asked == "log" else _LOGARITHMIC_FROM
+    if asked == "linear" or not (len(others) and 0 < least_span * others.min() <= others.max()):
         return 0
     if values.all():
         set_scale("log")
@@ -155,16 +214,21 @@ def _draw_line(
     y: str,
     per: str | None,
     shift: float | None,
+    band: str,
     *,
     label: str,
     **style: Any,
 ) -> None:
     """With a `shift`, the places are categories, and points stand alone."""
-    names = (y, f"{y}_low", f"{y}_high") if f"{y}_low" in rows else (y, y, y)
+    names = (y, f"{y}_low", f"{y}_high") if f"{y}_low" in rows and band == "runs" else (y, y, y)
     heights = np.array([numbers_of(rows, name, per) for name in names])
-    placed, colour, label = _placed(ax, rows), style["color"], canvas.text(label)
+    if band == "se" and f"{y}_se" in rows:
+        heights += np.outer([0, -1, 1], np.nan_to_num(numbers_of(rows, f"{y}_se", per)))
+    placed, colour = _placed(ax, rows), style["color"]
     for mean, low, high in heights.T[~placed & np.isfinite(heights[0])]:
-        ax.axhline(mean, color=colour, label=None if placed.any() else label)
+        ax.axhline(
+            mean, label=None if placed.any() else label, markersize=4.5, clip_on=False, **style
+        )
         ax.axhspan(low, high, color=colour, alpha=0.15, linewidth=0)
     if not placed.any():
         return
@@ -173,13 +237,15 @@ def _draw_line(
         heights[:, placed],
     )
     joined = shift is None and len(places) > 1
-    ax.plot(places, means, linestyle="-" if joined else "", markersize=4, label=label, **style)
+    style |= marking(len(places) if joined else 1) | ({} if joined else {"linestyle": ""})
+    (line,) = ax.plot(places, means, label=label, **style)
     if y == "samples" and "certified_rate" in rows:
         # A count that a budget has cut short must not pass for the price of a proof.
         short = numbers_of(rows, "certified_rate")[placed] < 1
-        ax.scatter(
-            places[short], means[short], s=30, facecolors="white", edgecolors=colour, zorder=3
-        )
+        hollow = {"marker": style["marker"], "facecolors": "white", "edgecolors": colour}
+        ax.scatter(places[short], means[short], s=30, zorder=3, **hollow)
+        if short.all():
+            line.set_markerfacecolor("white")
     if joined:
         ax.fill_between(places, lows, highs, color=colour, alpha=0.15, linewidth=0)
     else:
@@ -189,6 +255,7 @@ def _draw_line(
 def _draw_theory(
     ax: "Axes",
     series: list["pd.DataFrame"],
+    styles: list[dict[str, Any]],
     name: str,
     per: str | None,
     dashes: str,
@@ -204,12 +271,12 @@ def _draw_theory(
             points = zip(rows["_place"][usable], heights[usable], strict=True)
             owners.setdefault(tuple(points), []).append(number)
     for curve, numbers in owners.items():
-        colour = f"C{numbers[0]}" if len(numbers) == 1 < len(series) else canvas.THEORY
+        colour = styles[numbers[0]]["color"] if len(numbers) == 1 < len(series) else canvas.THEORY
         if joined and len(curve) > 1:
             ax.plot(*zip(*curve, strict=True), dashes, color=colour, linewidth=1.2)
         else:
             for place, height in curve:
-                reach = 0.0 if joined else 0.3
+                reach = 0.0 if joined else 0.4
                 ax.plot(
                     [place - reach, place + reach],
                     [height] * 2,

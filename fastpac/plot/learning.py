@@ -10,6 +10,8 @@ from fastpac.core.errors import InputError
 from fastpac.learners.online_result import OnlineResult
 from fastpac.learners.result import LearningResult
 from fastpac.plot import canvas
+from fastpac.plot.columns import SYMBOLS
+from fastpac.plot.styles import marking, styles_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,10 +68,9 @@ def rewards(
         for label, result in named.items()
     }
     ax = canvas.axes(ax)
-    for label, curve in curves.items():
-        ax.plot(
-            curve.steps, curve.total_reward / np.maximum(curve.steps, 1), label=canvas.text(label)
-        )
+    for (label, curve), style in zip(curves.items(), styles_of(list(curves)), strict=True):
+        means = curve.total_reward / np.maximum(curve.steps, 1)
+        ax.plot(curve.steps, means, label=canvas.text(label), **style, **marking(len(means)))
     if best is not None:
         ax.axhline(
             checks.number("best", best),
@@ -96,7 +97,7 @@ def certificate(result: LearningResult, *, ax: "Axes | None" = None) -> "Axes":
     ax, (samples, losses) = canvas.axes(ax), proof.history.T
     where = "from every state" if proof.at_start is None else "from the start"
     ax.plot(samples, losses, marker=".", drawstyle="steps-post", label=f"proved {where}")
-    ax.axhline(result.epsilon, linestyle="--", color=canvas.THEORY, label="epsilon")
+    ax.axhline(result.epsilon, linestyle="--", color=canvas.THEORY, label=SYMBOLS["epsilon"])
     ax.set(xscale="log", yscale="log")
     return canvas.finish(ax, "samples", "the most that the policy can lose")
 

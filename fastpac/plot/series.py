@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 
 _NOT_SETTINGS = ("exception", "cell")
-_DERIVED = ("n_arms", "n_states", "n_actions", "runs", *VERSIONED)
+_DERIVED = ("n_arms", "n_states", "n_actions", "runs", "instances", *VERSIONED)
 
 
 def check_columns(columns: Iterable[str], **arguments: Any) -> None:
     """That the arguments of `sweep` name only these columns."""
     columns = list(columns)
-    for key in ("x", "y", "per", "curves", "where"):
+    for key in ("x", "y", "per", "curves", "where", "columns"):
         for name in listed(arguments.get(key)):
             if name not in columns:
                 raise InputError(

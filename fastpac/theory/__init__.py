@@ -4,6 +4,7 @@ from fastpac.core.counts import SampleBound
 from fastpac.theory.coin import CoinVerdict, coin_bias
 from fastpac.theory.e3 import horizon_time, known_threshold, paper_known_threshold, simulation_bound
 from fastpac.theory.lower_bounds import (
+    best_lower_bound,
     instance_lower_bound,
     optimal_allocation,
     reduction_lower_bound,
@@ -15,6 +16,7 @@ from fastpac.theory.upper_bounds import sample_bound
 __all__ = [
     "CoinVerdict",
     "SampleBound",
+    "best_lower_bound",
     "coin_bias",
     "horizon_time",
     "instance_lower_bound",

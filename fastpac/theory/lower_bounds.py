@@ -11,7 +11,7 @@ from fastpac.bandits.arms.parametric import BernoulliArms, GaussianArms
 from fastpac.bandits.scale import Scale
 from fastpac.core import checks
 from fastpac.core.errors import InputError
-from fastpac_kernels.bandits.divergence import least_divergences, optimal_weights
+from fastpac_kernels.bandits.divergence import gaussian_weights, least_divergences, optimal_weights
 
 _ROWS_PER_CALL = 2**15
 
@@ -147,7 +147,7 @@ def _divergences(arms: Arms, target: float, *, rising: bool) -> NDArray[np.float
 
 
 def optimal_allocation(
-    arms: BernoulliArms, *, epsilon: float = 0.0
+    arms: BernoulliArms | GaussianArms, *, epsilon: float = 0.0
 ) -> tuple[float, NDArray[np.float64]]:
     """The characteristic time T* and the proportions w* of Garivier and Kaufmann (2016).
 
@@ -160,8 +160,40 @@ def optimal_allocation(
     >>> round(time, 2), weights.round(4)
     (989.79, array([0.4165, 0.3903, 0.1362, 0.057 ]))
     """
-    if not isinstance(arms, BernoulliArms) or not 2 <= arms.n_arms <= 2000:
-        raise InputError("the optimal allocation is for 2 to 2,000 Bernoulli arms")
+    if not _has_allocation(arms):
+        raise InputError(
+            "the optimal allocation is for 2 to 2,000 Bernoulli arms, or Gaussian ones that vary"
+        )
     margin = source_of(arms).scale.unit_epsilon(checks.positive("epsilon", epsilon, or_zero=True))
+    if isinstance(arms, GaussianArms):
+        means, sigmas = source_of(arms).tables
+        weights = sigmas**2
+        return gaussian_weights(means, int(means.argmax()), margin, 60, weights), weights
     means, weights = source_of(arms).tables.clip(1e-12, 1 - 1e-12), np.empty(arms.n_arms)
     return optimal_weights(means, int(means.argmax()), margin, 45, weights), weights
+
+
+def _has_allocation(arms: object) -> bool:
+    if isinstance(arms, GaussianArms):
+        return 2 <= arms.n_arms <= 10**6 and bool((source_of(arms).tables.sigmas ** 2).all())
+    return isinstance(arms, BernoulliArms) and 2 <= arms.n_arms <= 2000
+
+
+def best_lower_bound(arms: Arms, *, epsilon: float = 0.0, delta: float = 0.05) -> float:
+    """The greater of `instance_lower_bound` and T* kl(delta, 1 - delta), where that holds.
+
+    The second is Theorem 1 of Garivier and Kaufmann (2016). It needs the T* of
+    `optimal_allocation`, and that only one arm is within `epsilon` of the best.
+
+    Examples
+    --------
+    >>> round(fp.theory.best_lower_bound(fp.BernoulliArms([0.5, 0.45, 0.43, 0.4]), delta=0.1))
+    1740
+    """
+    bound = instance_lower_bound(arms, epsilon=epsilon, delta=delta)
+    assert arms.means is not None
+    if not (bound > 0 and _has_allocation(arms) and near_best(arms.means, epsilon).sum() == 1):
+        return bound
+    time, _ = optimal_allocation(arms, epsilon=epsilon)  # type: ignore[arg-type]
+    joint = time * float(_evidence(delta, delta)) * (1 - 1e-6)
+    return max(bound, joint) if joint < math.inf else bound

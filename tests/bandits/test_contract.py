@@ -14,6 +14,7 @@ from scipy import special, stats
 import fastpac as fp
 from fastpac.core import registry
 from fastpac.experiments import specs
+from tests.twins.streams import shuffled
 
 
 class Uniform(fp.BanditAlgorithm):
@@ -35,9 +36,17 @@ def make(request):
         if request.param == "user":
             settings.pop("tight", None)
             return Uniform(epsilon=epsilon, **settings)
-        return specs.build_bandit(request.param, np.asarray(means), epsilon=epsilon, **settings)
+        settings |= {"epsilon": epsilon, "budget": 600}
+        return specs.build_bandit(request.param, np.asarray(means), **settings)
 
     return build
+
+
+@pytest.fixture
+def make_proved(make):
+    if not make().proof:
+        pytest.skip("it promises no delta; test_baselines.py checks it")
+    return make
 
 
 def flip(arm, rng):
@@ -57,12 +66,10 @@ ARMS = {
 @pytest.mark.parametrize("kind", ARMS)
 def test_finds_a_clear_best_on_every_kind_of_arm(make, kind):
     algorithm, arms = make(), ARMS[kind]
-    if kind == "gaussian" and not algorithm.sub_gaussian:
-        with pytest.raises(ValueError, match="bounded scores"):
-            algorithm.run(arms)
-        return
     result = algorithm.run(arms, seed=1)
-    assert (result.arm, result.certified, result.stop_reason) == (1, True, "proved")
+    assert (result.arm, result.certified, result.stop_reason) == (
+        (1, True, "proved") if algorithm.proof else (1, False, "unproved")
+    )
     assert result.value == pytest.approx(0.9, abs=0.3)
     assert type(result.samples) is int
     assert result.samples == result.samples_per_arm.sum()
@@ -72,15 +79,15 @@ def test_finds_a_clear_best_on_every_kind_of_arm(make, kind):
 
 
 @pytest.mark.parametrize("tight", [False, True])
-def test_fails_less_than_delta_with_rivals_just_out_of_reach(make, tight):
+def test_fails_less_than_delta_with_rivals_just_out_of_reach(make_proved, tight):
     means = np.array([0.449] * 5 + [0.55])
-    algorithm = make(means, epsilon=0.1, delta=0.2, tight=tight)
+    algorithm = make_proved(means, epsilon=0.1, delta=0.2, tight=tight)
     study = fp.replicate(algorithm, fp.BernoulliArms(means), runs=1000, seed=0)
     assert study.certified_rate == 1
     assert study.failure_interval[1] < 0.2
 
 
-def test_it_gathers_the_evidence_that_any_valid_rule_needs(make):
+def test_it_gathers_the_evidence_that_any_valid_rule_needs(make_proved):
     """Failures are too rare to count at a tiny delta, but the pulls show a threshold that is low.
 
     Take any other means under which the answer would be wrong. The pulls' expected log-likelihood
@@ -88,7 +95,7 @@ def test_it_gathers_the_evidence_that_any_valid_rule_needs(make):
     The tight rules pass by less than a factor of two.
     """
     means, delta = np.array([0.55, 0.45]), 1e-150
-    algorithm = make(means, epsilon=0.02, delta=delta, tight=True)
+    algorithm = make_proved(means, epsilon=0.02, delta=delta, tight=True)
     runs = [algorithm.run(fp.BernoulliArms(means), seed=seed) for seed in range(12)]
     assert all(run.certified and run.arm == 0 for run in runs)
     pulls = np.mean([run.samples_per_arm for run in runs], axis=0)
@@ -123,19 +130,30 @@ def test_ask_and_tell_in_any_order_is_the_same_run(make):
     tapes = np.random.default_rng(0).random((5, 20_000)) < MEANS[:, None]
     readers = [iter(tape) for tape in tapes]
     direct = algorithm.run(fp.CallableArms(lambda arm, rng: next(readers[arm]), 5), seed=0)
+    # A simulation shows a built-in algorithm the arms in a random order, and a race in their own.
+    names = np.arange(5) if isinstance(algorithm, Uniform) else shuffled(5, seed=0)
+    tapes = tapes[names]
 
     race, readers, shuffle = algorithm.start(5, seed=0), [iter(t) for t in tapes], random.Random(0)
     in_flight = []
     while not race.done:
         in_flight += [(pull, next(readers[pull.arm])) for pull in race.ask(7 - len(in_flight))]
         race.tell(*in_flight.pop(shuffle.randrange(len(in_flight))))
-    if isinstance(algorithm, fp.PairedBetting | fp.KLLUCB | fp.TrackAndStop):
+    if isinstance(
+        algorithm, fp.PairedBetting | fp.KLLUCB | fp.TrackAndStop | fp.TopTwo | fp.LilUCB
+    ):
         # With pulls in flight these choose others; one at a time, they choose the same.
-        assert race.result.certified
+        assert race.result.certified == direct.certified
         race, readers = algorithm.start(5, seed=0), [iter(tape) for tape in tapes]
         while pulls := race.ask(1):
             race.tell(pulls[0], next(readers[pulls[0].arm]))
-    assert race.result == direct
+    arm, place = int(names[race.result.arm]), np.argsort(names)
+    by_arm = {name: getattr(race.result, name)[place] for name in ("means", "samples_per_arm")}
+    rivals = np.sort(names[race.result.rival_arms])
+    assert (
+        dataclasses.replace(race.result, arm=arm, candidate=arm, rival_arms=rivals, **by_arm)
+        == direct
+    )
 
 
 @pytest.mark.parametrize("budget", [1, 5, 12, 23])
@@ -158,18 +176,18 @@ def test_scores_keep_the_users_units(make):
     unit = make().run(ARMS["categorical"], seed=0)
     arms = fp.CategoricalArms([-8, 8], np.column_stack([1 - MEANS, MEANS]), bounds=(-8, 8))
     wide = make(16 * MEANS - 8, epsilon=6.4).run(arms, seed=0)
-    assert (wide.arm, wide.samples, wide.certified) == (unit.arm, unit.samples, True)
+    assert (wide.arm, wide.samples, wide.certified) == (unit.arm, unit.samples, unit.certified)
     assert wide.value == pytest.approx(16 * unit.value - 8)
 
 
 def test_one_arm(make):
     result = make([1.0]).run(fp.BernoulliArms([1.0]), seed=0)
-    assert (result.arm, result.value, result.certified) == (0, 1.0, True)
+    assert (result.arm, result.value, result.certified) == (0, 1.0, bool(make().proof))
 
 
 @pytest.mark.parametrize("delta", [1e-18, 1e-280])
-def test_tiny_delta(make, delta):
-    assert make(delta=delta).run(ARMS["bernoulli"], seed=0).certified
+def test_tiny_delta(make_proved, delta):
+    assert make_proved(delta=delta).run(ARMS["bernoulli"], seed=0).certified
 
 
 def test_seeds(make):

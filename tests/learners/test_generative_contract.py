@@ -14,7 +14,9 @@ from tests.twins.mdps import random_dense
 
 LEARNERS = {
     "phased": fp.PhasedQ,
+    "tight": functools.partial(fp.PhasedQ, tight=True),
     "median": fp.BanditPhasedQ,
+    "tight median": functools.partial(fp.BanditPhasedQ, tight=True),
     "naive": functools.partial(fp.BanditPhasedQ, bandit=fp.Naive),
     "successive": functools.partial(fp.BanditPhasedQ, bandit=fp.SuccessiveElimination),
     "survivors": functools.partial(

@@ -20,6 +20,8 @@ DISCOUNTED = {
     "e3": functools.partial(fp.E3, m_known=100),
     "r-max": functools.partial(fp.RMax, m_known=100),
     "mbie": fp.MBIE,
+    "q-learning": fp.QLearning,
+    "delayed-q": functools.partial(fp.DelayedQ, batch=5),
     "certified": functools.partial(fp.CertifiedLearner, online=True),
 }
 LEARNERS = {name: make(gamma=0.9) for name, make in DISCOUNTED.items()} | {

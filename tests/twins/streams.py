@@ -14,6 +14,16 @@ def seeded(seed=0, run=0):
     return stream
 
 
+def shuffled(size, seed=0, run=0):
+    """The true numbers of the arms, in the order in which that run's algorithm sees them."""
+    stream, names = Stream(seeded(seed, run)), []
+    for place in range(size):
+        other = int(stream.uniform() * (place + 1))
+        names.append(place)
+        names[place], names[other] = names[other], place
+    return np.array(names)
+
+
 class Stream:
     def __init__(self, state):
         self.state = [int(word) for word in np.asarray(state)]

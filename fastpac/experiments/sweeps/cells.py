@@ -17,6 +17,7 @@ from fastpac.experiments.replicate import MAX_RUNS, Batch, PreparedRuns, prepare
 from fastpac.experiments.sweeps.entries import Entry, algorithm_entries, problem_entries
 from fastpac.experiments.sweeps.grids import (
     ALGORITHM_OPTIONS,
+    INSTANCE,
     PROBLEM_OPTIONS,
     Grid,
     Pair,
@@ -60,12 +61,28 @@ class Cell:
 
 
 def expand(
-    algorithms: Any, problems: Any, grids: list[Grid], seed: int, folder: str, **options: Any
+    algorithms: Any,
+    problems: Any,
+    grids: list[Grid],
+    seed: int,
+    folder: str,
+    instances: int | None,
+    **options: Any,
 ) -> list[Cell]:
-    """Every cell, built and checked. `options` are the study's own `runs` and `max_samples`."""
+    """Every cell, built and checked. `options` are the study's own, for `replicate`."""
+    tasks = problem_entries(problems, folder)
+    if instances is not None:
+        if any(INSTANCE in grid for grid in grids):
+            raise InputError(f"instances is given, but {INSTANCE} is among the parameters too")
+        if not any("seed" in each.keywords.names and "seed" not in each.fixed for each in tasks):
+            raise InputError(
+                "instances needs a problem with a seed left open, such as random-bernoulli or "
+                "random_sparse"
+            )
+        grids = [grid | {INSTANCE: list(range(instances))} for grid in grids]
     swept = list(dict.fromkeys(itertools.chain(*grids)))
-    builder = _Builder(seed, folder, options)
-    sides = algorithm_entries(algorithms, swept, folder), problem_entries(problems, folder)
+    builder = _Builder(seed, folder, options, has_instances=instances is not None)
+    sides = algorithm_entries(algorithms, swept, folder), tasks
     cells, matched = [], set()
     for pair in pair_up(*sides, swept, grids):
         for point in pair.points(grids):
@@ -81,7 +98,10 @@ def expand(
 
 
 class _Builder:
-    def __init__(self, seed: int, folder: str, options: dict[str, Any]) -> None:
+    def __init__(
+        self, seed: int, folder: str, options: dict[str, Any], *, has_instances: bool
+    ) -> None:
+        self._has_instances = has_instances
         self._seed, self._folder, self._options = seed, folder, options
         self._problems: dict[object, Any] = {}
         self._tables: dict[int, MDP] = {}
@@ -109,7 +129,8 @@ class _Builder:
                 algorithm=algorithm,
                 problem=problem,
                 runs=checks.whole("runs", options.pop("runs"), most=MAX_RUNS),
-                seed=self._seed,
+                # Instances that shared their random numbers would understate the standard error.
+                seed=self._seed + (point.get(INSTANCE, 0) if self._has_instances else 0),
                 options={name: value for name, value in options.items() if value is not None},
             )
             _ = cell.prepared  # which checks it

@@ -13,8 +13,12 @@ from fastpac.experiments.sweeps.entries import Entry
 from fastpac.experiments.sweeps.fingerprint import fingerprint
 
 MAX_CELLS = 100_000
-ALGORITHM_OPTIONS, PROBLEM_OPTIONS = ("runs", "max_samples"), ("means", "reward_bounds")
+ALGORITHM_OPTIONS, PROBLEM_OPTIONS = (
+    ("runs", "max_samples", "checkpoints"),
+    ("means", "reward_bounds"),
+)
 """These go to `replicate`, unless the entry's maker takes them itself."""
+INSTANCE = "problem_seed"
 
 Grid = dict[str, list[Any]]
 Point = dict[str, Any]
@@ -118,7 +122,7 @@ def pair_up(
         for each in algorithms
     ]
     theirs = [
-        {"problem_seed" if name == "seed" else name: name for name in each.keywords.names}
+        {INSTANCE if name == "seed" else name: name for name in each.keywords.names}
         for each in problems
     ]
     offered = dict.fromkeys(itertools.chain(*ours, *theirs))

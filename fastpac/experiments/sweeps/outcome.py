@@ -1,7 +1,7 @@
 """What the runs of a cell leave behind."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numba
@@ -33,10 +33,14 @@ class Outcome:
     seconds: float
     versions: dict[str, str]
     """Of the machine that made the runs."""
+    checkpoints: list[int] | None = None
+    by_checkpoint: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: Study) -> "Outcome":
-        return cls(columns_by_run(study), study.epsilon, study.seconds, VERSIONS)
+        checkpoints = None if study.checkpoints is None else study.checkpoints.tolist()
+        about = study.epsilon, study.seconds, VERSIONS
+        return cls(columns_by_run(study), *about, checkpoints, study.by_checkpoint)
 
 
 def run_cell(cell: Cell, threads: int) -> Outcome:

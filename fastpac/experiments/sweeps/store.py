@@ -1,5 +1,6 @@
 """A sweep's folder: its seed, a file for each finished cell, and the tables."""
 
+import io
 import json
 import os
 import zipfile
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastpac.core import seeds
 from fastpac.core.counts import narrowed
@@ -77,11 +79,12 @@ class Store:
         """None if the cell is missing or damaged: either way it must run."""
         try:
             with open(self._path(name), "rb") as file, np.load(file) as archive:
-                about, runs = json.loads(archive["about"].item()), archive["runs"]
-            by_run = {column: runs[column] for column in runs.dtype.names}
+                about, by_run = json.loads(archive["about"].item()), _columns(archive["runs"])
+                curves = _columns(archive["curves"]) if "checkpoints" in about else {}
             if by_run["samples"].dtype.kind == "S":
-                by_run["samples"] = narrowed(np.array(list(map(int, runs["samples"])), object))
-            return Outcome(by_run, about["epsilon"], about["seconds"], about["versions"])
+                by_run["samples"] = narrowed(np.array(list(map(int, by_run["samples"])), object))
+            made = about["epsilon"], about["seconds"], about["versions"]
+            return Outcome(by_run, *made, about.get("checkpoints"), curves)
         except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile):
             return None
 
@@ -89,18 +92,21 @@ class Store:
         columns = dict(outcome.by_run)
         if columns["samples"].dtype == object:  # past 2^63, as digits
             columns["samples"] = columns["samples"].astype("S")
-        runs = np.empty(
-            len(columns["samples"]), [(key, each.dtype) for key, each in columns.items()]
-        )
-        for key, values in columns.items():
-            runs[key] = values
+        arrays: dict[str, Any] = {"runs": _records(columns)}
         about = {
+            "fastpac_format": FORMAT_VERSION,
             "epsilon": outcome.epsilon,
             "seconds": outcome.seconds,
             "versions": outcome.versions,
         }
+        if outcome.checkpoints is not None:
+            about["checkpoints"], arrays["curves"] = (
+                outcome.checkpoints,
+                _records(outcome.by_checkpoint),
+            )
+        np.savez(archive := io.BytesIO(), about=json.dumps(about), **arrays)  # spares many seeks
         with replacing(self._path(name), tidy=False) as file:
-            np.savez(file, about=json.dumps({"fastpac_format": FORMAT_VERSION} | about), runs=runs)
+            file.write(archive.getbuffer())
 
     def write(self, name: str, table: "pd.DataFrame") -> None:
         texts = {
@@ -109,6 +115,18 @@ class Store:
             if values.dtype.kind == "O"
         }
         writing.write_csv(table.assign(**texts, fastpac_format=FORMAT_VERSION), self.folder / name)
+
+
+def _records(columns: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    shape = next(iter(columns.values())).shape
+    records = np.empty(shape, [(key, each.dtype) for key, each in columns.items()])
+    for key, values in columns.items():
+        records[key] = values
+    return records
+
+
+def _columns(records: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    return {column: records[column] for column in records.dtype.names or ()}
 
 
 def _as_cell(value: Any) -> Any:

@@ -15,12 +15,21 @@ FORMAT_VERSION = 1
 MAX_BYTES = 50 * 10**6
 EXAMPLES = Path(__file__).parent / "examples"
 
-_KEYS = ("algorithms", "problems", "parameters", "plots", "runs", "seed", "max_samples")
-_PLOT_KEYS: dict[str, Any] = {
-    **dict.fromkeys(("x", "y", "per", "title", "name"), str),
-    "curves": list,
-    "where": dict,
+_KEYS = (
+    *("algorithms", "problems", "parameters", "plots", "tables"),
+    *("runs", "seed", "max_samples", "checkpoints", "instances"),
+)
+_OUTPUT_KEYS: dict[str, dict[str, Any]] = {
+    "plots": {
+        **dict.fromkeys(("x", "y", "per", "title", "name", "xlabel", "ylabel"), str),
+        **dict.fromkeys(("xscale", "yscale", "band"), str),
+        **dict.fromkeys(("curves", "size", "formats"), list),
+        **dict.fromkeys(("where", "labels"), dict),
+        "font_size": int | float,
+    },
+    "tables": {"y": str | list, "columns": str, "where": dict, "name": str},
 }
+_KINDS = {str: "text", list: "a list", dict: "a table", int | float: "a number", str | list: "text"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +42,9 @@ class Design:
     runs: int = 100
     seed: Any = None
     max_samples: int | None = None
+    checkpoints: Any = None
+    instances: int | None = None
+    tables: list[dict[str, Any]] = field(default_factory=list)
     plots: list[dict[str, Any]] = field(default_factory=list)
     origin: str | None = None
     """The file, beside which its paths and modules are sought."""
@@ -59,11 +71,12 @@ def read_study(path: str | os.PathLike[str]) -> Design:
         for key in ("algorithms", "problems"):
             if key not in given:
                 raise InputError(f"{key} is missing; in TOML it must come before any [table]")
-        plots = given.get("plots", [])
-        given["plots"] = plots if isinstance(plots, list) else [plots]
-        for number, plot in enumerate(given["plots"], 1):
-            with naming(f"plots, entry {number}"):
-                _check_plot(plot)
+        for kind in _OUTPUT_KEYS:
+            listed = given.get(kind, [])
+            given[kind] = listed if isinstance(listed, list) else [listed]
+            for number, entry in enumerate(given[kind], 1):
+                with naming(f"{kind}, entry {number}"):
+                    _check_output(kind, entry)
     return Design(**given, origin=path)
 
 
@@ -93,17 +106,15 @@ def _refuse_unknown(given: Mapping[str, Any], known: Any, hint: str = "") -> Non
             )
 
 
-def _check_plot(plot: Any) -> None:
-    if not isinstance(plot, dict):
-        raise InputTypeError(
-            f"it must be a table such as {{x = 'epsilon'}}, not {checks.brief(plot)}"
-        )
-    _refuse_unknown(plot, _PLOT_KEYS)
-    for key, value in plot.items():
-        if not isinstance(value, kind := _PLOT_KEYS[key]):
-            expected = {str: "text", list: "a list", dict: "a table"}[kind]
-            raise InputTypeError(f"{key} must be {expected}, not {checks.brief(value)}")
-    if "x" not in plot:
+def _check_output(kind: str, entry: Any) -> None:
+    if not isinstance(entry, dict):
+        sample = "x = 'epsilon'" if kind == "plots" else "y = 'samples'"
+        raise InputTypeError(f"it must be a table such as {{{sample}}}, not {checks.brief(entry)}")
+    _refuse_unknown(entry, _OUTPUT_KEYS[kind])
+    for key, value in entry.items():
+        if not isinstance(value, expected := _OUTPUT_KEYS[kind][key]):
+            raise InputTypeError(f"{key} must be {_KINDS[expected]}, not {checks.brief(value)}")
+    if kind == "plots" and "x" not in entry:
         raise InputError("x is missing")
-    if not re.fullmatch(r"\w[\w+-]{0,99}", plot.get("name", "plot")):
+    if not re.fullmatch(r"\w[\w+-]{0,99}", entry.get("name", "plot")):
         raise InputError("name becomes a file's name, so use letters, digits and -")

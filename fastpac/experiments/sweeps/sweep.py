@@ -12,7 +12,7 @@ from fastpac.core.errors import InputError, naming
 from fastpac.core.progress import Progress
 from fastpac.core.workers import as_they_finish, count_workers
 from fastpac.experiments.sweeps.cells import expand
-from fastpac.experiments.sweeps.grids import read_grids
+from fastpac.experiments.sweeps.grids import MAX_CELLS, read_grids
 from fastpac.experiments.sweeps.outcome import CELL_FAULTS, Outcome, run_cell
 from fastpac.experiments.sweeps.store import RESULTS, RUNS, Store
 from fastpac.experiments.sweeps.study_file import Design, read_study
@@ -31,6 +31,8 @@ def sweep(
     runs: int | None = None,
     seed: seeds.Seed = None,
     max_samples: int | None = None,
+    checkpoints: Any = None,
+    instances: int | None = None,
     out: str | os.PathLike[str] | None = None,
     per_run: bool = False,
     workers: int | None = None,
@@ -53,6 +55,10 @@ def sweep(
         and problems that take it.
     runs
         Of each cell; 100 by default.
+    checkpoints
+        As for `replicate`. The table then has a row for each cell and checkpoint.
+    instances
+        Make each problem that takes a `seed` so many times, and report means over those instances.
     out
         A folder for `results.csv` and every finished cell. A sweep runs only the cells that its
         folder lacks and, given no seed, takes the folder's.
@@ -79,6 +85,7 @@ def sweep(
     else:
         raise InputError("give problems too, or else the path of a study file alone")
     given = {"parameters": parameters, "runs": runs, "seed": seed, "max_samples": max_samples}
+    given |= {"checkpoints": checkpoints, "instances": instances}
     job = Sweep(design, out, per_run=checks.flag("per_run", per_run), **given)
     table = job.run(workers, executor, progress=progress)
     if failures := job.table.failures:
@@ -111,10 +118,16 @@ class Sweep:
                 grids,
                 self.seed,
                 design.folder,
+                None
+                if design.instances is None
+                else checks.whole("instances", design.instances, most=MAX_CELLS),
                 runs=checks.whole("runs", design.runs),
                 max_samples=checks.budget(design.max_samples),
+                checkpoints=design.checkpoints,
             )
-            self.table = Table(self.cells, per_run=self.per_run)
+            self.table = Table(
+                self.cells, per_run=self.per_run, averaged=design.instances is not None
+            )
         self.reused = 0
         self._names: list[str] = []
 

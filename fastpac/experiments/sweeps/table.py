@@ -1,31 +1,28 @@
 """The table of a sweep: a row for each cell, or for each run."""
 
-import math
 import os
 import re
 import traceback
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from fastpac.bandits.fixed_budget import FixedBudget
 from fastpac.core.errors import InputError
 from fastpac.core.records import plain
-from fastpac.experiments.study import exact_interval
 from fastpac.experiments.sweeps.cells import Cell
+from fastpac.experiments.sweeps.grids import INSTANCE
+from fastpac.experiments.sweeps.measures import ByRun, Row, across_instances, looks_at, measure
 from fastpac.experiments.sweeps.outcome import VERSIONS, Outcome
 from fastpac.experiments.sweeps.theory_columns import TheoryColumns
 from fastpac.learners.certified import CertifiedLearner
 from fastpac.learners.learner import Learner
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.task import task_of
-from fastpac.plot.columns import BANDED, MEASURES
+from fastpac.plot.columns import MEASURES
+from fastpac.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Row = dict[str, Any]
 
 SETTINGS = (
     "n_arms",
@@ -36,29 +33,32 @@ SETTINGS = (
     "epsilon",
     "delta",
     "max_samples",
+    "budget",
+    "checkpoint",
+    "instances",
 )
 ORIGINS = ("exception", "seed", *VERSIONS, "cell")
-_BY_RUN = ("run", "arm", "value", "total_reward", "certified", "failed")
+_BY_RUN = ("run", "arm", "value", "total_reward", "later_reward", "certified", "failed")
 _MEASURED_ON = {
-    **dict.fromkeys(("lower_bound", "theorem_5_bound"), frozenset({"arms"})),
+    **dict.fromkeys(("lower_bound", "theorem_5_bound", "simple_regret"), frozenset({"arms"})),
     **dict.fromkeys(("reward", "regret"), frozenset({"trajectory"})),
     "error": frozenset({"trajectory", "simulator"}),
 }
-_BAND = (0.05, 0.95)
 
 
 class Table:
     """Takes the cells' outcomes in any order, from any thread."""
 
-    def __init__(self, cells: list[Cell], *, per_run: bool) -> None:
-        self._cells, self._per_run = cells, per_run
-        self._rows: dict[int, Row] = {}
-        self._runs: dict[int, dict[str, NDArray[Any]]] = {}
+    def __init__(self, cells: list[Cell], *, per_run: bool, averaged: bool) -> None:
+        self._cells, self._per_run, self._averaged = cells, per_run, averaged
+        self._rows: dict[int, list[Row]] = {}
+        self._runs: dict[int, list[ByRun]] = {}
         self._theory = TheoryColumns()
         self._parameters = list(dict.fromkeys(name for cell in cells for name in cell.parameters))
         for name in self._parameters:
             if name in ("algorithm", "problem", *MEASURES, *ORIGINS, *_BY_RUN):
                 raise InputError(f"parameters.{name}: the table has a column of its own so named")
+        self._has_checkpoints = any("checkpoints" in cell.options for cell in cells)
         self._words: dict[int, str] = {}
         self._uses = Counter[str]()
         self._about = [
@@ -80,75 +80,107 @@ class Table:
 
     def values_of(self, column: str) -> set[Any]:
         """Those that are known before any cell runs."""
+        if column == "budget" and self._has_checkpoints:
+            return set()
         return {about.get(column) for about in self._about} - {None}
 
     @property
     def varying(self) -> list[str]:
-        return [name for name in self._parameters if len(self.values_of(name)) > 1]
+        return [
+            name
+            for name in self._parameters
+            if len(self.values_of(name)) > 1 and not (self._averaged and name == INSTANCE)
+        ] + ["checkpoint"] * self._has_checkpoints
 
     @property
     def expected_columns(self) -> list[str]:
         kinds = {_kind_of(cell.algorithm) for cell in self._cells}
         absent = [name for name in SETTINGS if name != "epsilon" and not self.values_of(name)]
+        present = ["budget", "checkpoint"] * self._has_checkpoints + ["instances"] * self._averaged
+        absent = [name for name in absent if name not in present]
         absent += [name for name, makers in _MEASURED_ON.items() if not kinds & makers]
-        return [name for name in self._columns() if re.sub("_(low|high)$", "", name) not in absent]
+        return [
+            name for name in self._columns() if re.sub("_(low|high|se)$", "", name) not in absent
+        ]
 
     def _columns(self) -> list[str]:
         names = ("algorithm", "problem", *self._parameters, *SETTINGS, "runs", *MEASURES, *ORIGINS)
         return list(dict.fromkeys(names))
 
     def add(self, index: int, outcome: Outcome, name: str | None) -> None:
-        cell, by_run = self._cells[index], dict(outcome.by_run)
-        if "total_reward" in by_run:
-            by_run["reward"] = by_run["total_reward"] / np.maximum(by_run["samples"], 1)
-            if (gain := self._theory.gain(cell.problem)) is not None:
-                by_run["regret"] = gain * by_run["samples"] - by_run["total_reward"]
-        self._rows[index] = {
-            **self._about[index],
-            "epsilon": outcome.epsilon,
-            **_measure(by_run),
-            **self._theory.bounds(cell),
-            "seconds": outcome.seconds,
-            **outcome.versions,
-            "cell": name,
-        }
+        cell = self._cells[index]
+        looks = looks_at(cell, outcome, self._theory)
+        shared = self._about[index] | self._theory.bounds(cell) | outcome.versions
+        shared |= {"epsilon": outcome.epsilon, "seconds": outcome.seconds, "cell": name}
+        self._rows[index] = [
+            shared | _with_budget(shared | look) | measure(by_run) for look, by_run in looks
+        ]
         if self._per_run:
-            self._runs[index] = by_run
+            self._runs[index] = [by_run for _, by_run in looks]
 
     def fail(self, index: int, error: BaseException) -> None:
         message = " ".join(f"{type(error).__name__}: {error}".split())
         if frames := traceback.extract_tb(error.__traceback__):
             message += f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})"
-        self._rows[index] = self._about[index] | {"exception": message}
+        self._rows[index] = [self._about[index] | {"exception": message}]
 
     @property
     def failures(self) -> list[str]:
-        rows = sorted(self._rows.items())
-        return [f"{self._cells[i]}: {row['exception']}" for i, row in rows if "exception" in row]
+        firsts = sorted((index, rows[0]) for index, rows in self._rows.items())
+        return [f"{self._cells[i]}: {row['exception']}" for i, row in firsts if "exception" in row]
+
+    @property
+    def earlier_releases(self) -> Counter[str]:
+        """How many of the cells each other release of fastpac made."""
+        made = (rows[0].get("fastpac", __version__) for rows in self._rows.values())
+        return Counter(version for version in made if version != __version__)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def by_cell(self) -> "pd.DataFrame":
-        """Without the columns in which no cell has a value."""
+        """A row for each cell and checkpoint, or for the mean of their instances."""
+        cells = sorted(self._rows.copy().items())
+        if not self._averaged:
+            return self._frame([row for _, rows in cells for row in rows])
+        groups: dict[Any, list[list[Row]]] = {}
+        for index, rows in cells:
+            about = self._about[index]
+            key = tuple(
+                about.get(name)
+                for name in ("algorithm", "problem", *self._parameters)
+                if name != INSTANCE
+            )
+            groups.setdefault(key, []).append(rows)
+        merged = [
+            across_instances([rows[min(look, len(rows) - 1)] for rows in group]) | {INSTANCE: None}
+            for group in groups.values()
+            for look in range(max(map(len, group)))
+        ]
+        return self._frame(merged)
+
+    def _frame(self, rows: list[Row]) -> "pd.DataFrame":
+        """Without the columns in which no row has a value."""
         import pandas as pd
 
-        rows = [row for _, row in sorted(self._rows.copy().items())]
         columns = {name: [row.get(name) for row in rows] for name in self._columns()}
         return pd.DataFrame(
             {
                 name: _column(values)
                 for name, values in columns.items()
-                if name == "exception" or any(value is not None for value in values)
+                if name == "exception" or values.count(None) < len(values)
             }
         )
 
     def by_run(self) -> "pd.DataFrame":
         import pandas as pd
 
-        cells = self.by_cell().set_axis(sorted(self._rows))
+        made = sorted(self._runs)
+        cells = self._frame(
+            [row for index in made or sorted(self._rows) for row in self._rows[index]]
+        )
         about = cells.drop(columns=["runs", *MEASURES, "exception"], errors="ignore")
-        frames = {index: pd.DataFrame(self._runs[index]) for index in sorted(self._runs)}
+        frames = dict(enumerate(pd.DataFrame(look) for index in made for look in self._runs[index]))
         if not frames:
             return about.iloc[:0]
         runs = pd.concat(frames, names=[None, "run"]).reset_index("run")
@@ -158,10 +190,18 @@ class Table:
         return pd.concat(parts, axis=1)
 
 
+def _with_budget(row: Row) -> Row:
+    """A checkpoint is a budget, so that one axis serves algorithms that plan for one and others."""
+    if "checkpoint" not in row:
+        return {}
+    return {"checkpoint": row["checkpoint"], "budget": row.get("budget", row["checkpoint"])}
+
+
 def _describe(cell: Cell) -> Row:
     algorithm, problem = cell.algorithm, cell.problem
     row: Row = cell.labels | {"runs": cell.runs, "seed": cell.seed}
     row |= {"max_samples": cell.options.get("max_samples")}
+    row |= {"budget": algorithm.budget} if isinstance(algorithm, FixedBudget) else {}
     row |= {"epsilon": algorithm.epsilon, "delta": algorithm.delta}
     if isinstance(algorithm, Learner):
         sized = problem
@@ -180,24 +220,6 @@ def _kind_of(algorithm: Any) -> str:
     if isinstance(algorithm, OnlineLearner):
         return "trajectory"
     return "simulator" if isinstance(algorithm, Learner) else "arms"
-
-
-def _measure(by_run: dict[str, NDArray[Any]]) -> Row:
-    runs = len(by_run["samples"])
-    row: Row = {"certified_rate": np.count_nonzero(by_run["certified"]) / runs}
-    if "failed" in by_run:
-        failures = int(np.count_nonzero(by_run["failed"]))
-        row["failure_rate"] = failures / runs
-        row["failure_rate_low"], row["failure_rate_high"] = exact_interval(failures, runs)
-    for name in BANDED:
-        if name in by_run:
-            values = by_run[name].astype(float)
-            values.sort()
-            if not math.isnan(values[-1]):
-                low, high = (values[max(0, math.ceil(share * runs) - 1)] for share in _BAND)
-                mean = values[0] if values[0] == values[-1] else values.sum() / runs
-                row |= {name: float(mean), f"{name}_low": float(low), f"{name}_high": float(high)}
-    return row
 
 
 def _column(values: list[Any]) -> Any:

@@ -5,12 +5,12 @@ from typing import Any
 
 from fastpac import theory
 from fastpac.bandits.arms.base import Arms, source_of
+from fastpac.bandits.fixed_budget import FixedBudget
 from fastpac.bandits.known_gaps import KnownGapsElimination
 from fastpac.core.errors import FastpacError
+from fastpac.experiments.judge import best_gain
 from fastpac.experiments.sweeps.cells import Cell
 from fastpac.learners.learner import Learner
-from fastpac.mdps.mdp import MDP, dynamics_of
-from fastpac.planning.solve import solve_average
 
 
 class TheoryColumns:
@@ -23,11 +23,7 @@ class TheoryColumns:
     def gain(self, problem: Any) -> float | None:
         """The best long-run reward a step, on an MDP without an end."""
         if (key := id(problem)) not in self._gains:
-            endless = isinstance(problem, MDP) and dynamics_of(problem).leaks is None
-            gain = None
-            with contextlib.suppress(FastpacError):
-                gain = float(problem.start @ solve_average(problem).gain) if endless else None
-            self._gains[key] = gain
+            self._gains[key] = best_gain(problem)
         return self._gains[key]
 
     def bounds(self, cell: Cell) -> dict[str, Any]:
@@ -37,8 +33,8 @@ class TheoryColumns:
             reward_bounds = cell.options.get("reward_bounds")
             most = theory.sample_bound(algorithm, problem, bounds=reward_bounds).samples
             bounds["upper_bound"] = None if most is None else float(min(most, 10**308))
-        # The lower bounds are for algorithms that are not told the gaps.
-        if isinstance(algorithm, Learner | KnownGapsElimination):
+        # The lower bounds are for algorithms that are not told the gaps, and that promise a delta.
+        if isinstance(algorithm, Learner | KnownGapsElimination | FixedBudget):
             return bounds
         if (key := (id(problem), algorithm.epsilon, algorithm.delta)) not in self._lower:
             self._lower[key] = _lower_bounds(problem, epsilon=key[1], delta=key[2])
@@ -48,7 +44,7 @@ class TheoryColumns:
 def _lower_bounds(arms: Arms, **accuracy: Any) -> dict[str, Any]:
     bounds, scale = {}, source_of(arms).scale
     with contextlib.suppress(FastpacError):  # callable arms have none
-        bounds["lower_bound"] = theory.instance_lower_bound(arms, **accuracy)
+        bounds["lower_bound"] = theory.best_lower_bound(arms, **accuracy)
     if scale.bounded and accuracy["epsilon"] > 0:
         bounds["theorem_5_bound"] = theory.reduction_lower_bound(
             arms.n_arms, bounds=(0, scale.width), **accuracy

@@ -10,6 +10,7 @@ from fastpac.learners.proofs.arena import Arena
 from fastpac.learners.proofs.observed import Vector
 from fastpac.mdps.dynamics import Dynamics, offsets_of
 from fastpac.planning.discounted import solve_discounted
+from fastpac.planning.policies import among_ties
 from fastpac.planning.structure import Choice, Mask
 from fastpac.planning.total import solve_total
 from fastpac_kernels.planning.model import Model
@@ -58,7 +59,7 @@ def guess(arena: Arena, rewards: Vector, choice: Choice | None) -> Guess:
         start = np.append(np.where(arena.acting, np.finfo(float).max, 0), [0, 0])
         zero = np.zeros(len(start))
         values, best, _ = arena.settle(1, rewards, usable, start, zero, 0.0, as_observed=True)
-        return Guess(best, values)
+        return Guess(_fairly(arena, rewards, usable, best, values), values)
     model, plan = observed_model(arena, rewards, usable), None
     if gamma == 1:
         gamma = _NEARLY_UNDISCOUNTED
@@ -68,4 +69,13 @@ def guess(arena: Arena, rewards: Vector, choice: Choice | None) -> Guess:
     tolerance = 1e-3 * arena.scale * (1 - gamma)
     plan = plan or solve_discounted(model, gamma, tolerance, _MOST_ITERATIONS, 1)
     best = np.flatnonzero(usable).take(plan.choice, mode="clip").astype(np.uint32)
-    return Guess(best, np.append(plan.values, [0, 0]), is_finite)
+    values = np.append(plan.values, [0, 0])
+    return Guess(_fairly(arena, rewards, usable, best, values), values, is_finite)
+
+
+def _fairly(arena: Arena, rewards: Vector, usable: Mask, choice: Choice, values: Vector) -> Choice:
+    """At gamma = 1 an action that ties may be one that never ends, so there the choice stays."""
+    if arena.terms.tie_key is None or arena.terms.is_total:
+        return choice
+    backups = np.where(usable, rewards + arena.means(values), -np.inf)
+    return among_ties(arena.evidence.pairs, backups, choice, arena.terms.tie_key)

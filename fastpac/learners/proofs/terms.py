@@ -28,6 +28,8 @@ class Terms:
     value_bounds: tuple[float, float] | None = None
     fixed_optimum: bool = True
     """False if the samples decide which actions there are, and so what V* is."""
+    tie_key: int | None = None
+    """With one, the policy is drawn at random among actions that look exactly alike."""
 
     @classmethod
     def checked(

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastpac_kernels.bandits.arms import Draw, Generator
+from fastpac_kernels.bandits.checkpoints import Checkpoints, note_answer, note_last_answers
 from fastpac_kernels.bandits.driver import Endings, note_ending
 from fastpac_kernels.bandits.run import (
     OUT_OF_BUDGET,
@@ -26,7 +27,7 @@ from fastpac_kernels.bandits.run import (
 )
 from fastpac_kernels.core.arrays import Words
 from fastpac_kernels.core.jit import annotations_of, kernel, specialise
-from fastpac_kernels.core.streams import seed_stream
+from fastpac_kernels.core.streams import seed_stream, shuffle
 from fastpac_kernels.core.user_code import borrowed, read_only
 
 BAD_ARM = -1
@@ -41,13 +42,39 @@ def _begin(run: Run, stream: Words, key: Words, number: int) -> None:
 
 
 @kernel
-def _end(run: Run, arm: int, done: bool, endings: Endings, number: int) -> None:
+def guess_leader(run: Run, stream: Words) -> None:
+    """End at the budget with the best mean of all. A user's algorithm sees the arms in order."""
+    shuffle(run.arms, stream)
+    run.status[0].n_asked = len(run.arms)
+    finish_with_leader(run, OUT_OF_BUDGET)
+
+
+@kernel
+def _note_guess(run: Run, stream: Words, checkpoints: Checkpoints, number: int) -> None:
+    copy = checkpoints.copy
+    for arm in range(len(run.arms)):
+        copy.pulls[arm], copy.totals[arm] = run.pulls[arm], run.totals[arm]
+    for index in range(len(stream)):
+        checkpoints.copy_stream[index] = stream[index]
+    guess_leader(copy, checkpoints.copy_stream)
+    note_answer(checkpoints, number, copy.status[0].arm)
+
+
+@kernel
+def _next_stop(checkpoints: Checkpoints, budget: int) -> int:
+    passed = checkpoints.passed[0]
+    return checkpoints.budgets[passed] if passed < len(checkpoints.budgets) else budget
+
+
+@kernel
+def _end(run: Run, arm: int, done: bool, stream: Words, endings: Endings, number: int) -> None:
     if not 0 <= arm < len(run.arms):
         run.status[0].outcome, run.status[0].arm = BAD_ARM, arm
-    elif done:
+        return
+    if done:
         finish(run, arm, run.totals[arm] / run.pulls[arm])
     else:
-        finish_with_leader(run, OUT_OF_BUDGET)
+        guess_leader(run, stream)
     note_ending(run, endings, number)
 
 
@@ -64,6 +91,7 @@ def choice_runner(choose: Any, draw: Draw) -> Callable[..., int]:
         key: Words,
         endings: Endings,
         number: int,
+        checkpoints: Checkpoints,
         work_left: int,
     ) -> int:
         """Go on with the run, or begin it if `status.n_asked` is 0. Returns the work left."""
@@ -73,13 +101,18 @@ def choice_runner(choose: Any, draw: Draw) -> Callable[..., int]:
         pulls, totals = borrowed(run.pulls), borrowed(run.totals)
         fields, memory, rng = borrowed(fields), borrowed(memory), borrowed(rng)
         source, stream = borrowed(source), borrowed(stream)
+        stop = min(budget, _next_stop(checkpoints, budget))
         while work_left > 0:
             chosen, done = choose(fields, memory, read_only(pulls), read_only(totals), rng)
             arm = np.int64(chosen)
-            if done or samples == budget or not 0 <= arm < len(pulls):
-                status.samples_low = samples
-                _end(run, int(arm), done != 0, endings, number)
-                break
+            if done or samples == stop or not 0 <= arm < len(pulls):
+                if done or samples == budget or not 0 <= arm < len(pulls):
+                    status.samples_low = samples
+                    _end(run, int(arm), done != 0, stream, endings, number)
+                    note_last_answers(checkpoints, number, status.arm)
+                    break
+                _note_guess(run, stream, checkpoints, number)
+                stop = min(budget, _next_stop(checkpoints, budget))
             score, made, work = draw(source, int(arm), 1, stream)
             pulls[np.uint64(arm)] += made
             totals[np.uint64(arm)] += score

@@ -4,7 +4,7 @@ import math
 
 from fastpac_kernels.core.arrays import Floats, Ints
 from fastpac_kernels.core.intervals import divergence
-from fastpac_kernels.core.jit import kernel
+from fastpac_kernels.core.jit import inlined, kernel
 
 
 @kernel
@@ -103,3 +103,50 @@ def optimal_weights(means: Floats, best: int, epsilon: float, steps: int, weight
     for arm in range(len(means)):
         weights[arm] = weights[arm] / total if 0.0 < total < math.inf else 1.0 / len(means)
     return total / level if level > 0.0 else math.inf
+
+
+@inlined
+def rough_separation(
+    leads: float, lead_mean: float, trails: float, trail_mean: float, epsilon: float, gaussian: bool
+) -> float:
+    """At least `separation`, and equal to it at epsilon = 0; or its form for a sigma of 1/2."""
+    gap = lead_mean - trail_mean + epsilon
+    if not gap > 0.0:
+        return 0.0
+    if gaussian:
+        return 2.0 * gap * gap * leads * trails / (leads + trails)
+    x = min(max(lead_mean - gap * trails / (leads + trails), 0.0), 1.0 - epsilon)
+    return leads * divergence(lead_mean, x) + trails * divergence(trail_mean, min(1.0, x + epsilon))
+
+
+@kernel
+def gaussian_weights(
+    means: Floats, best: int, epsilon: float, steps: int, weights: Floats
+) -> float:
+    """As `optimal_weights`, for normal scores whose positive variances come in `weights`.
+
+    If the best arm's pulls leave a variance of x in its mean, a rival needs its own variance over
+    (gap^2 / 2 - x) pulls. Their sum is convex in x.
+    """
+    low, high, own, left = 0.0, math.inf, weights[best], 0.0
+    for arm in range(len(means)):
+        if arm != best:
+            high = min(high, 0.5 * (means[best] - means[arm] + epsilon) ** 2)
+    for _ in range(steps):
+        left = 0.5 * (low + high)
+        slope = -own / left**2
+        for arm in range(len(means)):
+            if arm != best:
+                slope += (
+                    weights[arm] / (0.5 * (means[best] - means[arm] + epsilon) ** 2 - left) ** 2
+                )
+        low, high = (low, left) if slope > 0.0 else (left, high)
+    total = 0.0
+    for arm in range(len(means)):
+        weights[arm] /= (
+            left if arm == best else 0.5 * (means[best] - means[arm] + epsilon) ** 2 - left
+        )
+        total += weights[arm]
+    for arm in range(len(means)):
+        weights[arm] = weights[arm] / total if 0.0 < total < math.inf else 1.0 / len(means)
+    return total if total > 0.0 else math.inf

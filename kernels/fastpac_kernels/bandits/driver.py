@@ -8,13 +8,20 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastpac_kernels.bandits.arms import Draw
 from fastpac_kernels.bandits.run import RUNNING, Run, admit, book, reset
 from fastpac_kernels.core.arrays import Floats, Ints, Words
-from fastpac_kernels.core.jit import annotations_of, inlined, specialise
-from fastpac_kernels.core.streams import seed_stream
+from fastpac_kernels.core.jit import annotations_of, inlined, kernel, specialise
+from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, binomials, seed_lanes
+from fastpac_kernels.core.streams import seed_stream, shuffle
 
 Advance = Callable[[Run, Any, Any], None]
+Fill = Callable[[Draw, Run, Any, Words, int], int]
+
+LEAST_FOR_LANES = 24
+_LEAST_WIDE_COUNT = 2000
 
 
 class Endings(NamedTuple):
@@ -31,7 +38,7 @@ class Endings(NamedTuple):
 def note_ending(run: Run, endings: Endings, number: int) -> None:
     status = run.status[0]
     endings.outcome[number] = status.outcome
-    endings.arm[number] = status.arm
+    endings.arm[number] = run.names[status.arm]
     endings.value[number] = status.value
     endings.samples_high[number] = status.samples_high
     endings.samples_low[number] = status.samples_low
@@ -43,7 +50,8 @@ def fill(draw: Draw, run: Run, source: Any, stream: Words, work_left: int) -> in
     status = run.status[0]
     position, taken, n_asked, count = status.position, status.taken, status.n_asked, status.count
     while position < n_asked and work_left > 0:
-        total, made, work = draw(source, int(run.arms[position]), count - taken, stream)
+        arm = int(run.names[np.uint32(run.arms[position])])
+        total, made, work = draw(source, arm, count - taken, stream)
         run.sums[position] = run.sums[position] + total if taken else total
         work_left -= work
         taken += made
@@ -55,9 +63,39 @@ def fill(draw: Draw, run: Run, source: Any, stream: Words, work_left: int) -> in
 
 
 @inlined
+def fill_in_lanes(draw: Draw, run: Run, source: Floats, stream: Words, work_left: int) -> int:
+    """`fill` for Bernoulli arms, many at a time where a block is large enough."""
+    status, numbers = run.status[0], run.lanes.numbers
+    if status.n_asked < LEAST_FOR_LANES or status.count < _LEAST_WIDE_COUNT:
+        return fill(draw, run, source, stream, work_left)
+    while status.position < status.n_asked and work_left > 0:
+        first, size = np.uint64(status.position), min(GROUP, status.n_asked - status.position)
+        if not status.has_lanes:
+            seed_lanes(run.lanes, stream)
+            status.has_lanes = True
+        count = float(status.count)
+        for index in range(size):
+            arm = np.uint32(run.names[np.uint32(run.arms[first + np.uint64(index)])])
+            numbers[TRIALS + index], numbers[CHANCES + index] = count, source[arm]
+        binomials(run.lanes, size, stream)
+        for index in range(size):
+            run.sums[first + np.uint64(index)] = numbers[COUNTS + index]
+        status.position, work_left = status.position + size, work_left - size
+    return work_left
+
+
+@kernel
+def begin_run(run: Run, stream: Words, key: Words, number: int) -> None:
+    seed_stream(stream, key, number)
+    reset(run)
+    shuffle(run.names, stream)
+
+
+@inlined
 def drive(
     advance: Advance,
     draw: Draw,
+    fill: Fill,
     run: Run,
     params: Any,
     state: Any,
@@ -91,7 +129,7 @@ def block_filler(draw: Draw) -> Callable[[Run, Any, Words, int], int]:
 
 
 @functools.lru_cache(maxsize=256)
-def batch_runner(advance: Advance, draw: Draw) -> Callable[..., int]:
+def batch_runner(advance: Advance, draw: Draw, fill: Fill) -> Callable[..., int]:
     """Whole runs of one algorithm on one kind of arms."""
 
     def run_batch(
@@ -109,9 +147,10 @@ def batch_runner(advance: Advance, draw: Draw) -> Callable[..., int]:
         status, number = run.status[0], span[0]
         while number < span[1] and work_left > 0:
             if status.outcome != RUNNING or status.n_asked == 0:
-                seed_stream(stream, key, number)
-                reset(run)
-            work_left = drive(advance, draw, run, params, state, source, stream, work_left) - 1
+                begin_run(run, stream, key, number)
+            work_left = (
+                drive(advance, draw, fill, run, params, state, source, stream, work_left) - 1
+            )
             if status.outcome != RUNNING:
                 note_ending(run, endings, number)
                 number += 1
@@ -119,4 +158,4 @@ def batch_runner(advance: Advance, draw: Draw) -> Callable[..., int]:
         return work_left
 
     types = annotations_of(advance, "params", "state") | annotations_of(draw, "source")
-    return specialise(run_batch, advance, draw, **types)
+    return specialise(run_batch, advance, draw, fill, **types)

@@ -28,6 +28,8 @@ class Params(NamedTuple):
     bets: Floats
     weights: Floats
     """What each bet's purse starts with. They sum to at most 1."""
+    variance: float
+    """Of a pair's difference, if the scores are sub-Gaussian; 0 if they are bounded."""
 
 
 class Duel(Record):
@@ -45,6 +47,17 @@ def stake(purses: Floats, bets: Floats, excess: float) -> float:
         purse = purses[bet] * (1.0 + bets[bet] * excess)
         purses[bet] = purse = purse if purse > 1e-200 else 0.0  # subnormal numbers are slow
         wealth += purse
+    return wealth
+
+
+@inlined
+def _gaussian_wealth(params: Params, duel: Duel, epsilon: float) -> float:
+    """Each pair multiplies a purse by exp(bet * excess - bet^2 variance / 2), so sums suffice."""
+    wealth, excess = 0.0, duel.lead + epsilon * duel.pairs
+    for index in range(len(params.bets)):
+        bet = params.bets[index]
+        gain = bet * (excess - 0.5 * bet * params.variance * duel.pairs)
+        wealth += params.weights[index] * math.exp(min(gain, 700.0))
     return wealth
 
 
@@ -84,11 +97,14 @@ def bet_on_pairs(
                 excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
             elif items > 0:
                 excess = (difference * left - deficit) / (left + deficit)
-            wealth = stake(purses, params.bets, excess)
+            if params.variance == 0.0:
+                wealth = stake(purses, params.bets, excess)
             duel.lead += difference
             duel.squares += difference * difference
             paired += 1
         else:
             break
     duel.pairs = paired
-    return wealth
+    if params.variance > 0.0 and wealth < BEATEN:
+        wealth = _gaussian_wealth(params, duel, epsilon)
+    return BEATEN if wealth >= params.goal else wealth

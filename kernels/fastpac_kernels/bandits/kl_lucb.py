@@ -9,7 +9,8 @@
         pull the leader and the rival in turn
 
 R is `mixture_regret`. By Ville's inequality, all n intervals hold at all times with probability
-1 - delta, for log_goal = ln(n / delta).
+1 - delta, for log_goal = ln(n / delta). For sub-Gaussian scores the mixture is normal. The
+heuristic threshold is log_goal + ln(1 + ln t) instead, with log_goal = ln(1 / delta).
 
 Paper: beta(t, delta) / N_a is `radii`, U_a `uppers`, u_t the rival and l_t the leader.
 """
@@ -33,17 +34,20 @@ class Params(NamedTuple):
     log_goal: float
     max_pulls: int
     """Of one arm."""
+    heuristic: bool
+    gaussian: bool
 
 
 class Turn(Record):
     is_leaders: bool
+    absorbed: float
 
 
 class State(NamedTuple):
     turn: Records[Turn]
     issued: Floats
     means: Floats
-    """-1 for an arm that has no score yet."""
+    """-inf for an arm that has no score yet."""
     radii: Floats
     uppers: Floats
 
@@ -55,33 +59,54 @@ def new_state(n_arms: int, params: Params) -> State:
 @inlined
 def begin(run: Run, params: Params, state: State) -> None:
     start(run, state.issued)
-    state.turn[0].is_leaders = False
+    state.turn[0].is_leaders, state.turn[0].absorbed = False, 0.0
+    highest = math.inf if params.gaussian else 1.0
     for arm in range(len(run.arms)):
-        state.means[arm], state.radii[arm], state.uppers[arm] = -1.0, 0.0, 1.0
+        state.means[arm], state.radii[arm], state.uppers[arm] = -math.inf, 0.0, highest
 
 
 @inlined
-def _lower_end_of_leader(run: Run, state: State) -> float:
+def _lower_end_of_leader(run: Run, params: Params, state: State) -> float:
     leader = run.status[0].arm
+    if params.gaussian:
+        return state.means[leader] - math.sqrt(0.5 * state.radii[leader])
     if run.pulls[leader] == 0:
         return 0.0
     return lowest_mean(state.means[leader], state.radii[leader])
 
 
 @inlined
+def _set_upper_end(params: Params, state: State, arm: int, radius: float) -> None:
+    mean, state.radii[arm] = state.means[arm], radius
+    state.uppers[arm] = (
+        mean + math.sqrt(0.5 * radius) if params.gaussian else highest_mean(mean, radius)
+    )
+
+
+@inlined
 def absorb(run: Run, params: Params, state: State, arm: int, score: float) -> None:
     run.status[0].in_flight -= 1
     means, uppers, pulls = state.means, state.uppers, float(run.pulls[arm])
-    means[arm] = min(1.0, max(0.0, run.totals[arm] / pulls))
-    state.radii[arm] = (params.log_goal + mixture_regret(pulls, means[arm])) / pulls
-    uppers[arm] = highest_mean(means[arm], state.radii[arm])
+    mean, state.turn[0].absorbed = run.totals[arm] / pulls, state.turn[0].absorbed + 1.0
+    means[arm] = mean if params.gaussian else min(1.0, max(0.0, mean))
+    if params.heuristic:
+        threshold = params.log_goal + math.log1p(math.log(state.turn[0].absorbed))
+        for other in range(len(means)):
+            if run.pulls[other] > 0:
+                _set_upper_end(params, state, other, threshold / run.pulls[other])
+    elif params.gaussian:
+        threshold = params.log_goal + 0.5 * math.log1p(pulls)
+        _set_upper_end(params, state, arm, threshold * (pulls + 1.0) / pulls**2)
+    else:
+        threshold = params.log_goal + mixture_regret(pulls, means[arm])
+        _set_upper_end(params, state, arm, threshold / pulls)
     leader, threat = 0, -math.inf
     for other in range(len(means)):
         leader = other if means[other] > means[leader] else leader
     for other in range(len(means)):
         threat = threat if other == leader else max(threat, uppers[other])
     run.status[0].arm, needed = leader, threat - params.epsilon
-    if needed <= means[leader] and needed <= _lower_end_of_leader(run, state):
+    if needed <= means[leader] and needed <= _lower_end_of_leader(run, params, state):
         finish_with_leader(run, FINISHED)
 
 
@@ -94,7 +119,7 @@ def choose(run: Run, params: Params, state: State) -> int:
             return arm
         hope = state.uppers[arm]
         if issued[arm] > run.pulls[arm]:  # the pulls in flight will narrow its interval
-            mean = max(0.0, state.means[arm])
+            mean = state.means[arm] if run.pulls[arm] > 0 else 0.0
             hope = mean + (hope - mean) * math.sqrt((run.pulls[arm] + 1.0) / (issued[arm] + 1.0))
         if arm != leader and hope > highest:
             rival, highest = arm, hope
@@ -105,7 +130,7 @@ def choose(run: Run, params: Params, state: State) -> int:
 
 @kernel
 def standing(run: Run, params: Params, state: State, rivals: Flags) -> float:
-    lower, proved = _lower_end_of_leader(run, state), 0.0
+    lower, proved = _lower_end_of_leader(run, params, state), 0.0
     for arm in range(len(rivals)):
         excess = 0.0 if arm == run.status[0].arm else state.uppers[arm] - lower
         rivals[arm], proved = excess > params.epsilon, max(proved, excess)

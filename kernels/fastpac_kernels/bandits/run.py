@@ -16,6 +16,7 @@ import numpy as np
 
 from fastpac_kernels.core.arrays import Floats, Indices, Ints, private_zeros
 from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.lanes import Lanes, new_lanes
 from fastpac_kernels.core.records import Record, Records, new_records
 from fastpac_kernels.core.selection import kth_largest
 
@@ -33,6 +34,7 @@ class Status(Record):
     value: float
     keeps_leader: bool  # the algorithm keeps `arm` up to date as it goes
     needs_room: bool  # its state must grow, by its module's `with_room`, before the next step
+    has_lanes: bool  # they have been seeded in this run
 
     blocks: int  # answered so far
     n_asked: int
@@ -56,16 +58,23 @@ class Run(NamedTuple):
     pulls: Ints
     totals: Floats
     """All pulls and scores so far, by arm."""
+    names: Indices
+    """The true number of each arm. A simulation shuffles them, so that ties fall at random."""
+    lanes: Lanes
 
 
 def new_run(n_arms: int, budget: int | None) -> Run:
     high, low = (_NO_BUDGET, 0) if budget is None else divmod(budget, 2**LOW_BITS)
+    names = private_zeros(n_arms, np.int32)
+    names[:] = np.arange(n_arms)
     return Run(
         new_records(Status, budget_high=min(high, _NO_BUDGET), budget_low=low),
         private_zeros(n_arms, np.int32),
         private_zeros(n_arms, np.float64),
         private_zeros(n_arms, np.int64),
         private_zeros(n_arms, np.float64),
+        names,
+        new_lanes(),
     )
 
 
@@ -79,7 +88,7 @@ def reset(run: Run) -> None:
     status = run.status[0]
     status.outcome = RUNNING
     status.blocks = status.n_asked = status.count = status.in_flight = 0
-    status.cut_short = status.keeps_leader = status.needs_room = False
+    status.cut_short = status.keeps_leader = status.needs_room = status.has_lanes = False
     status.position = status.taken = status.samples_high = status.samples_low = 0
     for arm in range(len(run.arms)):
         run.arms[arm] = arm

@@ -64,7 +64,7 @@ def _by_inversion(stream: Words, trials: int, p: float) -> int:
 
 
 @inlined
-def _mode(n: float, p: float) -> float:
+def mode_of(n: float, p: float) -> float:
     """Near 2^53 a double has no room for a fraction, so the whole part is added last."""
     whole = np.floor(n * p)
     return whole + np.floor(n * p - whole + p)
@@ -86,24 +86,32 @@ def _by_rejection(stream: Words, trials: int, p: float) -> int:
         return int(k)
     square = edge * edge
     height = v * (2.83 * b + 5.1) * spread * square / ((a + b * square) * b)
-    return int(k) if is_under(height, n, p, _mode(n, p), k) else _REJECTED
+    return int(k) if is_under(height, n, p, mode_of(n, p), k) else _REJECTED
+
+
+@inlined
+def level_of(variance: float) -> int:
+    """Which hat fits."""
+    return (
+        int(variance >= LEAST_SPREADS[1] ** 2)
+        + int(variance >= LEAST_SPREADS[2] ** 2)
+        + int(variance >= LEAST_SPREADS[3] ** 2)
+    )
 
 
 @inlined
 def _by_strips(stream: Words, trials: int, p: float) -> int:
     """One try under a tabulated hat, so close that nearly all need only a square root."""
-    n = float(trials)
-    variance = n * p * (1.0 - p)
-    level = (
-        int(variance >= LEAST_SPREADS[1] ** 2)
-        + int(variance >= LEAST_SPREADS[2] ** 2)
-        + int(variance >= LEAST_SPREADS[3] ** 2)
-    )
     word, v = next_word(stream), uniform(stream)
-    index = word & np.uint64(STRIPS - 1)
-    strip, mode = HATS[np.uint64(level), index], _mode(n, p)
+    return finish_try(word, float(np.int64(word >> np.uint64(11))) * 2.0**-53, v, float(trials), p)
+
+
+@inlined
+def finish_try(word: Word, along: float, v: float, n: float, p: float) -> int:
+    """The word's low bits pick a strip and a side; `along` and `v` are a point in that strip."""
+    variance, index = n * p * (1.0 - p), word & np.uint64(STRIPS - 1)
+    strip, mode = HATS[np.uint64(level_of(variance)), index], mode_of(n, p)
     spread = (1.0 - 2.0 * np.int64((word >> np.uint64(10)) & np.uint64(1))) * math.sqrt(variance)
-    along = float(np.int64(word >> np.uint64(11))) * 2.0**-53
     if v < strip[SURE]:
         return int(mode + np.rint(spread * (strip[START] + along * strip[WIDTH])))
     if index == STRIPS - 1:

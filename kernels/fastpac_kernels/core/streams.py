@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Word, Words, private_zeros
+from fastpac_kernels.core.arrays import Indices, Word, Words, private_zeros
 from fastpac_kernels.core.jit import inlined, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -13,7 +13,7 @@ def new_stream() -> Words:
 
 
 @inlined
-def _scramble(word: Word) -> Word:
+def scramble(word: Word) -> Word:
     """The SplitMix64 finaliser, a bijection."""
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -23,22 +23,31 @@ def _scramble(word: Word) -> Word:
 @kernel
 def seed_stream(stream: Words, key: Words, run: int) -> None:
     """Start the stream of one run. It depends on the key and the run's number alone."""
-    offset = _scramble(np.uint64(run + 1) * _GOLDEN)
+    offset = scramble(np.uint64(run + 1) * _GOLDEN)
     for index in range(4):
-        stream[index] = _scramble(key[index] + offset)
+        stream[index] = scramble(key[index] + offset)
 
 
 @inlined
-def next_word(stream: Words) -> Word:
-    s0, s1, s2, s3 = stream[0], stream[1], stream[2], stream[3]
+def advanced(state: tuple[Word, Word, Word, Word]) -> tuple[Word, tuple[Word, Word, Word, Word]]:
+    """A random word, and the state that follows."""
+    s0, s1, s2, s3 = state
     mixed = s0 + s3
     word = ((mixed << np.uint64(23)) | (mixed >> np.uint64(41))) + s0
     s2 ^= s0
     s3 ^= s1
-    stream[0] = s0 ^ s3
-    stream[1] = s1 ^ s2
-    stream[2] = s2 ^ (s1 << np.uint64(17))
-    stream[3] = (s3 << np.uint64(45)) | (s3 >> np.uint64(19))
+    return word, (
+        s0 ^ s3,
+        s1 ^ s2,
+        s2 ^ (s1 << np.uint64(17)),
+        (s3 << np.uint64(45)) | (s3 >> np.uint64(19)),
+    )
+
+
+@inlined
+def next_word(stream: Words) -> Word:
+    word, state = advanced((stream[0], stream[1], stream[2], stream[3]))
+    stream[0], stream[1], stream[2], stream[3] = state
     return word
 
 
@@ -46,3 +55,12 @@ def next_word(stream: Words) -> Word:
 def uniform(stream: Words) -> float:
     """A multiple of 2^-53 in [0, 1)."""
     return float(np.int64(next_word(stream) >> np.uint64(11))) * 2.0**-53
+
+
+@kernel
+def shuffle(order: Indices, stream: Words) -> None:
+    """Fill `order` with a uniformly random order of its own places."""
+    for place in range(len(order)):
+        other = np.uint64(np.int64(uniform(stream) * (place + 1)))
+        order[place] = order[other]
+        order[other] = place

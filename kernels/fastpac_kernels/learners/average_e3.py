@@ -10,7 +10,7 @@
 
 A credited block earns the best T-step average, less epsilon / 2 (Lemmas 4 and 8). The run is
 certified once so few steps are without credit that they cannot spoil the average. If T is unknown,
-that ends a stage, and the next has twice the T.
+a stage ends once that is true of its own steps with room to spare, and the next has twice the T.
 
 Paper: T is `horizon`, M_S the model of `exploit`, and M'_S that of `explore`.
 """
@@ -39,13 +39,14 @@ from fastpac_kernels.learners.worlds import Outcomes
 
 
 class Params(NamedTuple):
-    """A stage ends once steps - credit + waste_fixed <= waste_allowed * steps."""
+    """A stage ends once its steps - credit + waste_fixed <= waste_allowed * its steps."""
 
     rule: Rule
     halts: bool
     """Whether to halt, rather than exploit, in the first state where that is near-optimal."""
     waste_fixed: float
     waste_allowed: float
+    first_step: int
 
 
 class Progress(Record):
@@ -96,7 +97,7 @@ def _plan(trajectory: Trajectory, horizon: int, state: State) -> bool:
 @inlined
 def decide(trajectory: Trajectory, params: Params, state: State, here: int) -> int:
     rule, knowledge, progress = params.rule, state.knowledge, state.progress[0]
-    attempt, steps = knowledge.attempt[0], trajectory.status[0].steps
+    attempt, steps = knowledge.attempt[0], trajectory.status[0].steps - params.first_step
     if check_for_known(trajectory, rule, knowledge):
         progress.planned = 0
     unknown = trajectory.known_at[np.uint64(here)] == NONE

@@ -59,11 +59,51 @@ def _next_move(
     return move
 
 
+def parts_of(learner: ModuleType) -> tuple[Callable[..., Any], ...]:
+    """Its `note_start`, `decide`, `learn` and `coast`."""
+    note_start = getattr(learner, "note_start", _note_start_in_model)
+    return note_start, learner.decide, learner.learn, getattr(learner, "coast", _never_coast)
+
+
+@inlined
+def take_steps(
+    note_start: Callable[..., None],
+    decide: Callable[..., int],
+    learn: Callable[..., None],
+    coast: Callable[..., None],
+    trajectory: Trajectory,
+    params: Any,
+    state: Any,
+    world: Outcomes,
+    starts: Outcomes,
+    hits: Floats,
+    stream: Words,
+    work_left: int,
+) -> int:
+    """Returns the work left, and leaves in `status.pair` the request that stopped it."""
+    status, move = trajectory.status[0], PAUSE
+    status.work_left = work_left
+    while status.work_left > 0 and can_step(trajectory):
+        status.work_left -= 1
+        here = status.state
+        if status.starting:
+            here = int(np.int64(starts.successors[draw_outcome(starts.table, 0, stream)]))
+        move = _next_move(note_start, decide, trajectory, params, state, here)
+        if move >= 0:
+            outcome = np.uint64(draw_outcome(world.table, move, stream))
+            reward, successor = world.rewards[outcome], int(np.int64(world.successors[outcome]))
+            learn(trajectory, params, state, move, reward, successor, False)
+            pass_time(trajectory, 1, reward, successor, False)
+            coast(trajectory, params, state, world, hits, stream)
+        elif move != RESET:
+            break
+    status.pair = PAUSE if move >= 0 or move == RESET else move
+    return status.work_left
+
+
 @functools.lru_cache(maxsize=64)
 def mdp_runner(learner: ModuleType) -> Callable[..., int]:
-    decide, learn = learner.decide, learner.learn
-    note_start = getattr(learner, "note_start", _note_start_in_model)
-    coast = getattr(learner, "coast", _never_coast)
+    note_start, decide, learn, coast = parts_of(learner)
 
     def run_on_mdp(
         trajectory: Trajectory,
@@ -75,25 +115,20 @@ def mdp_runner(learner: ModuleType) -> Callable[..., int]:
         stream: Words,
         work_left: int,
     ) -> int:
-        """Returns the work left, and leaves in `status.pair` the request that stopped it."""
-        status, move = trajectory.status[0], PAUSE
-        status.work_left = work_left
-        while status.work_left > 0 and can_step(trajectory):
-            status.work_left -= 1
-            here = status.state
-            if status.starting:
-                here = int(np.int64(starts.successors[draw_outcome(starts.table, 0, stream)]))
-            move = _next_move(note_start, decide, trajectory, params, state, here)
-            if move >= 0:
-                outcome = np.uint64(draw_outcome(world.table, move, stream))
-                reward, successor = world.rewards[outcome], int(np.int64(world.successors[outcome]))
-                learn(trajectory, params, state, move, reward, successor, False)
-                pass_time(trajectory, 1, reward, successor, False)
-                coast(trajectory, params, state, world, hits, stream)
-            elif move != RESET:
-                break
-        status.pair = PAUSE if move >= 0 or move == RESET else move
-        return status.work_left
+        return take_steps(
+            note_start,
+            decide,
+            learn,
+            coast,
+            trajectory,
+            params,
+            state,
+            world,
+            starts,
+            hits,
+            stream,
+            work_left,
+        )
 
     return specialise(run_on_mdp, decide, **annotations_of(decide, "params", "state"))
 
@@ -108,8 +143,7 @@ class Stepper(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def stepper(learner: ModuleType) -> Stepper:
-    decide, learn = learner.decide, learner.learn
-    note_start = getattr(learner, "note_start", _note_start_in_model)
+    note_start, decide, learn, _ = parts_of(learner)
     types = annotations_of(decide, "params", "state")
     load = loader(Trajectory, *types.values())
 

@@ -32,6 +32,13 @@ def model_pair(trajectory: Trajectory, optimist: Optimist, pair: int, payoff: fl
 @inlined
 def follow(trajectory: Trajectory, optimist: Optimist, here: int, phase: int) -> int:
     """The plan's pair. The step counts towards `phase`, or as wandering if the pair is new."""
+    first = trajectory.pairs[np.uint64(here)]
+    if (
+        optimist.plan.random_ties
+        and trajectory.model.visits[first] == 0.0
+        and optimist.plan.choice[np.uint64(here)] == first
+    ):
+        enqueue(optimist.plan, here)  # so that even a state's first action is drawn among its ties
     if not settle(trajectory, optimist.estimates, optimist.plan):
         return PAUSE
     pair = optimist.plan.choice[np.uint64(here)]

@@ -31,6 +31,7 @@ from fastpac_kernels.core.arrays import Flags, Floats, Ints, Unsigned, Words
 from fastpac_kernels.core.handles import loader, store
 from fastpac_kernels.core.jit import annotations_of, inlined, specialise
 from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.core.streams import shuffle
 from fastpac_kernels.learners.worlds import Focus
 
 BETWEEN, RACING, ESTIMATING, ENDED, STOPPED = range(5)
@@ -42,6 +43,7 @@ class Params(NamedTuple):
     phases: int
     monotone: bool
     caution: float
+    random_ties: bool
     pairs: Unsigned
     races: Ints
     """Which handle holds the race."""
@@ -82,10 +84,14 @@ def next_state(params: Params, state: State, values: Floats) -> None:
 
 
 @inlined
-def open_race(race: Run, params: Params, state: State, focus: Records[Focus]) -> None:
+def open_race(
+    race: Run, params: Params, state: State, focus: Records[Focus], stream: Words
+) -> None:
     status, progress = race.status[0], state.progress[0]
     high, low = status.samples_high, status.samples_low
     reset(race)
+    if params.random_ties:
+        shuffle(race.names, stream)
     status.samples_high, status.samples_low = high, low  # the budget is for the whole run
     focus[0].first_pair, progress.stage = params.pairs[progress.state], RACING
 
@@ -124,7 +130,10 @@ def close_state(
         estimate = race.totals[status.arm] / race.pulls[status.arm]
     value = scale.value_low + min(max(estimate, 0.0), 1.0) / scale.value_scale - params.caution
     if not params.monotone or value > values[here]:
-        state.next_values[here], state.choice[here] = value, scale.first_pair + status.arm
+        state.next_values[here], state.choice[here] = (
+            value,
+            scale.first_pair + race.names[status.arm],
+        )
     next_state(params, state, values)
 
 
@@ -152,9 +161,11 @@ def phase_runner(advance: Advance, draw: Draw) -> Callable[..., int]:
             race, rule, memory = load(handles, params.races[np.int64(last) - np.int64(first)])
             status = race.status[0]
             if progress.stage == BETWEEN:
-                open_race(race, params, state, source.focus)
+                open_race(race, params, state, source.focus, stream)
             if progress.stage == RACING:
-                work_left = drive(advance, draw, race, rule, memory, source, stream, work_left)
+                work_left = drive(
+                    advance, draw, fill, race, rule, memory, source, stream, work_left
+                )
                 if status.outcome != RUNNING:
                     open_estimate(race, params, state)
             if progress.stage == ESTIMATING:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.core.arrays import Flags, Floats, Indices, Unsigned
+from fastpac_kernels.core.arrays import Flags, Floats, Indices, Unsigned, Words
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.core.streams import uniform
 from fastpac_kernels.learners.tally import NONE, SUCCESSOR_BITS, SUCCESSOR_MASK, Tally
 from fastpac_kernels.learners.trajectory import Trajectory
 
@@ -35,6 +36,7 @@ class Plan(NamedTuple):
     relative: float
     absolute: float
     """A value is left alone if it would move by less than `relative` of itself plus `absolute`."""
+    random_ties: bool
     values: Floats
     spare: Floats
     choice: Unsigned
@@ -76,6 +78,7 @@ def _work_off(
     pair_states: Unsigned,
     modelled: Flags,
     payoffs: Floats,
+    stream: Words,
     work_left: int,
 ) -> int:
     queue, gamma = plan.queue[0], plan.gamma
@@ -84,7 +87,7 @@ def _work_off(
         queue.head = 0 if queue.head + 1 == len(plan.waiting) else queue.head + 1
         queue.length -= 1
         plan.queued[state] = False
-        best = -math.inf
+        best, ties = -math.inf, 1
         for pair in range(np.int64(pairs[state]), np.int64(pairs[state + 1])):
             value = plan.unmodelled
             if modelled[pair]:
@@ -92,7 +95,11 @@ def _work_off(
                 value = (plan.paid * payoffs[pair] + gamma * mean) / (1.0 - gamma * stay)
                 work_left -= work
             if value > best:
-                best, plan.choice[state] = value, pair
+                best, plan.choice[state], ties = value, pair, 1
+            elif value == best and plan.random_ties:
+                ties += 1
+                if uniform(stream) * ties < 1.0:
+                    plan.choice[state] = pair
         work_left -= 1
         old = plan.values[state]
         if abs(best - old) > plan.relative * abs(old) + plan.absolute:
@@ -122,6 +129,7 @@ def settle(trajectory: Trajectory, estimates: Estimates, plan: Plan) -> bool:
             trajectory.pair_states,
             estimates.modelled,
             estimates.payoffs,
+            trajectory.stream,
             status.work_left,
         )
     return plan.queue[0].length == 0

@@ -18,6 +18,7 @@ import numpy as np
 from fastpac_kernels.core.arrays import Ints, Unsigned, Words
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.core.streams import scramble
 from fastpac_kernels.learners.tally import NONE, Tally, has_room, note_outcome, note_visits
 
 PAUSE = -1  # the call's work is spent, or a tally must grow
@@ -45,6 +46,7 @@ class Status(Record):
     starting: bool  # the next state begins an episode
     at_start: bool  # this one did
     episodic: bool
+    tie_key: int  # random, and fixed for the run
 
     curve_rows: int
     curve_stride: int  # the steps between rows
@@ -76,6 +78,24 @@ class Trajectory(NamedTuple):
     known_at: Ints
     phase_steps: Ints
     curve: Records[CurveRow]
+
+
+@kernel
+def set_tie_key(trajectory: Trajectory) -> None:
+    trajectory.status[0].tie_key = int(np.int64(trajectory.stream[0] >> np.uint64(2)))
+
+
+@kernel
+def write_policy(trajectory: Trajectory, choice: Unsigned, policy: Unsigned) -> None:
+    """A copy of `choice`, with a random action in each state where none has been tried."""
+    for state in range(len(choice)):
+        first, last = np.int64(trajectory.pairs[state]), np.int64(trajectory.pairs[state + 1])
+        visits, policy[state] = 0.0, choice[state]
+        for pair in range(first, last):
+            visits += trajectory.model.visits[pair]
+        if visits == 0.0 and first < last:
+            word = scramble(np.uint64(trajectory.status[0].tie_key + state))
+            policy[state] = first + np.int64(word % np.uint64(last - first))
 
 
 @inlined

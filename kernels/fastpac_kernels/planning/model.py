@@ -40,14 +40,28 @@ def _dot(chances: Floats, start: int, values: Floats, first: int, length: int) -
 
 
 @inlined
+def _term(targets: Unsigned, chances: Floats, entry: int, values: Floats) -> float:
+    return chances[np.uint64(entry)] * values[targets[np.uint64(entry)]]
+
+
+@inlined
 def expect(targets: Unsigned, chances: Floats, start: int, stop: int, values: Floats) -> float:
     """The mean of `values` over one row. Consecutive targets need no look-ups."""
     length = stop - start
     if length >= _SHORTEST_RUN and targets[stop - 1] - targets[start] == length - 1:
         return _dot(chances, start, values, int(np.int64(targets[start])), length)
     total = 0.0
+    if length >= _SHORTEST_RUN:  # four sums at once, since each addition waits for the last
+        second = third = fourth = 0.0
+        while start + 4 <= stop:
+            total += _term(targets, chances, start, values)
+            second += _term(targets, chances, start + 1, values)
+            third += _term(targets, chances, start + 2, values)
+            fourth += _term(targets, chances, start + 3, values)
+            start += 4
+        total += second + (third + fourth)
     for entry in range(start, stop):
-        total += chances[np.uint64(entry)] * values[targets[np.uint64(entry)]]
+        total += _term(targets, chances, entry, values)
     return total
 
 

@@ -1,0 +1,38 @@
+"""Top Two."""
+
+from dataclasses import dataclass
+
+from fastpac.bandits.adaptive import Thresholded, likelihood_rule
+from fastpac.bandits.program import Program
+from fastpac.bandits.scale import Scale
+from fastpac.core import checks, registry
+from fastpac_kernels.bandits import top_two
+
+
+@registry.register(registry.BANDIT, "top-two")
+@dataclass(frozen=True, kw_only=True)
+class TopTwo(Thresholded):
+    """Pull the leader, or else the rival that is hardest to rule out (EB-TCI, Jourdan et al. 2022).
+
+    The leader gets the share `beta` of the pulls. It stops as `TrackAndStop` does, so with
+    probability at least 1 - `delta` the arm is within `epsilon` of the best, and
+    `threshold="heuristic"` is not certified.
+
+    Examples
+    --------
+    >>> fp.TopTwo().run(fp.BernoulliArms([0.3, 0.6, 0.4]), seed=0).arm
+    1
+    """
+
+    beta: float = 0.5
+
+    proof = "Ville's inequality on a product of mixtures; see the manual"
+    sub_gaussian = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.store(self, beta=checks.chance("beta", self.beta))
+
+    def _program(self, scale: Scale, budget: int | None) -> Program:
+        params = top_two.Params(likelihood_rule(self, scale, budget), self.beta)
+        return Program(top_two, params, strict_order=True)
