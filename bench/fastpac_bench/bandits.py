@@ -10,7 +10,7 @@ import numpy as np
 import fastpac as fp
 from fastpac_bench import bandit_baselines as baselines
 from fastpac_bench.bandit_baselines import Means, Runs
-from fastpac_bench.comparison import OURS, Comparison, Contest
+from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison, Contest, against_one_thread
 
 _DELTA = 0.05
 
@@ -31,7 +31,9 @@ def _median(quick: bool) -> Contest:
         return bool(np.array_equal(study.samples, other[1]) and same_quality)
 
     numpy = partial(baselines.numpy_median_elimination, means, 0.1, _DELTA, runs)
-    return Contest({OURS: ours, "NumPy across runs": numpy}, agree)
+    return Contest(
+        {OURS: ours, ONE_THREAD: _median_study(runs, 1), "NumPy across runs": numpy}, agree
+    )
 
 
 def _successive(means: Means, name: str, baseline: Callable[..., Runs], runs: int) -> Contest:
@@ -90,16 +92,16 @@ def _betting(quick: bool) -> Contest:
 
 def _threads(quick: bool) -> Contest:
     runs = 500 if quick else 5000
-    contenders = {OURS: _median_study(runs, 2), "one thread": _median_study(runs, 1)}
-    return Contest(contenders, lambda two, one: two == one)
+    return against_one_thread(_median_study(runs))
 
 
 COMPARISONS = [
     Comparison(
         "median-1000-arms",
-        "Median Elimination on 1,000 arms, 2,000 runs, all cores",
+        "Median Elimination on 1,000 arms, 2,000 runs",
         _median,
-        {"NumPy across runs": 3},
+        {"NumPy across runs": 8},
+        (OURS,),
     ),
     Comparison(
         "successive-mu1",
@@ -121,8 +123,9 @@ COMPARISONS = [
     ),
     Comparison(
         "replicate-two-threads",
-        "5,000 runs of Median Elimination on two threads",
+        "5,000 runs of Median Elimination",
         _threads,
         {"one thread": 1.7},
+        threads=2,
     ),
 ]

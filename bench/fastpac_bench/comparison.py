@@ -1,10 +1,12 @@
 """What a benchmark is: one job, done by fastpac and by baselines, with a check that they agree."""
 
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-OURS = "fastpac"
+OURS, ONE_THREAD = "fastpac", "fastpac on one thread"
 
 
 @dataclass(frozen=True)
@@ -37,3 +39,18 @@ class Comparison:
     """Builds the problem, at its quick size if told to. This is not timed."""
     baselines: Mapping[str, float | None]
     """Each with the speed-up aimed for, if there is one."""
+    on_all_cores: tuple[str, ...] = ()
+    """The contenders that use every core. If that gives ours an edge, `ONE_THREAD` is timed too."""
+    threads: int = 1
+    """Ours, if it is not among those."""
+
+    @property
+    def contenders(self) -> tuple[str, ...]:
+        has_edge = OURS in self.on_all_cores and not set(self.baselines) <= set(self.on_all_cores)
+        return OURS, *[ONE_THREAD] * has_edge, *self.baselines
+
+
+def against_one_thread(study: Callable[..., Any]) -> Contest:
+    return Contest(
+        {OURS: partial(study, workers=2), "one thread": partial(study, workers=1)}, operator.eq
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import fastpac as fp
-from fastpac_bench.comparison import OURS, Comparison, Contest
+from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison, Contest, against_one_thread
 
 _GAMMA, _EPSILON, _DELTA = 0.9, 0.1, 0.05
 
@@ -44,7 +44,13 @@ def _phased_q(quick: bool) -> Contest:
         return bool((study.samples == other[1]).all() and max(loss, study.errors.max()) < _EPSILON)
 
     ours = partial(fp.replicate, learner, mdp, runs, seed=0, progress=False)
-    return Contest({OURS: ours, "NumPy multinomials": partial(numpy_phased_q, mdp, runs)}, agree)
+    contenders: dict[str, Any] = {OURS: ours, ONE_THREAD: partial(ours, workers=1)}
+    return Contest(contenders | {"NumPy multinomials": partial(numpy_phased_q, mdp, runs)}, agree)
+
+
+def _r_max(quick: bool) -> Contest:
+    job = fp.RMax(gamma=0.95), fp.models.river_swim(), 100 if quick else 2000
+    return against_one_thread(partial(fp.replicate, *job, seed=0, max_samples=5000, progress=False))
 
 
 COMPARISONS = [
@@ -52,6 +58,14 @@ COMPARISONS = [
         "learn-phased-q",
         "20 runs on 200 states, 4 actions, 10 successors; gamma .9, epsilon .1",
         _phased_q,
-        {"NumPy multinomials": 2},
-    )
+        {"NumPy multinomials": 8},
+        (OURS,),
+    ),
+    Comparison(
+        "replicate-r-max",
+        "2,000 runs of R-max on RiverSwim, of 5,000 steps each",
+        _r_max,
+        {"one thread": 1.7},
+        threads=2,
+    ),
 ]

@@ -56,7 +56,7 @@ def _large_grid(quick: bool) -> Contest:
         return bool(best[0] - achieved[0] <= 5 * result.epsilon)
 
     ours = partial(learner.run, mdp, seed=0, progress=False)
-    return Contest({OURS: ours}, operator.eq, is_right=is_right)
+    return Contest({OURS: ours}, operator.eq, {OURS: ours().samples}, is_right=is_right)
 
 
 COMPARISONS = [
@@ -64,7 +64,7 @@ COMPARISONS = [
         "e3-step-on-mdp",
         "A step of E3 on FrozenLake 8x8 as an MDP, planning included",
         lambda quick: _contest(quick, compiled=True),
-        {_BARE: 400},
+        {_BARE: 600},
     ),
     Comparison(
         "e3-step-on-gymnasium",
@@ -73,6 +73,9 @@ COMPARISONS = [
         {_BARE: 0.7},
     ),
     Comparison(
-        "e3-large-grid", "E3 to its halt on 10,000 states; gamma .99, m_known 20", _large_grid, {}
+        "e3-step-on-large-grid",
+        "A step of E3 on a grid of 10,000 states; gamma .99, m_known 20",
+        _large_grid,
+        {},
     ),
 ]

@@ -11,7 +11,7 @@ import numpy as np
 import fastpac as fp
 from fastpac.mdps.mdp import dynamics_of
 from fastpac_bench import planning_models
-from fastpac_bench.comparison import OURS, Comparison, Contest
+from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison, Contest
 
 _TOLERANCE = 1e-6
 _QUANTECON, _MDPSOLVER = "QuantEcon at its best", "mdpsolver"
@@ -86,7 +86,10 @@ def _mdpsolver(mdp: fp.MDP, gamma: float) -> tuple[Callable[[], Any], Callable[[
 
 def _contest(build: Callable[[bool], fp.MDP], gamma: float, quick: bool) -> Contest:
     mdp = build(quick)
-    contenders: dict[str, Callable[[], Any]] = {OURS: lambda: fp.solve(mdp, gamma).values}
+    contenders: dict[str, Callable[[], Any]] = {
+        OURS: lambda: fp.solve(mdp, gamma).values,
+        ONE_THREAD: lambda: fp.solve(mdp, gamma, workers=1).values,
+    }
     setups = {}
     with contextlib.suppress(ImportError):
         contenders[_QUANTECON] = _quantecon(mdp, gamma, quick)
@@ -180,6 +183,7 @@ COMPARISONS = [
         work,
         functools.partial(_contest, build, gamma),
         {_QUANTECON: target, _MDPSOLVER: None},
+        (OURS, _MDPSOLVER),
     )
     for name, work, build, gamma, target in [
         ("random", "50,000 states, 8 actions, 10 successors", _random, 0.99, 2),
@@ -205,6 +209,7 @@ COMPARISONS = [
         "solve-one-sweep",
         "A plain Bellman sweep of a 300 MB model",
         _sweep,
-        {"reading memory": None},
+        {"reading memory": 0.7},
+        (OURS, "reading memory"),
     ),
 ]

@@ -10,6 +10,7 @@ from typing import Any
 
 from fastpac import FastpacError
 from fastpac.core.progress import Progress
+from fastpac.core.workers import count_workers
 from fastpac_bench import (
     bandits,
     custom,
@@ -21,7 +22,7 @@ from fastpac_bench import (
     sweeps,
     verification,
 )
-from fastpac_bench.comparison import OURS, Comparison
+from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison
 
 COMPARISONS = [
     *bandits.COMPARISONS,
@@ -64,7 +65,7 @@ def run(pattern: str, *, quick: bool, models: Path | None = None) -> Timings:
         QUICK_VARIABLE: "1" if quick else "",
         MODELS_VARIABLE: "" if models is None else str(models.resolve()),
     }
-    total = sum(1 + len(comparison.baselines) for comparison in chosen)
+    total = sum(len(comparison.contenders) for comparison in chosen)
     with tempfile.TemporaryDirectory() as folder, Progress("benchmarks", total) as bar:
         results = Path(folder, "results.json")
         command = [sys.executable, "-P", "-m", "pytest", str(_SUITE), "--verbose", "--tb=short"]
@@ -106,6 +107,12 @@ def best_times(timings: Timings) -> dict[str, dict[str, float]]:
 def summarise(timings: Timings, *, quick: bool, models: Path | None = None) -> list[dict[str, Any]]:
     known = {comparison.name: comparison for comparison in select("", models)}
     sizes = {row["group"]: row["extra_info"].get("bytes_read") for row in timings["benchmarks"]}
+
+    def threads(name: str, contender: str) -> int:
+        if contender in known[name].on_all_cores:
+            return count_workers(None)
+        return known[name].threads if contender == OURS else 1
+
     return [
         {
             "name": name,
@@ -115,11 +122,16 @@ def summarise(timings: Timings, *, quick: bool, models: Path | None = None) -> l
                 baseline for baseline in known[name].baselines if baseline not in times
             ],
             "seconds": times[OURS],
+            "threads": threads(name, OURS),
             "baselines": [
                 {
                     "name": baseline,
                     "seconds": times[baseline],
                     "ratio": times[baseline] / times[OURS],
+                    "threads": threads(name, baseline),
+                    "ratio_on_one_thread": times[baseline] / times[ONE_THREAD]
+                    if ONE_THREAD in times and baseline not in known[name].on_all_cores
+                    else None,
                     "target": None if quick else target,
                 }
                 for baseline, target in known[name].baselines.items()

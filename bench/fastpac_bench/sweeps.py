@@ -53,6 +53,7 @@ COMPARISONS = [
         f"100 cells of {runs:,} runs on 20 arms, with their bounds, files and table",
         partial(_contest, runs),
         {_CALLS: 1 / 1.2},
+        (OURS, _CALLS),
     )
     for name, runs in [("sweep-100-cells", 1000), ("sweep-100-tiny-cells", 10)]
 ]

@@ -12,7 +12,7 @@ import numpy as np
 
 import fastpac as fp
 from fastpac_bench import protocols
-from fastpac_bench.comparison import OURS, Comparison, Contest
+from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison, Contest
 
 STORM, GAMMA = "Storm", 0.99
 
@@ -39,7 +39,10 @@ def _contest(path: Path, kind: str, aim: str) -> Contest:
         "discounted": (partial(fp.solve, mdp, GAMMA), f"R{aim}=? [Cdiscount={GAMMA}]"),
     }
     ours, formula = questions[kind]
-    contenders: dict[str, Callable[[], Any]] = {OURS: partial(ours, minimize=minimize)}
+    contenders: dict[str, Callable[[], Any]] = {
+        OURS: partial(ours, minimize=minimize),
+        ONE_THREAD: partial(ours, minimize=minimize, workers=1),
+    }
     with contextlib.suppress(ImportError):
         contenders[STORM] = _storm(path, formula)
 
@@ -73,7 +76,9 @@ def of_folder(folder: Path) -> list[Comparison]:
         name, kind, aim = named.groups()
         for suffix, asked, target in (("", kind, 0.5), (f"-{GAMMA}", "discounted", None)):
             prepare, work = partial(_from_file, path, asked, aim), f"{asked}-{aim}"
-            comparisons.append(Comparison(f"{name}.{aim}{suffix}", work, prepare, {STORM: target}))
+            comparisons.append(
+                Comparison(f"{name}.{aim}{suffix}", work, prepare, {STORM: target}, (OURS,))
+            )
     if not comparisons:
         raise fp.InputError(f"there is no .umb file in {folder}")
     return comparisons
@@ -88,7 +93,7 @@ def _channel(quick: bool) -> Any:
 
 
 COMPARISONS = [
-    Comparison(f"solve-{name}", work, partial(_generated, build, kind, aim), {STORM: 1})
+    Comparison(f"solve-{name}", work, partial(_generated, build, kind, aim), {STORM: 1}, (OURS,))
     for name, work, build, kind, aim in [
         ("coin-reach", "A shared coin's greatest chance of a split", _coin, "reach", "max"),
         ("coin-0.99", "Its most steps, at gamma .99", _coin, "discounted", "max"),

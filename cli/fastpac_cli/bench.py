@@ -92,7 +92,16 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
         change = report.get("changes", {}).get(benchmark["name"])
         time = output.duration(benchmark["seconds"])
         time = time if change is None else f"{time} ({change:+.0%})"
-        rows.append([benchmark["name"], time, "", _throughput(benchmark, benchmark)])
+        rows.append(
+            [
+                benchmark["name"],
+                time,
+                benchmark["threads"],
+                "",
+                "",
+                _throughput(benchmark, benchmark),
+            ]
+        )
         for baseline in benchmark["baselines"]:
             ratio, target = baseline["ratio"], baseline["target"]
             goal = (
@@ -105,11 +114,15 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
                 [
                     f"  vs {baseline['name']}",
                     time,
+                    baseline["threads"],
                     output.ratio(ratio),
+                    ""
+                    if baseline["ratio_on_one_thread"] is None
+                    else output.ratio(baseline["ratio_on_one_thread"]),
                     goal or _throughput(benchmark, baseline),
                 ]
             )
-    output.print_table(["benchmark", "best time", "speed-up", "target"], rows)
+    output.print_table(["benchmark", "best time", "threads", "speed-up", "on one", "target"], rows)
     say()
     if absent := {name for row in report["benchmarks"] for name in row["not_installed"]}:
         say(f"Left out: {', '.join(sorted(absent))}. The manual says how to install them.")

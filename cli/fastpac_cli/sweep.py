@@ -89,7 +89,7 @@ def sweep(
     drawn, notes = _draw(table, plots if has_results else {}, folder, plot)
     files += _write_tables(table, tables, folder, whole) if has_results else []
     notes += [
-        f"{cells:,} of the cells were made by fastpac {version}; use a new folder to run them again."
+        f"{cells:,} of the cells were made by fastpac {version}; a new folder reruns them."
         for version, cells in job.table.earlier_releases.items()
     ]
     notes += [f"Failed: {failure}" for failure in failures[:_FAILURES_SHOWN]]
@@ -155,7 +155,7 @@ def _draw(
 
     if not canvas.is_available():
         return [], ["No plots: install fastpac with its plot extra, and run this again."]
-    files, panels, notes = [], [], []
+    files, panels, notes = list[str](), list[Any](), list[str]()
     for name, plot in plots.items():
         panel = figures.panel(table, plot.arguments)
         paths = [os.path.join(folder, f"{name}.{ending}") for ending in plot.formats]
@@ -177,7 +177,7 @@ def _write_tables(
     from fastpac.core.saving import replacing
     from fastpac.experiments.sweeps.tabulate import STYLES, tabulate
 
-    files = {
+    files: dict[str, dict[str, Any]] = {
         os.path.join(folder, f"{name}.{ending}"): arguments | {"style": style}
         for name, arguments in asked.items()
         for style, ending in STYLES.items()

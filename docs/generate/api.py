@@ -15,8 +15,8 @@ SECTIONS = {
     "Arms": "Arms BernoulliArms GaussianArms CategoricalArms TableArms read_scores Reading "
     "CallableArms",
     "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "
-    "PairedBetting KLLUCB TrackAndStop TopTwo LilUCB SuccessiveRejects SequentialHalving "
-    "BanditAlgorithm BanditResult Race Pull",
+    "PairedBetting KLLUCB TrackAndStop TopTwo LilUCB SuccessiveRejects "
+    "SequentialHalving BanditAlgorithm BanditResult Race Pull",
     "Experiments": "replicate Study BanditStudy LearningStudy sweep tabulate",
     "Models": "MDP read_mdp Simulator models",
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "

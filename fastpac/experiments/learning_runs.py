@@ -77,7 +77,7 @@ class LearningRuns:
         judge, budget = self._judge, self._budget
         assert self._job.in_kernel is not None
         assert judge is not None
-        stops = np.append(self._checkpoints, budget).astype(np.int64)
+        stops = np.array([*self._checkpoints, budget], np.int64)
         layout, self._epsilon, batches = self._job.in_kernel(self._seed, stops, chunks)
         for looks in batches:
             runs = slice(looks.runs.start, looks.runs.stop)

@@ -79,6 +79,8 @@ def story_of(result: OnlineResult) -> list[str]:
     """A line on the phases of the run. A user's learner has no phases, and so no line."""
     if result.exploring == result.samples > 0:
         return []
+    if result.wandering == 0:  # it has no model, and so knows no states
+        return [f"explored {result.exploring:,} steps and exploited {result.exploiting:,}"]
     return [
         f"wandered {result.wandering:,} steps, explored {result.exploring:,} and exploited "
         f"{result.exploiting:,}; states known: {np.count_nonzero(result.known_at >= 0):,}"

@@ -40,7 +40,7 @@ def make_replicas(
     layout, learner, n_outcomes = run.layout, run.learner, len(world.outcomes.rewards)
     for tally in (run.trajectory.model, run.trajectory.others):
         has_room(tally, n_outcomes + layout.n_states + 3)
-    tallies = {name: with_room(getattr(run.trajectory, name)) for name in ("model", "others")}
+    tallies: Any = {name: with_room(getattr(run.trajectory, name)) for name in ("model", "others")}
     (run.trajectory, run.state), memory = _packed((run.trajectory._replace(**tallies), run.state))
     most = max(1, min(_MOST_RUNS, _MOST_CELLS // (len(stops) * layout.n_states)))
     rewards, starts = np.empty((most, len(stops))), np.empty(most, np.int64)

@@ -118,7 +118,8 @@ class OnlineRun(ABC):
 
     def look_at(self, steps: NDArray[np.int64]) -> None:
         """Add to `moments` at each of these steps, which must not pass the budget."""
-        *self._stops, self.status.budget = int(self.status.budget), *steps[::-1].tolist()
+        self._stops = [int(self.status.budget), *map(int, steps[::-1])]
+        self.status.budget = self._stops.pop()
 
     def moment(self, policy: NDArray[np.int64]) -> Moment:
         status, start = self.status, start_of(self.task, self.trajectory)

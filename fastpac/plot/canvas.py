@@ -110,15 +110,16 @@ def finish(ax: "Axes", x: str, y: str, *, crowded: bool = False) -> "Axes":
     ax.spines[["top", "right"]].set_visible(False)
     for axis in (ax.xaxis, ax.yaxis):
         low, high = sorted(axis.get_view_interval())
+        is_cramped = axis is ax.xaxis and ax.bbox.width < 3.5 * ax.figure.dpi and high > 10 * low
         if axis.get_scale() == "log" and high < 300 * low and 1e-4 < low < high < 1e5:
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 3) if is_cramped else (1, 2, 5)))
             axis.set_major_formatter("{x:,g}")
             axis.set_minor_formatter(ticker.NullFormatter())
     labels = ax.get_legend_handles_labels()[1]
     figure: Any = ax.figure
     if crowded and labels and figure.get_gid() in (_OURS, _SIZED):
-        points = ax.xaxis.label.get_fontsize()
-        letters = 145 * figure.get_figwidth() / figure.axes[0].get_gridspec().ncols / points
+        points = float(ax.xaxis.label.get_fontsize())
+        letters = 160 * figure.get_figwidth() / figure.axes[0].get_gridspec().ncols / points
         columns = max(1, min(5, int(letters / (7 + max(map(len, labels))))))
         # Anchored a fixed distance below the axis, whatever its height.
         below = ax.transAxes + transforms.ScaledTranslation(

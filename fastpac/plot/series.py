@@ -20,7 +20,7 @@ _NOT_SETTINGS = ("exception", "cell")
 _DERIVED = ("n_arms", "n_states", "n_actions", "runs", "instances", *VERSIONED)
 
 
-def check_columns(columns: Iterable[str], **arguments: Any) -> None:
+def check_columns(columns: Iterable[str], /, **arguments: Any) -> None:
     """That the arguments of `sweep` name only these columns."""
     columns = list(columns)
     for key in ("x", "y", "per", "curves", "where", "columns"):

@@ -1,8 +1,8 @@
 """The look of each algorithm's line. No two lines in a plot differ by colour alone."""
 
 import itertools
+import unicodedata
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,13 +37,13 @@ def _place_of(label: str) -> int | None:
             name,
             getattr(registry.lookup(name, registry.BANDIT, registry.LEARNER), "__name__", name),
         )
-        if key(label).startswith(key(alias))
+        if key(unicodedata.normalize("NFKC", label)).startswith(key(alias))
     ]
     return max(names)[1] if names else None
 
 
 def styles_of(algorithms: Sequence[Any]) -> list[dict[str, Any]]:
-    """For lines of these algorithms. Several lines of one differ in their dashes, if there are others."""
+    """For lines of these algorithms. Among others, one's several lines differ in their dashes."""
     labels, size = list(map(str, algorithms)), len(_MARKERS)
     places = {label: place for label in labels if (place := _place_of(label)) is not None}
     for label in sorted(set(labels) - places.keys()):
@@ -53,12 +53,15 @@ def styles_of(algorithms: Sequence[Any]) -> list[dict[str, Any]]:
     chosen = [places[label] for label in labels]
     if len(set(labels)) == 1:
         chosen = [(place + step) % size for place, step in zip(chosen, itertools.count())]
-    uses, styles = Counter[int](), []
-    for place in chosen:
-        turn, dashes = divmod(uses[place], len(_DASHES))
-        uses[place] += 1
-        marker = _MARKERS[(place - turn) % size]
-        styles.append({"color": _COLOURS[place], "marker": marker, "linestyle": _DASHES[dashes]})
+    taken = {(_MARKERS[place], _DASHES[0]) for place in chosen}
+    styles = []
+    for number, place in enumerate(chosen):
+        marker, dashes = _MARKERS[place], _DASHES[0]
+        if place in chosen[:number]:
+            looks = itertools.product(_MARKERS[place:] + _MARKERS[:place], _DASHES)
+            marker, dashes = next((look for look in looks if look not in taken), (marker, dashes))
+            taken.add((marker, dashes))
+        styles.append({"color": _COLOURS[place], "marker": marker, "linestyle": dashes})
     return styles
 
 

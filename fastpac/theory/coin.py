@@ -11,8 +11,8 @@ from fastpac.bandits.arms.base import Arms, source_of
 from fastpac.bandits.arms.parametric import BernoulliArms
 from fastpac.bandits.machine import Machine
 from fastpac.bandits.program import PreparedAlgorithm
+from fastpac.bandits.sampler import Sampler
 from fastpac.bandits.scale import MAX_ARMS
-from fastpac.bandits.simulation import Sampler
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError
 from fastpac.core.records import Record

@@ -1,5 +1,6 @@
 """The fewest pulls that any (epsilon, delta)-PAC algorithm can average."""
 
+import functools
 import math
 
 import numpy as np
@@ -169,7 +170,15 @@ def optimal_allocation(
         means, sigmas = source_of(arms).tables
         weights = sigmas**2
         return gaussian_weights(means, int(means.argmax()), margin, 60, weights), weights
-    means, weights = source_of(arms).tables.clip(1e-12, 1 - 1e-12), np.empty(arms.n_arms)
+    time, weights = _bernoulli_allocation(source_of(arms).tables.tobytes(), margin)
+    return time, weights.copy()
+
+
+@functools.lru_cache(maxsize=64)
+def _bernoulli_allocation(packed: bytes, margin: float) -> tuple[float, NDArray[np.float64]]:
+    """Kept, since a sweep asks again for each delta."""
+    means = np.frombuffer(packed).clip(1e-12, 1 - 1e-12)
+    weights = np.empty(len(means))
     return optimal_weights(means, int(means.argmax()), margin, 45, weights), weights
 
 

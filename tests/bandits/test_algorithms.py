@@ -6,6 +6,7 @@ from scipy import stats
 
 import fastpac as fp
 from tests.twins import bandits as twins
+from tests.twins.streams import shuffled
 
 MEANS = [0.5, 0.7, 0.62, 0.2, 0.5, 0.05, 0.66]
 TWINS = [
@@ -26,8 +27,10 @@ TWINS = [
 
 def assert_twins(kind, twin, settings, means, seed):
     ours, theirs = twins.Tapes(means, seed), twins.Tapes(means, seed)
-    result = kind(**settings).run(fp.CallableArms(ours, len(means)))
-    assert (result.arm, result.value) == twin(theirs, len(means), **settings)
+    result = kind(**settings).run(fp.CallableArms(ours, len(means)), seed=seed)
+    names = shuffled(len(means), seed)
+    arm, value = twin(lambda arm: theirs(names[arm]), len(means), **settings)
+    assert (result.arm, result.value) == (names[arm], value)
     assert result.samples_per_arm.tolist() == ours.pulls == theirs.pulls
 
 

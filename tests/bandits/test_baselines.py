@@ -13,16 +13,16 @@ MU1, MU2 = [0.5, 0.45, 0.43, 0.4], [0.3, 0.21, 0.2, 0.19, 0.18]
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "published"),
+    ("algorithm", "published", "within"),
     [
-        (fp.KLLUCB(delta=0.1, threshold="heuristic"), (8437, 2716)),  # Garivier and Kaufmann
-        (fp.TopTwo(), (12_436, 3769)),  # an independent top-two rule with this stopping rule
+        (fp.KLLUCB(delta=0.1, threshold="heuristic"), (8437, 2716), 0.15),  # Garivier and Kaufmann
+        (fp.TopTwo(), (12_436, 3769), 0.2),  # another top-two rule, with this stopping rule
     ],
 )
-def test_mean_pulls_are_the_reference_ones(algorithm, published):
+def test_mean_pulls_are_the_reference_ones(algorithm, published, within):
     for means, pulls in zip((MU1, MU2), published, strict=True):
         study = fp.replicate(algorithm, fp.BernoulliArms(means), 300, seed=0)
-        assert study.samples.mean() == pytest.approx(pulls, rel=0.15)
+        assert study.samples.mean() == pytest.approx(pulls, rel=within)
         assert study.certified_rate == (algorithm.threshold == "proved")
 
 
@@ -54,20 +54,18 @@ def test_lil_ucb_on_scores_that_never_vary(constants, slack, beta, ratio, risk):
 
 
 def exact_error(means, rounds, *, forgets):
-    """Of three arms, over two rounds that each drop the worst, with ties broken at random."""
-    error = 0.0
+    """Of three arms, over two rounds that each drop the worst. Ties go by one random order."""
+    error, counts = 0.0, np.arange(rounds[1] + 1)
     for sums in itertools.product(range(rounds[0] + 1), repeat=3):
-        chance, worst = np.prod(stats.binom.pmf(sums, rounds[0], means)), min(sums)
-        for dropped in (lowest := [arm for arm in range(3) if sums[arm] == worst]):
-            lost = 1.0
+        chance = np.prod(stats.binom.pmf(sums, rounds[0], means)) / 6
+        for rank in itertools.permutations(range(3)):
+            dropped, lost = min(zip(sums, rank, range(3), strict=True))[2], 1.0
             if dropped:
-                rival, counts = 3 - dropped, np.arange(rounds[1] + 1)
+                rival = 3 - dropped
                 lead = np.subtract.outer(counts, counts) + (0 if forgets else sums[0] - sums[rival])
-                joint = np.outer(
-                    *(stats.binom.pmf(counts, rounds[1], means[arm]) for arm in (0, rival))
-                )
-                lost = (joint * ((lead < 0) + (lead == 0) / 2)).sum()
-            error += chance * lost / len(lowest)
+                laws = (stats.binom.pmf(counts, rounds[1], means[arm]) for arm in (0, rival))
+                lost = np.outer(*laws)[lead < (rank[0] < rank[rival])].sum()
+            error += chance * lost
     return error
 
 

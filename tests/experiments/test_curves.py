@@ -137,7 +137,7 @@ def test_the_expected_reward_of_a_policy(size):
         fp.evaluate_average(mdp, policy).gain[1]
     )
     ending = fp.MDP(
-        np.eye(size)[np.minimum(np.arange(size) + 1, 2), None], np.arange(size), terminal=[2]
+        np.eye(size)[np.minimum(np.arange(size) + 1, 2), None], np.arange(size) == 1, terminal=[2]
     )
     assert expected_reward(ending, np.zeros(size, int), size, 101) == pytest.approx(50)
 

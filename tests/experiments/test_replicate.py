@@ -27,7 +27,11 @@ def test_failures_count_among_all_runs_and_match_the_exact_chance():
     arms = fp.BernoulliArms([0.3, 0.6])
     study = fp.replicate(fp.Naive(epsilon=0.1), arms, runs=20_000, seed=0, max_samples=2)
     assert study.certified_rate == 0
-    assert study.failure_interval[0] < 1 - 0.7 * 0.6 < study.failure_interval[1]
+    assert (
+        study.failure_interval[0]
+        < 0.3 * 0.4 + (0.3 * 0.6 + 0.7 * 0.4) / 2
+        < study.failure_interval[1]
+    )
     frame = study.to_frame()
     assert list(frame) == ["arm", "value", "samples", "certified", "failed"]
     assert frame["failed"].mean() == study.failure_rate == (frame["arm"] == 0).mean()

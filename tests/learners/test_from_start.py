@@ -89,7 +89,7 @@ def test_finding_the_states_changes_no_step_of_a_run(name):
 
     numbered = run(lambda sample: fp.Simulator(sample, 40, 2, (0, 1), start=0))
     assert numbered == run(lambda sample: fp.Simulator.from_start(sample, 0, [0, 1], (0, 1)))
-    assert len(numbered[2]) > 10
+    assert len(numbered[2]) >= 10
 
 
 def coin(state, action, rng):

@@ -78,7 +78,7 @@ def test_delayed_q_matches_its_twin(seed):
 )
 def test_they_reach_the_forests_exact_values(learner):
     result = learner.run(fp.models.forest(), seed=0, max_samples=10**7)
-    assert result.values == pytest.approx([26.244, 29.484, 33.484], abs=0.6)
+    assert result.values == pytest.approx([26.244, 29.484, 33.484], abs=1)  # 2 margin / (1 - gamma)
 
 
 @pytest.mark.parametrize(

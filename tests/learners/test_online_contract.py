@@ -76,7 +76,8 @@ def test_the_story_adds_up(learner):
     assert 500 < len(curve.steps) <= 1025
     assert len(set(np.diff(curve.steps[:-1], prepend=0))) == 1
     assert curve.total_reward[-1] == result.total_reward
-    assert 0 < result.known_at.max() <= result.samples
+    has_model = not isinstance(learner, fp.QLearning | fp.DelayedQ)
+    assert (0 < result.known_at.max() <= result.samples) == has_model
     assert abs(result.model.transitions - RIVER.transitions)[:4].max() < 0.3
     assert json.loads(json.dumps(result.to_dict()))["samples"] == result.samples
 

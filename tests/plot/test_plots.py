@@ -143,8 +143,8 @@ def table():
 def test_a_line_for_each_combination_with_its_band_and_bounds(ax, table):
     fp.plot.sweep(table, "epsilon", per="n_arms", ax=ax)
     rows = table[(table["algorithm"] == "successive") & (table["delta"] == 0.1)]
-    assert lines(ax)["successive, delta=0.1"][:, 1].tolist() == (rows["samples"] / 3).tolist()
-    assert np.ptp(lines(ax)["known-gaps, delta=0.1"][:, 1]) == 0
+    assert lines(ax)[r"successive, $\delta$ = 0.1"][:, 1].tolist() == (rows["samples"] / 3).tolist()
+    assert np.ptp(lines(ax)[r"known-gaps, $\delta$ = 0.1"][:, 1]) == 0
     assert set(ax.collections[1].get_paths()[0].vertices[:, 1]) == {
         *rows["samples_low"] / 3,
         *rows["samples_high"] / 3,
@@ -158,7 +158,7 @@ def test_a_table_read_back_with_categories_and_zeros(ax, table):
     fp.plot.sweep(copy, "algorithm", "failure_rate", where={"epsilon": [0, 0.01]}, ax=ax)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["successive", "known-gaps"]
     assert ax.get_ylim()[0] < 0
-    assert {"delta=0.1", "delta=0.01"} <= set(lines(ax))
+    assert {r"$\delta$ = 0.1", r"$\delta$ = 0.01"} <= set(lines(ax))
 
 
 def test_what_cannot_be_drawn_is_named(ax, table):
@@ -208,7 +208,9 @@ def test_different_settings_are_never_one_line(ax):
     tables = [fp.sweep("successive", ARMS, grids, runs=1, seed=seed) for seed in (1, 2)]
     drawn = lines(fp.plot.sweep(pd.concat(tables), "epsilon", curves=[], ax=ax))
     assert {label: points[:, 0].tolist() for label, points in drawn.items()} == {
-        f"delta={grid['delta']}, seed={seed}": grid["epsilon"] for grid in grids for seed in (1, 2)
+        rf"$\delta$ = {grid['delta']}, seed={seed}": grid["epsilon"]
+        for grid in grids
+        for seed in (1, 2)
     }
     with pytest.raises(ValueError, match="twice"):
         fp.plot.sweep(pd.concat([tables[0]] * 2), "epsilon", ax=ax)

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from fastpac_bench import runner
-from fastpac_bench.comparison import OURS, Contest
+from fastpac_bench.comparison import ONE_THREAD, OURS, Contest
 
 _QUICK = bool(os.environ.get(runner.QUICK_VARIABLE))
 _PATTERN, _MODELS = os.getenv(runner.FILTER_VARIABLE, ""), os.getenv(runner.MODELS_VARIABLE)
@@ -25,7 +25,7 @@ def _prepare(name: str) -> tuple[Contest, Any]:
 
 @pytest.mark.parametrize(
     ("name", "contender"),
-    [(name, contender) for name in _CHOSEN for contender in (OURS, *_CHOSEN[name].baselines)],
+    [(name, contender) for name in _CHOSEN for contender in _CHOSEN[name].contenders],
 )
 def test_speed(benchmark: Any, name: str, contender: str) -> None:
     contest, our_result = _prepare(name)
@@ -34,9 +34,9 @@ def test_speed(benchmark: Any, name: str, contender: str) -> None:
     started = time.perf_counter()
     result = contest.call(contender)  # also warms it up
     rounds = max(_LEAST_ROUNDS, min(200, int(_SECONDS_EACH / (time.perf_counter() - started))))
-    if contender != OURS and not contest.agree(our_result, result):
+    if contender not in (OURS, ONE_THREAD) and not contest.agree(our_result, result):
         pytest.fail(f"{name}: the results of {contender} and fastpac differ")
-    if contender == OURS and contest.is_right and not contest.is_right(result):
+    if contender in (OURS, ONE_THREAD) and contest.is_right and not contest.is_right(result):
         pytest.fail(f"{name}: fastpac's result is wrong")
     benchmark.group = name
     benchmark.extra_info.update(contender=contender, units=contest.units.get(contender, 1))

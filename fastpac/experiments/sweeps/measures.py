@@ -25,7 +25,10 @@ def looks_at(cell: Cell, outcome: Outcome, theory: TheoryColumns) -> list[tuple[
         if "total_reward" in by_run:
             steps, total = by_run["samples"], by_run["total_reward"]
             if "later_reward" in by_run and not np.isnan(by_run["later_reward"]).any():
-                steps, total = float(cell.options["max_samples"]), total + by_run["later_reward"]
+                steps, total = (
+                    np.full(len(total), float(cell.options["max_samples"])),
+                    total + by_run["later_reward"],
+                )
             by_run["reward"] = total / np.maximum(steps, 1)
             if (gain := theory.gain(cell.problem)) is not None:
                 by_run["regret"] = gain * steps - total
@@ -81,7 +84,7 @@ def across_instances(rows: list[Row]) -> Row:
     if len(rows) == 1 or not made:
         return rows[0] | {"instances": len(made)}
     merged = made[0] | {"instances": len(made), "cell": None}
-    merged |= {"exception": row["exception"] for row in rows if "exception" in row}
+    merged["exception"] = next((row["exception"] for row in rows if "exception" in row), None)
 
     def values(name: str) -> NDArray[np.float64]:
         return np.array([row.get(name) for row in made], float)

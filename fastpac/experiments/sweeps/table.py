@@ -6,6 +6,8 @@ import traceback
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fastpac.bandits.fixed_budget import FixedBudget
 from fastpac.core.errors import InputError
 from fastpac.core.records import plain
@@ -80,17 +82,21 @@ class Table:
 
     def values_of(self, column: str) -> set[Any]:
         """Those that are known before any cell runs."""
-        if column == "budget" and self._has_checkpoints:
-            return set()
-        return {about.get(column) for about in self._about} - {None}
+        values = {about.get(column) for about in self._about} - {None}
+        if column == "budget":
+            values |= {
+                step
+                for cell in self._cells
+                for step in np.ravel(cell.options.get("checkpoints", [])).tolist()
+            }
+        return values
 
     @property
     def varying(self) -> list[str]:
-        return [
-            name
-            for name in self._parameters
-            if len(self.values_of(name)) > 1 and not (self._averaged and name == INSTANCE)
-        ] + ["checkpoint"] * self._has_checkpoints
+        names = [name for name in self._parameters if len(self.values_of(name)) > 1]
+        if self._has_checkpoints and "budget" not in names:
+            names.append("checkpoint")
+        return [name for name in names if not (self._averaged and name == INSTANCE)]
 
     @property
     def expected_columns(self) -> list[str]:

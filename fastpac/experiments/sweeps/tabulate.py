@@ -27,6 +27,7 @@ _IN_LATEX |= {
 }
 _IN_LATEX |= {each: f"\\{each}" for each in "&%$#_{}"} | {"³": r"\textsuperscript{3}"}
 _IN_LATEX |= {"ε": r"$\varepsilon$", "δ": r"$\delta$", "μ": r"$\mu$"}
+_IN_LATEX |= {chr(0x2080 + digit): rf"\textsubscript{{{digit}}}" for digit in range(10)}
 
 
 def tabulate(

@@ -39,7 +39,7 @@ class Count(Record):
 
 
 class State(NamedTuple):
-    count: Records[Count]
+    counts: Records[Count]
     issued: Floats
     uppers: Floats
 
@@ -51,13 +51,13 @@ def new_state(n_arms: int, params: Params) -> State:
 @inlined
 def begin(run: Run, params: Params, state: State) -> None:
     start(run, state.issued)
-    state.count[0].absorbed, state.count[0].untried = 0, len(run.arms)
+    state.counts[0].absorbed, state.counts[0].untried = 0, len(run.arms)
     state.uppers[:] = math.inf
 
 
 @inlined
 def absorb(run: Run, params: Params, state: State, arm: int, score: float) -> None:
-    status, count, pulls = run.status[0], state.count[0], run.pulls[arm]
+    status, count, pulls = run.status[0], state.counts[0], run.pulls[arm]
     status.in_flight -= 1
     count.absorbed, count.untried = count.absorbed + 1, count.untried - (pulls == 1)
     surprise = math.log(math.log(params.stretch * pulls + 2.0)) - params.log_risk

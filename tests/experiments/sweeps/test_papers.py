@@ -68,7 +68,8 @@ def test_an_algorithm_keeps_its_look_and_no_two_lines_differ_by_colour_alone():
 
 
 def test_the_study_file_sets_size_labels_and_formats(cli, tmp_path):
-    extra = "size = [3, 2]\nformats = ['png', 'pdf']\nylabel = '$N_\\epsilon$'\nlabels = {naive = 'A'}\n"
+    extra = "size = [3, 2]\nformats = ['png', 'pdf']\n"
+    extra += "ylabel = '$N_\\epsilon$'\nlabels = {naive = 'A'}\n"
     (tmp_path / "s.toml").write_text(STUDY + extra + "[[tables]]\ncolumns = 'epsilon'")
     out = tmp_path / "out"
     assert cli("sweep", tmp_path / "s.toml", "--out", out, "--table", tmp_path / "all.tex")[

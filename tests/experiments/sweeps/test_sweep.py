@@ -35,7 +35,7 @@ def test_a_cell_is_its_replicate_call():
     assert [row["samples_low"], row["samples_high"]] == band.tolist()
     assert (row["failure_rate_low"], row["failure_rate_high"]) == study.failure_interval
     assert row["upper_bound"] == fp.theory.sample_bound(algorithm, ARMS).samples
-    assert row["lower_bound"] == fp.theory.instance_lower_bound(ARMS, epsilon=0.02, delta=0.4)
+    assert row["lower_bound"] == fp.theory.best_lower_bound(ARMS, epsilon=0.02, delta=0.4)
     assert (row["seed"], row["fastpac"], row["n_arms"]) == (3, fp.__version__, 3)
 
 
