@@ -129,13 +129,13 @@ MUTANTS = [
         ADAPTIVE,
         "kl-lucb",
         halved=("scale.n_arms, self.delta)", "scale.n_arms, self.delta) / 2"),
-        no_union=("log_ratio(scale.n_arms,", "log_ratio(1,"),
+        no_union=("if heuristic else scale.n_arms,", "if heuristic else 1,"),
     ),
     *in_file(
-        BANDITS + "track_and_stop.py",
+        BANDITS + "adaptive.py",
         ADAPTIVE,
         "track-and-stop",
-        halved=("n_arms - 1), self.delta)", "n_arms - 1), self.delta) / 2"),
+        halved=("n_arms - 1), algorithm.delta)", "n_arms - 1), algorithm.delta) / 2"),
         no_union=("max(1, scale.n_arms - 1)", "1"),
     ),
     *in_file(

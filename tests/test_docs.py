@@ -103,10 +103,17 @@ def test_the_api_page_is_up_to_date(generator):
 
 
 def test_the_performance_page_shows_misses_and_absent_peers(generator):
-    baseline = {"name": "slow", "ratio": 2.96, "target": 3}
-    about = {"name": "a", "work": "w", "seconds": 2e-5, "bytes_read": None}
+    baseline = {
+        "name": "slow",
+        "ratio": 2.96,
+        "target": 3,
+        "threads": 1,
+        "ratio_on_one_thread": 1.5,
+    }
+    about = {"name": "a", "work": "w", "seconds": 2e-5, "bytes_read": None, "threads": 2}
     row = about | {"baselines": [baseline], "not_installed": ["peer"]}
     first, second = generator("performance").benchmark_table([row]).splitlines()[2:]
     assert "20 µs" in first
     assert "missed" in first
-    assert "peer | not installed" in second
+    assert ("2 against 1" in first, "on one" in first) == (True, True)
+    assert "peer | | not installed" in second

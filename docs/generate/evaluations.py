@@ -18,7 +18,20 @@ PROBLEMS = {
     "lin50: 50 from .6 to .8": (np.linspace(0.6, 0.8, 50), 0.02),
     "conv20: 20 from .02 to .05": (np.linspace(0.02, 0.05, 20), 0.005),
 }
-RUNS = {fp.PairedBetting: 400, fp.TrackAndStop: 40, fp.KLLUCB: 40, fp.SuccessiveElimination: 400}
+UNTUNED = {
+    "2 at .9 and .85": ([0.9, 0.85], 0),
+    "10, with one at .5 and the rest at .4": ([0.5] + [0.4] * 9, 0),
+    "8 from .2 to .9": (np.linspace(0.2, 0.9, 8), 0),
+    "6 that tie at .5": ([0.5] * 6, 0.05),
+    "30 drawn from .05 to .95": (np.random.default_rng(0).uniform(0.05, 0.95, 30), 0.01),
+}
+RUNS = {
+    fp.PairedBetting: 400,
+    fp.TrackAndStop: 40,
+    fp.TopTwo: 40,
+    fp.KLLUCB: 40,
+    fp.SuccessiveElimination: 400,
+}
 TABLES = 100
 QUESTIONS: dict[str, Any] = {
     "`top(5)`": lambda job, seed: job.top(5, 0.02, seed=seed),
@@ -52,16 +65,21 @@ def share_of_a_table(seed: int, **options: Any) -> float:
     return result.samples / scores.size
 
 
-def generate() -> None:
+def show_counts(place: str, problems: dict[str, Any]) -> None:
     rows = []
-    for name, (means, epsilon) in PROBLEMS.items():
+    for name, (means, epsilon) in problems.items():
         arms = fp.BernoulliArms(means)
         studies = [
             fp.replicate(kind(epsilon=epsilon), arms, runs, seed=1) for kind, runs in RUNS.items()
         ]
         rows.append([name, epsilon, *(f"{study.samples.mean():,.0f}" for study in studies)])
     header = [f"`{kind.__name__}`, {runs} runs" for kind, runs in RUNS.items()]
-    fill("selection.md", "evaluations", table(["Bernoulli means", "ε", *header], rows))
+    fill("selection.md", place, table(["Bernoulli means", "ε", *header], rows))
+
+
+def generate() -> None:
+    show_counts("evaluations", PROBLEMS)
+    show_counts("untuned", UNTUNED)
 
     shares = np.array(
         [[share_of_a_table(seed, **way) for seed in range(TABLES)] for way in WAYS.values()]

@@ -69,41 +69,57 @@ def benchmark_table(benchmarks: list[dict[str, Any]]) -> str:
     rows = []
     for benchmark in benchmarks:
         about = [f"`{benchmark['name']}`", benchmark["work"], _time(benchmark["seconds"])]
+        threads = benchmark["threads"]
         if size := benchmark["bytes_read"]:
             about[2] += f", {size / benchmark['seconds'] / 1e9:.0f} GB/s"
-        absent = [[name, "not installed", ""] for name in benchmark["not_installed"]]
-        for cells in [*map(_comparison, benchmark["baselines"]), *absent] or [["", "", ""]]:
+        absent = [[name, "", "not installed", ""] for name in benchmark["not_installed"]]
+        for cells in [
+            *(_comparison(each, threads) for each in benchmark["baselines"]),
+            *absent,
+        ] or [["", threads, "", ""]]:
             rows.append([*about, *cells])
             about = ["", "", ""]
-    return table(["Benchmark", "Work", "Time", "Baseline", "Speed-up", "Target"], rows)
+    return table(["Benchmark", "Work", "Time", "Baseline", "Threads", "Speed-up", "Target"], rows)
 
 
-def _comparison(baseline: dict[str, Any]) -> list[str]:
+def _comparison(baseline: dict[str, Any], threads: int) -> list[str]:
     ratio, target = baseline["ratio"], baseline["target"]
     verdict = "" if target is None else _times(target) + ("" if ratio >= target else ", **missed**")
-    return [baseline["name"], _times(ratio), verdict]
+    alone = baseline["ratio_on_one_thread"]
+    speed_up = _times(ratio) + ("" if alone is None else f" ({_times(alone)} on one)")
+    return [baseline["name"], f"{threads} against {baseline['threads']}", speed_up, verdict]
 
 
 def headlines(benchmarks: list[dict[str, Any]]) -> str:
     ratios = {row["name"]: row["baselines"][0]["ratio"] for row in benchmarks if row["baselines"]}
     planning = [
-        baseline["ratio"]
+        (baseline["ratio"], baseline["ratio_on_one_thread"] or baseline["ratio"])
         for row in benchmarks
         for baseline in row["baselines"]
         if baseline["name"].startswith("QuantEcon")
     ]
     lines = [
-        f"- Successive Elimination is {_times(ratios['successive-mu1'])} as fast as a NumPy loop, "
-        f"and {_times(ratios['successive-close-arms'])} as fast as a compiled one on close arms."
+        f"- On one thread, Successive Elimination is {_times(ratios['successive-mu1'])} as fast as a "
+        f"NumPy loop, and {_times(ratios['successive-close-arms'])} as fast as a compiled one on close arms."
     ]
     if planning:
-        span = f"{_times(min(planning))} to {_times(max(planning))}"
-        lines.append(f"- The planner is {span} as fast as QuantEcon at its best.")
-    for row in benchmarks:
-        if row["name"] == "e3-step-on-mdp":
-            rate = f"{1e-6 / row['seconds']:.0f} million"
-            lines.append(f"- E³ makes {rate} steps a second.")
+        cores, alone = (
+            f"{_times(min(each))} to {_times(max(each))}" for each in zip(*planning, strict=True)
+        )
+        lines.append(
+            f"- The planner is {cores} as fast as QuantEcon at its best on {os.cpu_count()} threads, and {alone} on one."
+        )
+    rates = {row["name"]: _millions(1 / row["seconds"]) for row in benchmarks}
+    if "e3-step-on-mdp" in rates:
+        lines.append(
+            f"- On one thread E³ makes {rates['e3-step-on-mdp']} steps a second on FrozenLake 8x8, and "
+            f"{rates['e3-step-on-large-grid']} on a grid of 10,000 states, where it mostly plans."
+        )
     return "\n".join(lines)
+
+
+def _millions(count: float) -> str:
+    return f"{float(f'{count / 1e6:.2g}'):g} million"
 
 
 def _times(ratio: float) -> str:

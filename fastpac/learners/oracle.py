@@ -28,6 +28,7 @@ from fastpac_kernels.learners import tally as tallies
 from fastpac_kernels.learners import worlds
 from fastpac_kernels.learners.ahead import Ahead, BackupsAhead
 from fastpac_kernels.learners.batches import batch_sampler
+from fastpac_kernels.learners.guides import build_guide
 
 _CALLS_AT_ONCE = 1024
 
@@ -41,7 +42,9 @@ class KnownMDP:
         if stored.ends is not None:
             successors = np.where(stored.ends, np.uint32(mdp.n_states), successors)
         table = build_categories(stored.rows.astype(np.int64), stored.chances)
-        self.outcomes = worlds.Outcomes(table, successors, stored.outcome_rewards())
+        self.outcomes = worlds.Outcomes(
+            table, successors, stored.outcome_rewards(), build_guide(table, successors)
+        )
 
     @classmethod
     def of(cls, mdp: MDP) -> "KnownMDP":
@@ -52,7 +55,9 @@ class KnownMDP:
         mdp, states = self.mdp, np.flatnonzero(self.mdp.start)
         table = build_categories(np.array([0, len(states)], np.int64), mdp.start[states])
         successors = np.where(dynamics_of(mdp).acting[states], states, mdp.n_states)
-        return worlds.Outcomes(table, successors.astype(np.uint32), np.empty(0))
+        return worlds.Outcomes(
+            table, successors.astype(np.uint32), np.empty(0), np.empty(0, np.uint32)
+        )
 
 
 _IN_USE = weakref.WeakValueDictionary[int, KnownMDP]()

@@ -180,3 +180,35 @@ def test_a_winner_without_a_proved_value_gets_hoeffdings_count_of_fresh_pulls():
     accuracy = 0.2 / 2  # of the one backup; half of that, and half of delta, go to the estimate
     fresh = np.ceil(np.log(2 / 0.05) / (2 * (accuracy / 2) ** 2))
     assert learner.run(fp.MDP([[[1], [1]]], [[1, 0]]), seed=0).samples == 1 + fresh
+
+
+def test_draws_in_lanes_have_the_law_of_draws_one_pair_at_a_time():
+    mdp = fp.models.random_sparse(70, 3, 5)
+    learner, total = fp.PhasedQ(gamma=0.9, phases=2, samples_per_pair=10**5), 2 * 210 * 10**5
+    first = mdp.rewards.max(axis=1)
+    rows = mdp.transitions.toarray().reshape(70, 3, 70)[
+        np.arange(70), learner.run(mdp, seed=0).policy
+    ]
+    backups = (mdp.rewards + 0.9 * (mdp.transitions @ first).reshape(70, 3)).max(axis=1)
+    deviations = 0.9 * np.sqrt((rows @ first**2 - (rows @ first) ** 2) / 1e5)
+    results = [learner.run(mdp, seed=seed) for seed in range(15)]
+    scores = np.ravel([(result.values - backups) / deviations for result in results])
+    assert {result.samples for result in results} == {total}
+    assert stats.kstest(scores, "norm").pvalue > 1e-3
+
+
+@pytest.mark.parametrize(("guarantee", "lost"), [("policy", 2), ("values", 1)])
+def test_the_tight_count_spends_all_of_epsilon_and_no_more(guarantee, lost):
+    mdp = fp.MDP([[[1], [1]]], [[0, 1]])
+    learner = fp.PhasedQ(gamma=0.9, epsilon=0.1, guarantee=guarantee, tight=True)
+    result, loose = (
+        learner.run(mdp, seed=0),
+        fp.PhasedQ(gamma=0.9, epsilon=0.1, guarantee=guarantee),
+    )
+    phases = math.ceil(math.log(0.01 / (1 + 2 * math.log(2000))) / math.log(0.9))
+    accuracy = 10 * math.sqrt(math.log(4 * phases / 0.05) / (result.samples / phases))
+    assert 0.099 < lost * accuracy / 0.1 + 10 * 0.9**phases <= 0.1
+    assert result.values[0] == pytest.approx(
+        (1 - (lost - 1) * accuracy) * 10 * (1 - 0.9**phases), abs=1e-6
+    )
+    assert 2.5 * result.samples < fp.theory.sample_bound(loose, mdp).samples

@@ -67,8 +67,13 @@ def _fill_tables(table: Categories, probabilities: Floats, stacks: Indices) -> N
 
 @inlined
 def draw_outcome(table: Categories, row: int, stream: Words) -> int:
+    return outcome_at(table, row, uniform(stream))
+
+
+@inlined
+def outcome_at(table: Categories, row: int, fraction: float) -> int:
     start = table.offsets[np.uint64(row)]
-    point = uniform(stream) * (table.offsets[np.uint64(row) + np.uint64(1)] - start)
+    point = fraction * (table.offsets[np.uint64(row) + np.uint64(1)] - start)
     column = int(point)
     outcome = np.uint64(start + column)
     alias = table.alias[outcome]

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpac_kernels.core.arrays import Floats, Ints, Unsigned, Words
-from fastpac_kernels.core.categorical import draw_outcome
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records
 from fastpac_kernels.core.selection import kth_largest
 from fastpac_kernels.core.streams import uniform
+from fastpac_kernels.learners.guides import draw_step
 from fastpac_kernels.learners.plans import Estimates, Plan, enqueue, mean_payoff
 from fastpac_kernels.learners.tally import NONE
 from fastpac_kernels.learners.trajectory import (
@@ -158,11 +158,12 @@ def _follow_plan(
     """While the states are known. Returns the steps, their reward and the last state."""
     steps, total, here = 0, 0.0, np.uint64(state)
     while steps < most and here < np.uint64(len(known_at)) and known_at[here] != NONE:
-        pair = choice[np.uint64(steps * stride) + here]
-        outcome = np.uint64(draw_outcome(world.table, pair, stream))
+        outcome, here = draw_step(
+            world, np.uint64(choice[np.uint64(steps * stride) + here]), stream
+        )
         hits[outcome] += 1
         total += world.rewards[outcome]
-        steps, here = steps + 1, np.uint64(world.successors[outcome])
+        steps += 1
     return steps, total, int(np.int64(here))
 
 

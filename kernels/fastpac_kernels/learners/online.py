@@ -11,6 +11,7 @@ from fastpac_kernels.core.arrays import Floats, Words
 from fastpac_kernels.core.categorical import draw_outcome
 from fastpac_kernels.core.handles import loader, store
 from fastpac_kernels.core.jit import annotations_of, inlined, specialise
+from fastpac_kernels.learners.guides import draw_step
 from fastpac_kernels.learners.trajectory import (
     PAUSE,
     RESET,
@@ -90,8 +91,8 @@ def take_steps(
             here = int(np.int64(starts.successors[draw_outcome(starts.table, 0, stream)]))
         move = _next_move(note_start, decide, trajectory, params, state, here)
         if move >= 0:
-            outcome = np.uint64(draw_outcome(world.table, move, stream))
-            reward, successor = world.rewards[outcome], int(np.int64(world.successors[outcome]))
+            outcome, reached = draw_step(world, np.uint64(move), stream)
+            reward, successor = world.rewards[outcome], int(np.int64(reached))
             learn(trajectory, params, state, move, reward, successor, False)
             pass_time(trajectory, 1, reward, successor, False)
             coast(trajectory, params, state, world, hits, stream)

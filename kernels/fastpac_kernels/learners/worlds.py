@@ -54,6 +54,8 @@ class Outcomes(NamedTuple):
     successors: Unsigned
     """`n_states` for termination."""
     rewards: Floats
+    guide: Unsigned
+    """See `guides`. It is empty for a large model."""
 
 
 class Calls(NamedTuple):

@@ -11,7 +11,14 @@ import numpy as np
 
 from fastpac_kernels.core.arrays import Floats, Indices, Unsigned
 from fastpac_kernels.core.jit import kernel
-from fastpac_kernels.planning.model import LOOKAHEAD, Model, backup, expect, fetch_rows
+from fastpac_kernels.planning.model import (
+    LOOKAHEAD,
+    Model,
+    backup,
+    expect,
+    fetch_further_on,
+    fetch_rows,
+)
 
 _BATCH = 1024
 
@@ -178,6 +185,7 @@ def induct(
             elif optimise:
                 best, best_pair = -math.inf, 0
                 for pair in range(model.pairs[state], model.pairs[state + 1]):
+                    fetch_further_on(model, int(np.int64(pair)))
                     value = backup(model, int(np.int64(pair)), gamma, later)
                     best_pair = int(np.int64(pair)) if value > best else best_pair
                     best = max(best, value)

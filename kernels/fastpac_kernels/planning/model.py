@@ -12,6 +12,7 @@ LOOKAHEAD = 12
 """How many rows ahead to fetch."""
 
 _SHORTEST_RUN = 16
+_FURTHER_ON = 256
 
 
 class Model(NamedTuple):
@@ -70,6 +71,16 @@ def backup(model: Model, pair: int, gamma: float, values: Floats) -> float:
     start, stop = np.int64(model.rows[pair]), np.int64(model.rows[pair + 1])
     mean = expect(model.targets, model.chances, int(start), int(stop), values)
     return model.rewards[pair] + gamma * mean
+
+
+@inlined
+def fetch_further_on(model: Model, pair: int) -> None:
+    """For a sweep in order. Scattered reads of the values hold up the processor's own fetching."""
+    start, stop = np.int64(model.rows[pair]), np.int64(model.rows[pair + 1])
+    for entry in range(start + _FURTHER_ON, min(stop, start + 64) + _FURTHER_ON, 16):
+        prefetch(model.targets, entry)
+        prefetch(model.chances, entry)
+        prefetch(model.chances, entry + 8)
 
 
 @inlined

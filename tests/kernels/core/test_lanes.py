@@ -3,8 +3,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import fastpac as fp
+from fastpac.learners.oracle import KnownMDP
 from fastpac_kernels.core import lanes as kernels
+from fastpac_kernels.core.categorical import draw_outcome
 from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, binomials
+from fastpac_kernels.learners.guides import draw_step
 from tests.twins.streams import Stream, seeded
 
 
@@ -65,3 +69,16 @@ def test_sure_draws(n, p, count):
     lanes.numbers[TRIALS : TRIALS + GROUP], lanes.numbers[CHANCES : CHANCES + GROUP] = n, p
     binomials(lanes, GROUP, stream)
     assert set(lanes.numbers[COUNTS:]) == {count}
+
+
+@pytest.mark.parametrize("successors", [1, 3, 7])
+def test_a_guided_step_is_the_very_draw_of_the_alias_table(successors):
+    world = KnownMDP(fp.models.random_sparse(9, 2, successors)).outcomes
+    guided, plain = seeded(), seeded()
+    assert len(world.guide)
+    for pair in list(range(18)) * 200:
+        outcome = draw_outcome(world.table, pair, plain)
+        assert draw_step.__wrapped__(world, np.uint64(pair), guided) == (
+            outcome,
+            world.successors[outcome],
+        )
