@@ -28,6 +28,10 @@ def _storm(path: Path, formula: str) -> Callable[[], Any]:
     )
 
 
+def _on_all_cores(kind: str) -> tuple[str, ...]:
+    return (OURS,) if kind == "discounted" else ()
+
+
 def _contest(path: Path, kind: str, aim: str) -> Contest:
     """Both read the same file, whose labels are "goal" and perhaps "avoid"."""
     mdp, minimize = fp.read_mdp(path), aim == "min"
@@ -39,10 +43,9 @@ def _contest(path: Path, kind: str, aim: str) -> Contest:
         "discounted": (partial(fp.solve, mdp, GAMMA), f"R{aim}=? [Cdiscount={GAMMA}]"),
     }
     ours, formula = questions[kind]
-    contenders: dict[str, Callable[[], Any]] = {
-        OURS: partial(ours, minimize=minimize),
-        ONE_THREAD: partial(ours, minimize=minimize, workers=1),
-    }
+    contenders: dict[str, Callable[[], Any]] = {OURS: partial(ours, minimize=minimize)}
+    if _on_all_cores(kind):
+        contenders[ONE_THREAD] = partial(ours, minimize=minimize, workers=1)
     with contextlib.suppress(ImportError):
         contenders[STORM] = _storm(path, formula)
 
@@ -77,7 +80,9 @@ def of_folder(folder: Path) -> list[Comparison]:
         for suffix, asked, target in (("", kind, 0.5), (f"-{GAMMA}", "discounted", None)):
             prepare, work = partial(_from_file, path, asked, aim), f"{asked}-{aim}"
             comparisons.append(
-                Comparison(f"{name}.{aim}{suffix}", work, prepare, {STORM: target}, (OURS,))
+                Comparison(
+                    f"{name}.{aim}{suffix}", work, prepare, {STORM: target}, _on_all_cores(asked)
+                )
             )
     if not comparisons:
         raise fp.InputError(f"there is no .umb file in {folder}")
@@ -93,7 +98,13 @@ def _channel(quick: bool) -> Any:
 
 
 COMPARISONS = [
-    Comparison(f"solve-{name}", work, partial(_generated, build, kind, aim), {STORM: 1}, (OURS,))
+    Comparison(
+        f"solve-{name}",
+        work,
+        partial(_generated, build, kind, aim),
+        {STORM: 1},
+        _on_all_cores(kind),
+    )
     for name, work, build, kind, aim in [
         ("coin-reach", "A shared coin's greatest chance of a split", _coin, "reach", "max"),
         ("coin-0.99", "Its most steps, at gamma .99", _coin, "discounted", "max"),

@@ -23,7 +23,8 @@ BY_DEFAULT = (
     "median",
 )
 """The others pull one arm at a time and compile slowly, so they run only if named."""
-NAMES = ", ".join([*BY_DEFAULT, "paired-betting", "kl-lucb", "track-and-stop"])
+_ADAPTIVE = ("paired-betting", "kl-lucb", "track-and-stop", "top-two", "lil-ucb")
+NAMES = ", ".join([*BY_DEFAULT, *_ADAPTIVE, "successive-rejects", "sequential-halving"])
 """For --help, which must not wait for the library to be imported."""
 
 arm_options = options.together(

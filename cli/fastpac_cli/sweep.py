@@ -29,7 +29,11 @@ EXAMPLES = (
 @click.option(
     "--out", metavar="DIR", help="For tables, plots and cells.  [default: the study's name]"
 )
-@click.option("--runs", type=options.COUNT, help="Of each cell.  [default: the file's, or 100]")
+@click.option(
+    "--runs",
+    type=options.COUNT,
+    help="Of each cell, unless its algorithm sets them.  [default: the file's, or 100]",
+)
 @click.option("--seed", type=int, help="[default: the file's; else the folder's; else drawn]")
 @options.max_samples
 @click.option("--per-run", is_flag=True, help="Write runs.csv too, with a row for each run.")
@@ -206,6 +210,7 @@ def _print(table: "pd.DataFrame", n_cells: int, varying: list[str], report: dict
     say()
     names = ["algorithm", "problem"][: 1 + (table["problem"].nunique() > 1)]
     formats: dict[str, Any] = dict.fromkeys(names + varying, str)
+    formats |= {"runs": count} if table["runs"].nunique() > 1 else {}
     formats |= {"samples": count, "failure_rate": percent, "certified_rate": percent}
     formats |= {
         name: "{:,.4g}".format

@@ -22,7 +22,8 @@ SECTIONS = {
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
     "solve_reach solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
     "best_mixing_policy",
-    "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE QLearning DelayedQ Agent "
+    "Learners": "CertifiedLearner PhasedQ BanditPhasedQ E3 AverageE3 RMax MBIE QLearning "
+    "DelayedQ Agent "
     "certify LearningResult OnlineResult LogResult Shortage Curve Certificate Learner",
     "Your own algorithm": "compiled OnlineLearner",
     "Theory": "theory",

@@ -99,21 +99,24 @@ def headlines(benchmarks: list[dict[str, Any]]) -> str:
         if baseline["name"].startswith("QuantEcon")
     ]
     lines = [
-        f"- On one thread, Successive Elimination is {_times(ratios['successive-mu1'])} as fast as a "
-        f"NumPy loop, and {_times(ratios['successive-close-arms'])} as fast as a compiled one on close arms."
+        f"- On one thread, Successive Elimination is {_times(ratios['successive-mu1'])} as fast "
+        f"as a NumPy loop, and {_times(ratios['successive-close-arms'])} as fast as a compiled one "
+        "on close arms."
     ]
     if planning:
         cores, alone = (
             f"{_times(min(each))} to {_times(max(each))}" for each in zip(*planning, strict=True)
         )
         lines.append(
-            f"- The planner is {cores} as fast as QuantEcon at its best on {os.cpu_count()} threads, and {alone} on one."
+            f"- The planner is {cores} as fast as QuantEcon at its best on {os.cpu_count()} "
+            f"threads, and {alone} on one."
         )
     rates = {row["name"]: _millions(1 / row["seconds"]) for row in benchmarks}
     if "e3-step-on-mdp" in rates:
         lines.append(
-            f"- On one thread E³ makes {rates['e3-step-on-mdp']} steps a second on FrozenLake 8x8, and "
-            f"{rates['e3-step-on-large-grid']} on a grid of 10,000 states, where it mostly plans."
+            f"- On one thread E³ makes {rates['e3-step-on-mdp']} steps a second on FrozenLake "
+            f"8x8, and {rates['e3-step-on-large-grid']} on a grid of 10,000 states, "
+            "where it mostly plans."
         )
     return "\n".join(lines)
 

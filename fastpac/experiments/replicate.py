@@ -133,7 +133,7 @@ def prepare_runs(
     checkpoints: ArrayLike | None = None,
 ) -> PreparedRuns:
     budget = checks.budget(max_samples)
-    looks = None if checkpoints is None else _checked_checkpoints(checkpoints, runs, budget)
+    looks = None if checkpoints is None else checked_checkpoints(checkpoints, runs, budget)
     if isinstance(algorithm, Learner):
         if means is not None:
             raise InputError("means is for callable arms, not for a learner")
@@ -208,7 +208,7 @@ def _learning_batch(
     return Batch(runs, batch.make, batch.conclude)
 
 
-def _checked_checkpoints(given: ArrayLike, runs: int, budget: int | None) -> NDArray[np.int64]:
+def checked_checkpoints(given: ArrayLike, runs: int, budget: int | None) -> NDArray[np.int64]:
     """Rounded, in rising order and each once, so that `np.geomspace` will do."""
     steps = np.unique(
         checks.vector("checkpoints", np.atleast_1d(checks.floats("checkpoints", given))).round()

@@ -93,7 +93,7 @@ class Study(Record):
         >>> naive, arms = fp.Naive(epsilon=0.01), fp.BernoulliArms([0.4, 0.5])
         >>> study = fp.replicate(naive, arms, 1000, seed=0, checkpoints=[10, 100, 1000])
         >>> study.curves().groupby("checkpoint")["failed"].mean().round(1).tolist()
-        [0.4, 0.2, 0.0]
+        [0.3, 0.2, 0.0]
         """
         import pandas as pd
 

@@ -173,7 +173,7 @@ class _Run(OnlineRun):
             rule,
             learner.until == "state",
             math.inf if is_last else fixed,
-            _STAGE_SHARE * allowed,
+            _STAGE_SHARE * allowed if self._proved else allowed,
             int(self.status.steps),
         )
         explore = new_plan(layout, 1, width, paid=False, steps=horizon)

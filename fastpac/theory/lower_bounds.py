@@ -201,7 +201,7 @@ def best_lower_bound(arms: Arms, *, epsilon: float = 0.0, delta: float = 0.05) -
     """
     bound = instance_lower_bound(arms, epsilon=epsilon, delta=delta)
     assert arms.means is not None
-    if not (bound > 0 and _has_allocation(arms) and near_best(arms.means, epsilon).sum() == 1):
+    if not (delta < 0.5 and _has_allocation(arms) and near_best(arms.means, epsilon).sum() == 1):
         return bound
     time, _ = optimal_allocation(arms, epsilon=epsilon)  # type: ignore[arg-type]
     joint = time * float(_evidence(delta, delta)) * (1 - 1e-6)

@@ -150,3 +150,12 @@ def test_the_best_lower_bound_is_the_joint_one_only_where_that_holds():
     for other, epsilon in ((arms, 0.06), (fp.CategoricalArms([0, 1], [[0.5, 0.5], [0.6, 0.4]]), 0)):
         plain = fp.theory.instance_lower_bound(other, epsilon=epsilon)
         assert fp.theory.best_lower_bound(other, epsilon=epsilon) == plain
+
+
+@pytest.mark.parametrize("in_flight", [1, 8, 50])
+def test_lil_ucb_does_not_count_pulls_that_were_chosen_blind(in_flight):
+    race = fp.LilUCB().start(["weak", "strong"])
+    while not race.done:
+        for pull in race.ask(in_flight):
+            race.tell(pull, pull.candidate == "strong")
+    assert race.result.candidate == "strong"

@@ -8,7 +8,7 @@ import pytest
 
 import fastpac as fp
 from fastpac_bench import history, runner
-from fastpac_bench.comparison import OURS
+from fastpac_bench.comparison import ONE_THREAD, OURS
 
 
 def timings(**seconds):
@@ -45,13 +45,14 @@ def test_every_benchmark_checks_its_result_and_would_notice_a_wrong_one(comparis
     contest = comparison.prepare(True)
     results = {name: contest.call(name) for name in contest.contenders}
     ours = results.pop(OURS)
+    alone = results.pop(ONE_THREAD, ours)
     assert set(results) <= set(comparison.baselines)
     if os.environ.get("FASTPAC_REQUIRE_PEERS"):
         assert set(results) == set(comparison.baselines)
     checks = [lambda own, theirs=theirs: contest.agree(own, theirs) for theirs in results.values()]
     checks += [contest.is_right] if contest.is_right else []
     assert checks
-    assert all(check(ours) for check in checks)
+    assert all(check(ours) and check(alone) for check in checks)
     assert not any(check(spoiled(ours)) for check in checks)
 
 

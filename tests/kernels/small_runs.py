@@ -23,7 +23,7 @@ def bandits():
         "jitted": fp.CallableArms(numba.njit(lambda arm, rng: rng.random() < MEANS[arm]), 8),
     }
     for name in registry.names(registry.BANDIT):
-        algorithm = specs.build_bandit(name, MEANS, epsilon=0.3, tight=True)
+        algorithm = specs.build_bandit(name, MEANS, epsilon=0.3, tight=True, budget=300)
         # On scores of 0 and 1, wealths tie, and how a sum was rounded would break the tie.
         arms = kinds["table" if name == "paired-betting" else "bernoulli"]
         yield name, algorithm.run(arms, seed=0).samples_per_arm

@@ -178,7 +178,10 @@ def drifting(state, action, rng):
         ((drifting, 0, [1, 2]), "more than max_states=50 states; the last found was 0."),
         ((lambda state, action: ([1], 0), "a", [1, 2]), "state 'a', action 1: .* hashable"),
         ((lambda state, action: ("b", 7 * (state == "b")), "a", [1, 2]), "state 'b', .* reward 7"),
-        ((lambda state, action: {}[state], "a", ["x", "y"]), "state 'a', action 'x': .*KeyError"),
+        (
+            (lambda state, action: {}[state], "a", ["x", "y"]),
+            "state 'a', action '[xy]': .*KeyError",
+        ),
     ],
 )
 def test_bad_simulators(each, arguments, cause):

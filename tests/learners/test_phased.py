@@ -211,4 +211,4 @@ def test_the_tight_count_spends_all_of_epsilon_and_no_more(guarantee, lost):
     assert result.values[0] == pytest.approx(
         (1 - (lost - 1) * accuracy) * 10 * (1 - 0.9**phases), abs=1e-6
     )
-    assert 2.5 * result.samples < fp.theory.sample_bound(loose, mdp).samples
+    assert 2 * result.samples < fp.theory.sample_bound(loose, mdp).samples

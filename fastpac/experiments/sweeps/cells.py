@@ -9,11 +9,18 @@ from typing import Any
 from fastpac.bandits.algorithm import BanditAlgorithm
 from fastpac.bandits.arms.base import Arms
 from fastpac.bandits.arms.recorded import read_scores
+from fastpac.bandits.fixed_budget import FixedBudget
 from fastpac.bandits.known_gaps import KnownGapsElimination
 from fastpac.core import checks
 from fastpac.core.errors import InputError, InputTypeError, naming
 from fastpac.experiments import specs
-from fastpac.experiments.replicate import MAX_RUNS, Batch, PreparedRuns, prepare_runs
+from fastpac.experiments.replicate import (
+    MAX_RUNS,
+    Batch,
+    PreparedRuns,
+    checked_checkpoints,
+    prepare_runs,
+)
 from fastpac.experiments.sweeps.entries import Entry, algorithm_entries, problem_entries
 from fastpac.experiments.sweeps.grids import (
     ALGORITHM_OPTIONS,
@@ -110,7 +117,8 @@ class _Builder:
         """None where a bandit algorithm meets an MDP, or a learner arms."""
         method, task = pair.algorithm.entry, pair.problem.entry
         ours, theirs = pair.algorithm.settings(point), pair.problem.settings(point)
-        options = self._options | _take(ours, ALGORITHM_OPTIONS, method)
+        own = _take(ours, ALGORITHM_OPTIONS, method)
+        options = self._options | own
         options |= _take(theirs, PROBLEM_OPTIONS, task)
         with naming(_at(task.key, point)):
             problem = self._problem(task, theirs)
@@ -119,6 +127,12 @@ class _Builder:
         if algorithm is None or isinstance(algorithm, Learner) == isinstance(problem, Arms):
             return None
         with naming(_at(f"{method.key} on {task.key}", point)):
+            if isinstance(algorithm, FixedBudget) and "checkpoints" not in own:
+                options["checkpoints"] = None  # it has no answer before its budget is spent
+            if options["checkpoints"] is not None:  # one spelling, so that a folder knows its cells
+                options["checkpoints"] = checked_checkpoints(
+                    options["checkpoints"], 1, None
+                ).tolist()
             if specs.needs_the_table(algorithm, problem):
                 if id(problem) not in self._tables:
                     self._tables[id(problem)] = MDP.from_gymnasium(problem)

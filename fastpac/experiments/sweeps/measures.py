@@ -10,6 +10,7 @@ from fastpac.experiments.study import exact_interval
 from fastpac.experiments.sweeps.cells import Cell
 from fastpac.experiments.sweeps.outcome import Outcome
 from fastpac.experiments.sweeps.theory_columns import TheoryColumns
+from fastpac.learners.learner import Learner
 from fastpac.plot.columns import BANDED, BOUNDS, VERSIONED
 
 Row = dict[str, Any]
@@ -42,14 +43,19 @@ def looks_at(cell: Cell, outcome: Outcome, theory: TheoryColumns) -> list[tuple[
         if "total_reward" in seen:
             seen["reward"] = seen["total_reward"] / budget
         seen["samples"] = np.minimum(by_run["samples"], budget)
-        seen["certified"] = by_run["certified"] & (by_run["samples"] <= budget)
+        has_ended = by_run["samples"] <= budget
+        # A learner's certificate is worked out only at its end.
+        if has_ended.all() or not isinstance(cell.algorithm, Learner):
+            seen["certified"] = by_run["certified"] & has_ended
         looks.append(({"checkpoint": budget}, seen))
     return looks
 
 
 def measure(by_run: ByRun) -> Row:
     runs = len(by_run["samples"])
-    row: Row = {"certified_rate": np.count_nonzero(by_run["certified"]) / runs}
+    row: Row = {}
+    if "certified" in by_run:
+        row["certified_rate"] = np.count_nonzero(by_run["certified"]) / runs
     if "failed" in by_run:
         failures = int(np.count_nonzero(by_run["failed"]))
         rate = row["failure_rate"] = failures / runs
@@ -92,6 +98,11 @@ def across_instances(rows: list[Row]) -> Row:
     for name in BANDED:
         merged |= dict.fromkeys(f"{name}{end}" for end in ("", "_low", "_high", "_se"))
         merged |= _spread(name, values(name))
+    if merged["failure_rate"] is not None:  # instances that agree do not make the rate sure
+        runs = int(values("runs").sum())
+        low, high = exact_interval(round(merged["failure_rate"] * runs), runs)
+        merged["failure_rate_low"] = min(low, merged["failure_rate_low"])
+        merged["failure_rate_high"] = max(high, merged["failure_rate_high"])
     for name in ("certified_rate", *BOUNDS):
         merged[name] = None if np.isnan(values(name)).any() else float(values(name).mean())
     if len({row["epsilon"] for row in made}) > 1:  # a learner's default follows the problem

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 STYLES = {"markdown": "md", "latex": "tex"}
 """With the endings of their files."""
 
+_FAILED = "failed"
 _TITLES = {"samples": "mean samples", "error": "true error", "reward": "reward a step"}
 _IN_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _IN_LATEX |= {
@@ -59,6 +60,10 @@ def tabulate(
         raise InputError("table must be a sweep's, with a row for each cell rather than each run")
     series.check_columns(table.columns, y=y, columns=columns, where=where)
     table, measures = series.kept(table, where or {}).reset_index(drop=True), series.listed(y)
+    if table.empty or not measures:
+        raise InputError(
+            "there is nothing to tabulate: " + ("no row is left" if measures else "y is empty")
+        )
     keys, text = _telling_apart(table, columns), _as_latex if is_latex else _as_markdown
 
     def title(name: str) -> str:
@@ -70,18 +75,27 @@ def tabulate(
 
     figures = {name: _figures(table, name, is_latex=is_latex) for name in measures}
     cells: dict[tuple[str, ...], dict[str, str]] = {}
+    failed = set()
     for place, row in enumerate(table.astype(object).where(table.notna(), "").to_dict("records")):
+        names = tuple(text(row[key]) for key in keys)
+        line = cells.setdefault(names, {})
+        has_failed = bool(row.get("exception")) and not any(
+            each[place] for each in figures.values()
+        )
         across = [] if columns is None else [text(row[columns])]
+        if across == [""] and has_failed:
+            failed.add(names)
+            continue
         if columns not in (None, "algorithm", "problem"):
-            across = [f"{title(str(columns))} = {across[0]}"]
+            setting = title(str(columns))
+            across = [f"{setting} = {across[0]}" if across[0] else f"no {setting}"]
         for name in measures:
             heading = ", ".join(across + [title(name)] * (len(measures) > 1 or not across))
-            cells.setdefault(tuple(text(row[key]) for key in keys), {})[heading] = figures[name][
-                place
-            ]
+            line[heading] = _FAILED if has_failed else figures[name][place]
     headings = list(dict.fromkeys(heading for row in cells.values() for heading in row))
     lines = [[*map(title, keys), *headings]]
-    lines += [[*names, *(row.get(each, "") for each in headings)] for names, row in cells.items()]
+    for names, line in cells.items():
+        lines.append([*names, *(line.get(each, _FAILED * (names in failed)) for each in headings)])
     if not is_latex:
         lines.insert(1, ["---"] * len(keys) + ["---:"] * len(headings))
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -97,7 +111,9 @@ def _telling_apart(table: "pd.DataFrame", across: str | None) -> list[str]:
     keys = [] if across is None else [across]
     for name in table.columns.drop([*MEASURES, *VERSIONED, "exception", "cell"], errors="ignore"):
         distinct = len(table.drop_duplicates(keys)) if keys else 1
-        is_first = name == "algorithm" or (name == "problem" and across == "algorithm")
+        is_first = name == "algorithm" or (
+            name == "problem" and (across == "algorithm" or table[name].nunique() > 1)
+        )
         if name not in keys and (is_first or len(table.drop_duplicates([*keys, name])) > distinct):
             keys.append(name)
     if table.duplicated(keys).any():

@@ -116,7 +116,10 @@ def rough_separation(
     if gaussian:
         return 2.0 * gap * gap * leads * trails / (leads + trails)
     x = min(max(lead_mean - gap * trails / (leads + trails), 0.0), 1.0 - epsilon)
-    return leads * divergence(lead_mean, x) + trails * divergence(trail_mean, min(1.0, x + epsilon))
+    raised = min(1.0, x + epsilon)
+    if (raised == 1.0 and trail_mean < 1.0) or (x == 0.0 and lead_mean > 0.0):
+        return math.inf
+    return leads * divergence(lead_mean, x) + trails * divergence(trail_mean, raised)
 
 
 @kernel

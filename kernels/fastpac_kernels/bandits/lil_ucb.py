@@ -76,7 +76,10 @@ def choose(run: Run, params: Params, state: State) -> int:
         if state.issued[arm] == 0:
             return arm
         chosen = arm if state.uppers[arm] > state.uppers[chosen] else chosen
-    return chosen if state.issued[chosen] < params.max_pulls else NOTHING
+    # Pull counts decide the answer, so none may be chosen before the scores are in.
+    if run.status[0].in_flight > 0 or state.issued[chosen] >= params.max_pulls:
+        return NOTHING
+    return chosen
 
 
 @kernel
