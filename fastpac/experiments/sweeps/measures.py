@@ -89,7 +89,7 @@ def across_instances(rows: list[Row]) -> Row:
     made = [row for row in rows if "exception" not in row]
     if len(rows) == 1 or not made:
         return rows[0] | {"instances": len(made)}
-    merged = made[0] | {"instances": len(made), "cell": None}
+    merged: Row = made[0] | {"instances": len(made), "cell": None}
     merged["exception"] = next((row["exception"] for row in rows if "exception" in row), None)
 
     def values(name: str) -> NDArray[np.float64]:
