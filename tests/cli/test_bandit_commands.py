@@ -19,7 +19,7 @@ def test_bandit_reports_what_the_library_finds(cli_json):
     assert tuple(rows) == lineup.BY_DEFAULT
     assert sorted(lineup.NAMES.split(", ")) == registry.names(registry.BANDIT)
     assert rows["successive"]["mean_samples"] == study.samples.mean()
-    assert report["lower_bound"] == fp.theory.instance_lower_bound(arms, epsilon=0.02)
+    assert report["lower_bound"] == fp.theory.best_lower_bound(arms, epsilon=0.02)
 
 
 def test_names_from_a_file_stay_text(cli, tmp_path):

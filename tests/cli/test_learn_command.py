@@ -91,6 +91,7 @@ def hallway():
 
 @pytest.mark.parametrize("algorithm", ["certified", "mbie"])
 def test_a_simulator_from_a_module(algorithm, cli, tmp_path):
-    model = "learn", "tests.cli.test_learn_command:hallway", "--algorithm", algorithm
+    # At this seed MBIE tries "stay" before it leaves for good; untried, that would look best.
+    model = "learn", "tests.cli.test_learn_command:hallway", "--algorithm", algorithm, "--seed", 1
     status, out, _ = cli(*model, "--gamma", 0.5, "--max-samples", 999, "--plot", tmp_path / "a.png")
     assert (status, out.splitlines()[4].split()[:2]) == (0, ["hall", "go"])
