@@ -29,7 +29,7 @@ from fastpac.core.user_methods import compiled
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.estimate import Estimate, estimate_evaluations
 from fastpac.evaluation.evaluation import Evaluation, select_best
-from fastpac.evaluation.live import EvaluationError
+from fastpac.evaluation.loop import EvaluationError
 from fastpac.evaluation.questions.best import Selection
 from fastpac.evaluation.questions.cheapest import Bargain
 from fastpac.evaluation.questions.compare import Comparison

@@ -50,4 +50,4 @@ def cli_error(cli):
 @pytest.fixture
 def brief_waits(monkeypatch):
     """Between the tries of a failing evaluation."""
-    monkeypatch.setattr("fastpac.evaluation.live.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("fastpac.evaluation.loop.FIRST_WAIT", 0.001)

@@ -89,9 +89,9 @@ MUTANTS = [
         "fastpac/evaluation/rules/importance.py",
         IMPORTANCE,
         "importance-betting",
-        halved=("(_UPPER_SHARE * risks)", "(2 * risks)"),
+        halved=("1 / _UPPER_SHARE", "1 / 2"),
         no_union=("self._cohort_sizes / ((1", "1 / ((1"),
-        no_union_of_dropped=("(1 + self._dropped)", "1"),
+        no_union_of_dropped=("dropped * (dropped + 1) / _SPARE_SHARE", "1 + dropped"),
     ),
     *in_file(
         KERNELS + "evaluation/betting.py",

@@ -80,6 +80,22 @@ def test_example_scripts(script, capsys, monkeypatch):
     assert capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("among_the_examples")
+@pytest.mark.parametrize("is_ruined", [False, True])
+def test_the_gate_passes_only_the_better_prompt(is_ruined, monkeypatch):
+    gate = Path("docs/examples/gate").resolve()
+    assert (gate / "test_prompt.py").read_text() in (ROOT / "docs" / "gates.md").read_text()
+    monkeypatch.syspath_prepend(gate)
+    test = runpy.run_path(str(gate / "test_prompt.py"))["test_the_new_prompt_is_no_worse"]
+    if not is_ruined:
+        return test()
+    (gate / "new.txt").write_text("Guess.")
+    (gate / "old.txt").write_text("Add, and check.")
+    with pytest.raises(AssertionError, match="'new' fails"):
+        test()
+    return None
+
+
 def test_the_index_of_the_papers_names_real_functions_and_tests():
     text = (ROOT / "docs" / "papers-index.md").read_text()
     tests, names = re.findall(r"`(\S+\.py)::(\w+)`", text), re.findall(r"`fp\.([\w.]+)`", text)

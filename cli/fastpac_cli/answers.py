@@ -62,12 +62,16 @@ def report(
         say()
         for sentence in (result.sentence, *result.details, *result.remarks):
             say(f"{sentence}.")
-        if cells is not None and result.exact_from is None and result.rule != "fixed-samples":
+        is_share = result.exact_from is None and result.rule != "fixed-samples"
+        if cells is not None and is_share:
             share = output.percent(max(result.samples, result.evaluations) / cells)
             whole = "all" if was_run else "the table's"
             say(f"That is {share} of {whole} {cells:,}, by {result.rule}.")
         if was_run:
-            say(f"Evaluated now: {result.evaluations:,}; failed attempts: {result.failures:,}.")
+            paid = f"{result.evaluations:,}" + f" (repeats: {result.repeats:,})" * bool(
+                result.repeats
+            )
+            say(f"Evaluated now: {paid}; failed attempts: {result.failures:,}.")
         for notice in notices:
             say(f"Note: {notice}.")
     if out is not None:

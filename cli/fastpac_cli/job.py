@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -37,6 +36,7 @@ job_options = options.together(
     click.option(
         "--timeout", type=click.FloatRange(0, 1e9, min_open=True), help="Seconds for each."
     ),
+    click.option("--rate", type=float, help="The most commands to start in a second."),
     click.option("--retries", type=int, default=2, show_default=True, help="For each evaluation."),
     click.option(
         "--failure-score", type=float, help="The score of what keeps failing, or of an empty cell."
@@ -47,11 +47,22 @@ job_options = options.together(
         help="For --scores with empty cells: use the items that all have, or each one's own.",
     ),
     click.option("--journal", metavar="FILE", help="Keep every score here, and resume from it."),
+    click.option(
+        "--reuse/--no-reuse",
+        default=None,
+        help="If the command has changed: keep the journal's scores, or score again.",
+    ),
+    click.option(
+        "--noisy/--no-noisy",
+        default=None,
+        help="Whether a score may differ from call to call.  [default: find out]",
+    ),
     options.max_samples,
     options.seed,
     answers.answer_options,
 )
 
+_OF_A_RUN = ("journal", "reuse", "noisy", "rate")
 _OF_A_TABLE = (
     "population",
     "bounds",
@@ -74,8 +85,9 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
     has_table = "scores" in table_options
     if (command is not None) == has_table or has_table == bool(candidates):
         raise click.UsageError("give either candidates and --command, or --scores")
-    if has_table and (items or given["journal"] or timeout):
-        raise click.UsageError("--scores takes no --items, --journal or --timeout")
+    of_a_run = {"items": items, "timeout": timeout} | {name: given[name] for name in _OF_A_RUN}
+    if has_table and (odd := [name for name, value in of_a_run.items() if value is not None]):
+        raise click.UsageError(f"--scores takes no --{odd[0]}, which goes with --command")
     if given["missing"] and not has_table:
         raise click.UsageError("--missing goes with --scores")
     if has_table and given["groups"] and os.path.isfile(given["groups"]):
@@ -109,8 +121,6 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
             runner = Command(command, timeout, has_items=items is not None, in_batches=in_batches)
             stack.callback(runner.stop)
             stack.enter_context(termination_as_interrupt())
-            # The result has the same notices, and they are printed with it.
-            stack.enter_context(warnings.catch_warnings(action="ignore", category=fp.InputWarning))
             show = stack.enter_context(answers.live_table())
             job = fp.Evaluation(candidates, runner, items=test_set, **given, progress=show)
         result = ask(job, **asking)

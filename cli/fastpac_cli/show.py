@@ -47,7 +47,7 @@ def show(journal: str, question: int | None, export: str | None, **showing: Any)
         _without_a_proof(scores, showing["as_json"])
         return
     if result.stop_reason == "running":
-        notices = (each.replace("an earlier run left", "are still") for each in result.notices)
+        notices = (each.replace("left unfinished", "not yet finished") for each in result.notices)
         result = replace(result, stop_reason="unfinished", notices=tuple(notices))
     answers.report(result, None, None, was_run=False, **showing)
 

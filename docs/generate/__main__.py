@@ -1,7 +1,7 @@
 """Make the manual's figures and tables again: all of them, or the parts named.
 
 python docs/generate [api] [readme] [gallery] [guide] [studies] [evaluations]
-    [learning] [prompts] [performance]
+    [gates] [faults] [learning] [prompts] [performance]
 
 `prompts` needs torch and transformers.
 """
@@ -12,6 +12,7 @@ import time
 import api
 import evaluations
 import gallery
+import gates
 import guide
 import learning
 import performance
@@ -25,6 +26,8 @@ PARTS = {
     "guide": guide.generate,
     "studies": studies.generate,
     "evaluations": evaluations.generate,
+    "gates": gates.generate,
+    "faults": gates.generate_faults,
     "learning": learning.generate,
     "prompts": lambda: evaluations.show_example("prompts", "running.md"),
     "performance": performance.generate,

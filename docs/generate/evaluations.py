@@ -62,7 +62,7 @@ def share_of_a_table(seed: int, **options: Any) -> float:
     result = fp.select_best(
         60, lambda *cells: scores[cells], items=400, epsilon=0.02, seed=seed, **options
     )
-    return result.samples / scores.size
+    return result.evaluations / scores.size
 
 
 def show_counts(place: str, problems: dict[str, Any]) -> None:
@@ -107,6 +107,8 @@ def show_questions() -> None:
     tables, rows = list(map(make_table, range(TABLES // 5))), []
     for name, question in QUESTIONS.items():
         jobs = (fp.Evaluation(60, each.item, items=400, costs=range(60)) for each in tables)
-        share = np.mean([question(job, seed).samples for seed, job in enumerate(jobs)]) / (60 * 400)
+        share = np.mean([question(job, seed).evaluations for seed, job in enumerate(jobs)]) / (
+            60 * 400
+        )
         rows.append([name, f"{share:.1%}"])
     fill("selection.md", "questions", table(["Question", f"Mean of {len(tables)} tables"], rows))

@@ -120,6 +120,7 @@ class BanditAlgorithm:
         population: bool = False,
         bounds: tuple[float, float] = (0, 1),
         minimize: bool = False,
+        noisy: bool | None = None,
         seed: seeds.Seed = None,
         max_samples: int | None = None,
         journal: str | os.PathLike[str] | None = None,
@@ -129,7 +130,7 @@ class BanditAlgorithm:
         from fastpac.evaluation.spec import EvaluationSpec
         from fastpac.evaluation.start import Request, start_race
 
-        spec = EvaluationSpec.of(candidates, items, population, bounds, minimize)
+        spec = EvaluationSpec.of(candidates, items, population, bounds, minimize, noisy=noisy)
         return start_race(Request.for_the_best(self, max_samples, seed), spec, journal)
 
     @property

@@ -42,7 +42,7 @@ class PairedBetting(BanditAlgorithm, stored_as="PairedBetting"):
         if not scale.bounded:  # there a bet cannot be lost outright, so it may pass 1
             bets, weights = np.append([4.0, 2.0], bets), np.append([0.01, 0.02], 0.97 * weights)
         # Among many arms, two of the leader's scores for each of a rival's pay for themselves.
-        ratio = 2 if scale.n_items is None and scale.n_arms >= 8 else 1
+        ratio = 2 if scale.n_items is None and not scale.population and scale.n_arms >= 8 else 1
         threshold = math.exp(min(700, log_ratio(max(1, scale.n_arms - 1), self.delta)))
         if threshold > 1e290:
             raise InputError(

@@ -10,9 +10,15 @@ from fastpac.core.arrays import Floats, Ints
 from fastpac.core.records import Record, explain, plain
 
 
+def on_these_items(noisy: bool | None) -> str:
+    if noisy:
+        return "in expected score on these items"
+    return "on these items, taking each score as fixed"
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BanditResult(Record):
-    """The arm chosen and what is proved of it.
+    """The arm chosen and what is proved of it. It is true if it is certified.
 
     Attributes
     ----------
@@ -25,11 +31,13 @@ class BanditResult(Record):
     certified
         Whether the arm is within `epsilon` of the best with probability at least 1 - `delta`.
     stop_reason
-        "proved" if certified; else "budget", "unproved", "running", "items" or "all_failed".
+        "proved" if certified; else a cause such as "budget", "unproved", "running" or "items".
     proved_epsilon, rivals
-        Without a certificate: the epsilon that does hold, and the candidates not yet ruled out.
+        Without a certificate: the epsilon that does hold, and the candidates still open.
     scope
         What "best" refers to: the "population" of scores, or these very "items".
+    noisy
+        In a race, whether the means are expected scores; see `Answer`.
     means
         Of each arm's scores. Arms saw different numbers of them, so these prove nothing.
     seed
@@ -50,10 +58,14 @@ class BanditResult(Record):
     seed: int
     proved_epsilon: float
     scope: str = "population"
+    noisy: bool | None = field(default=None, repr=False, compare=False)
     means: Floats = field(repr=False)
     rival_arms: Ints = field(repr=False)
     candidates: Sequence[Any] = field(repr=False)
     notices: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.certified)
 
     @property
     def best(self) -> Any:
@@ -85,5 +97,5 @@ class BanditResult(Record):
         if not self.certified:
             return f"{found}; not certified: {explain(self.stop_reason)}"
         claim = f"within {self.epsilon:g} of the best" if self.epsilon else "the best"
-        claim += " on these items" if self.scope == "items" else ""
+        claim += f" {on_these_items(self.noisy)}" if self.scope == "items" else ""
         return f"{found}; certified {claim}, with error probability at most {self.delta:g}"

@@ -80,6 +80,10 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def flag_or_none(name: str, value: object) -> bool | None:
+    return None if value is None else flag(name, value)
+
+
 def one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {brief(value)}")

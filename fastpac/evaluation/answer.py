@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastpac.bandits.result import on_these_items
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.names import counted, listing
 from fastpac.core.records import Record, explain, plain
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 
 Columns = dict[str, NDArray[np.generic]]
 
-NOTHING_HOLDS = ("all_failed", "unproved", "missing", "direction")
+NOTHING_HOLDS = (
+    *("all_failed", "unproved", "missing", "direction"),
+    *("contradicted", "never_varied", "redrawn"),
+)
 """The reasons to stop that leave no claim at all."""
 
 _ROWS_SHOWN, _LONGEST_NAME = 15, 60
@@ -31,7 +35,7 @@ _TEXT_COLUMNS = ("candidate", "standing")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Answer(Record):
-    """What a question proved. It prints as a sentence and a table.
+    """What a question proved. It prints as a sentence and a table, and is true if certified.
 
     Attributes
     ----------
@@ -46,8 +50,13 @@ class Answer(Record):
         probability at least 1 - `delta`. They may be wider than the answer's own proof needs.
     samples, evaluations, spent
         The scores that count, those that this call paid for, and their price by `costs`.
+    repeats
+        How many of those evaluations only checked that the scorer gives what it gave.
     scope
         What the means are of: these very "items", or the "population".
+    noisy
+        True if the means are expected scores, and False if each score is taken as fixed. It is
+        None for a population that you said neither of, since the proof then holds either way.
     more_items
         If a population's items ran out: a rough estimate of how many more would settle it.
     n_groups
@@ -63,9 +72,11 @@ class Answer(Record):
     delta: float
     seed: int
     scope: str
+    noisy: bool | None = None
     minimize: bool = field(repr=False)
     samples: int
     evaluations: int = 0
+    repeats: int = 0
     failures: int = 0
     spent: float | None = None
     more_items: int | None = None
@@ -84,6 +95,9 @@ class Answer(Record):
     _measure: ClassVar[str] = "mean score {where}"
     """What a plot's intervals are of. It may name the first two candidates by their numbers."""
 
+    def __bool__(self) -> bool:
+        return bool(self.certified)
+
     def _claim(self) -> str:
         """What is proved, as the middle of a sentence."""
         raise NotImplementedError
@@ -99,6 +113,10 @@ class Answer(Record):
     def _stands(self, signed: Floats, rounding: float) -> bool:
         """Whether its choice would be right of these other means, whatever its intervals."""
         return not self._is_refuted(signed, rounding)
+
+    def _is_contradicted(self, rounding: float) -> bool:
+        """Whether its own intervals show that some proof has failed."""
+        return bool((self.lows > self.highs + rounding).any())
 
     def _with_means(self, means: Floats) -> Self:
         """With the true means, which a finished table has."""
@@ -185,7 +203,8 @@ class Answer(Record):
         return effort if self.spent is None else f"{effort} (the new ones cost {self.spent:,.6g})"
 
     def _risk(self) -> str:
-        where = "on these items" if self.scope == "items" else "in the population"
+        where = "on these items" if self.exact_from else on_these_items(self.noisy)
+        where = where if self.scope == "items" else "in the population"
         if self.n_groups is not None:
             where += f", counting each of {counted(self.n_groups, 'group')} once"
         return f"{where}, {'exactly' if self.exact_from else self._chance()}"

@@ -1,6 +1,5 @@
 """Starting one evaluation: here, on a thread, on an event loop or on the user's executor."""
 
-import abc
 import functools
 import inspect
 import operator
@@ -45,15 +44,6 @@ class Finished:
         return self._answer
 
 
-class CommandScorer(abc.ABC):
-    """An `evaluate` that runs a command, which the journal records with each score."""
-
-    command: str
-
-    @abc.abstractmethod
-    def __call__(self, candidate: str, item: str | list[str] = "") -> float | list[float]: ...
-
-
 @dataclass(frozen=True)
 class CallOptions:
     """How `evaluate` is called."""
@@ -63,7 +53,9 @@ class CallOptions:
     batch_size: int | None = None
     retries: int = 0
     failure_score: float | None = None
-    command: str | None = None
+    rate: float | None = None
+    timeout: float | None = None
+    has_executor: bool = False
 
     @classmethod
     def of(
@@ -75,6 +67,8 @@ class CallOptions:
         batch_size: int | None,
         retries: int,
         failure_score: float | None,
+        rate: float | None,
+        timeout: float | None,
     ) -> "CallOptions":
         if not callable(evaluate):
             raise InputTypeError(f"evaluate must be a function, not {checks.brief(evaluate)}")
@@ -83,26 +77,34 @@ class CallOptions:
         workers = checks.whole("workers", default if workers is None else workers, most=MAX_WORKERS)
         if failure_score is not None:
             unit_score(checks.number("failure_score", failure_score), lambda: "a failure", bounds)
-        submit, retries = (
-            submitter(evaluate, executor, workers),
+        rate = None if rate is None else checks.positive("rate", rate)
+        timeout = None if timeout is None else checks.positive("timeout", timeout)
+        return cls(
+            submitter(evaluate, executor, on_the_spot=workers == 1 and timeout is None),
+            workers,
+            checked_batch_size(batch_size),
             checks.whole("retries", retries, least=0),
+            failure_score,
+            rate,
+            timeout,
+            executor is not None,
         )
-        command = evaluate.command if isinstance(evaluate, CommandScorer) else None
-        return cls(submit, workers, checked_batch_size(batch_size), retries, failure_score, command)
 
 
 def checked_batch_size(size: int | None) -> int | None:
     return None if size is None else checks.whole("batch_size", size, most=MAX_ASK)
 
 
-def submitter(evaluate: Callable[..., object], executor: Executor | None, workers: int) -> Submit:
+def submitter(
+    evaluate: Callable[..., object], executor: Executor | None, *, on_the_spot: bool
+) -> Submit:
     if any(map(inspect.iscoroutinefunction, (evaluate, type(evaluate).__call__))):
         if executor is not None:
             raise InputError("an async evaluate needs no executor; workers= limits its calls")
         return lambda *arguments: awaiting(_call_later(evaluate, *arguments))
     if executor is not None:
         return lambda *arguments: executor.submit(_OwnCall(evaluate), *arguments)
-    return functools.partial(Finished if workers == 1 else on_a_thread, evaluate)
+    return functools.partial(Finished if on_the_spot else on_a_thread, evaluate)
 
 
 def awaiting(awaitable: Awaitable[object]) -> Future[object]:

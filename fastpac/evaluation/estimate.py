@@ -77,6 +77,7 @@ def estimate_evaluations(
         epsilons = [share * (high - low) for share in _SHARES_OF_THE_RANGE]
     options: dict[str, Any] = {"delta": delta, "bounds": bounds, "minimize": minimize}
     options |= {"items": n_items, "population": population, "batch_size": batch_size}
+    options["noisy"] = False  # a made-up score is drawn when it is asked for
     estimates = []
     with Progress("estimates", len(epsilons)) as bar:
         for epsilon in epsilons:

@@ -12,6 +12,7 @@ from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError, notify
 from fastpac.evaluation.calls import CallOptions, checked_batch_size
 from fastpac.evaluation.finished.table import FinishedTable
+from fastpac.evaluation.journal.provenance import Provenance
 from fastpac.evaluation.live import Live
 from fastpac.evaluation.questions.above import Above
 from fastpac.evaluation.questions.best import Selection
@@ -30,8 +31,8 @@ class Evaluation:
     """Candidates and a way to score them, of which any number of questions can be asked.
 
     Each answer holds with probability at least 1 - its `delta`, by Ville's inequality; the manual
-    has the proofs. On a test set no cell is paid for twice. A sample of a population answers one
-    question only. Ctrl-C or a spent `max_samples` returns what is proved so far.
+    has the proofs. On a test set of fixed scores, questions share them. A sample of a population
+    answers one question only. Ctrl-C or a spent `max_samples` returns what is proved so far.
 
     Parameters
     ----------
@@ -41,9 +42,14 @@ class Evaluation:
     evaluate
         `evaluate(candidate, item)`, or `evaluate(candidate)` without items, returns a score within
         `bounds`. It may be `async`.
+    noisy
+        True if two calls on a cell may differ, as a sampled model's do. Answers are then about
+        expected scores, and `max_samples` is by default the number of cells. False if they never
+        differ. By default fastpac finds out, by repeating ten cells and then one in thirty.
     groups
         A label for each item, where items are not independent, such as paraphrases of one
-        question. Whole groups are drawn, and each counts once in a mean.
+        question. Whole groups are drawn, and each counts once in a mean. Without it, equal items
+        of a population are a group.
     sigma
         For scores with no bounds: they must be sub-Gaussian with this standard deviation. With
         `groups`, that must hold of the mean of a random group.
@@ -51,6 +57,11 @@ class Evaluation:
         The price of one evaluation of each candidate, as a list or a mapping.
     journal
         A file that keeps every score. The same question then resumes where it stopped.
+    reuse
+        By default, a journal is refused if the scorer has changed, and a few scores of a finished
+        run are checked. True keeps its scores unchecked, and False scores everything again.
+    rate, timeout
+        The most calls to start in a second; and the seconds after which a call has failed.
     workers, executor
         How many evaluations run at once, and on what. By default that is one or, on an executor,
         eight or this machine's number of cores if that is more.
@@ -59,8 +70,8 @@ class Evaluation:
         each. A batch that keeps failing is split, so that one bad item does not lose the rest.
     retries, failure_score
         An exception, None or NaN is tried again so many times, after ever longer waits. Then it
-        scores `failure_score` or, without one, raises `EvaluationError`. Any error that ends a
-        run has the standing as its `result`.
+        scores `failure_score` or, without one, raises `EvaluationError`. An outage gets no score.
+        Any error that ends a run has the standing as its `result`.
     progress
         Whether to count scores on a terminal; or a function to call with the race as it goes.
 
@@ -92,17 +103,30 @@ class Evaluation:
         batch_size: int | None = None,
         retries: int = 2,
         failure_score: float | None = None,
+        noisy: bool | None = None,
+        reuse: bool | None = None,
+        rate: float | None = None,
+        timeout: float | None = None,
         progress: bool | Callable[[Race], None] = True,
     ) -> None:
         spec = EvaluationSpec.of(
-            candidates, items, population, bounds, minimize, sigma, groups, costs
+            candidates, items, population, bounds, minimize, sigma, groups, costs, noisy
         )
         if spec.population and spec.items is None:
             raise InputError("population=True needs items; without them every call is a new draw")
         calls = CallOptions.of(
-            evaluate, spec.bounds, workers, executor, batch_size, retries, failure_score
+            evaluate,
+            spec.bounds,
+            workers,
+            executor,
+            batch_size,
+            retries,
+            failure_score,
+            rate,
+            timeout,
         )
-        self._source: Live | FinishedTable = Live(spec, calls, progress, journal)
+        provenance = Provenance(evaluate, checks.flag_or_none("reuse", reuse))
+        self._source: Live | FinishedTable = Live(spec, calls, progress, journal, provenance)
 
     @classmethod
     def from_scores(
@@ -305,6 +329,10 @@ def select_best(
     batch_size: int | None = None,
     retries: int = 2,
     failure_score: float | None = None,
+    noisy: bool | None = None,
+    reuse: bool | None = None,
+    rate: float | None = None,
+    timeout: float | None = None,
     progress: bool | Callable[[Race], None] = True,
 ) -> Selection:
     """Find a candidate within `epsilon` of the best, with probability at least 1 - `delta`.
@@ -337,6 +365,10 @@ def select_best(
         batch_size=batch_size,
         retries=retries,
         failure_score=failure_score,
+        noisy=noisy,
+        reuse=reuse,
+        rate=rate,
+        timeout=timeout,
         progress=progress,
     )
     cast(Live, job._source).remembers = False  # no second question can come

@@ -1,5 +1,6 @@
 """What the scores so far prove of each mean."""
 
+import collections
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -8,7 +9,7 @@ import numpy as np
 
 from fastpac.bandits.arms.scale import Scale
 from fastpac.core import workers
-from fastpac.core.arrays import Floats, Ints
+from fastpac.core.arrays import Flags, Floats, Ints
 from fastpac.core.errors import InputError
 from fastpac_kernels.evaluation.sequence import least_mean
 
@@ -123,6 +124,8 @@ class Rows:
     ) -> None:
         self.rows, self._test_set, self._sigma = rows, test_set, sigma
         self.exact: dict[int, float] = {}
+        self.stand_ins = collections.defaultdict[int, list[int]](list)
+        """By arm, the turns whose scores stand in for failures. Those never narrow a bound."""
 
     def counts(self) -> Ints:
         counts = np.array(list(map(len, self.rows)), np.int64)
@@ -139,18 +142,28 @@ class Rows:
                 lows[place] = highs[place] = self.exact[arm]
             else:
                 row = np.array(self.rows[arm], float)
-                lows[place] = self._least_mean(row, lower_thresholds[arm])
-                highs[place] = 1 - self._least_mean(1 - row, upper_thresholds[arm])
+                failed = np.zeros(len(row), bool)
+                failed[[turn for turn in self.stand_ins.get(arm, ()) if turn < len(row)]] = True
+                lows[place] = self._least_mean(row, failed, lower_thresholds[arm])
+                highs[place] = 1 - self._least_mean(1 - row, failed, upper_thresholds[arm])
         return lows, highs
 
-    def _least_mean(self, row: Floats, threshold: float) -> float:
+    def _least_mean(self, row: Floats, failed: Flags, threshold: float) -> float:
         if self._sigma is None:
-            return least_mean(row, self._test_set, threshold, _BETS, _WEIGHTS, np.empty(len(_BETS)))
+            wealths = np.empty(len(_BETS))
+            return least_mean(row, failed, self._test_set, threshold, _BETS, _WEIGHTS, wealths)
         # Robbins's normal mixture. The running sums are NaN from an unknown score on.
         counts = np.arange(1.0, len(row) + 1)
         spreads = counts + _PRIOR_SCORES
         radii = np.sqrt(spreads * (np.log(spreads / _PRIOR_SCORES) + 2 * math.log(threshold)))
-        return float(np.fmax.reduce((row.cumsum() - self._sigma * radii) / counts, initial=-np.inf))
+        level, kept = np.inf, np.ones(len(row), bool)
+        while True:  # a stand-in above the level is left out, which may lower the level past more
+            with np.errstate(divide="ignore"):
+                levels = ((row * kept).cumsum() - self._sigma * radii) / kept.cumsum()
+            level = min(level, float(np.fmax.reduce(levels, initial=-np.inf)))
+            if not (helps := failed & kept & (row > level)).any():
+                return level
+            kept &= ~helps
 
     def estimates(self) -> Floats:
         return self.moments()[0]
@@ -172,6 +185,7 @@ class Rows:
         first, second = (np.array(row[:pairs], float) for row in self.rows)
         sigma = self._sigma and self._sigma / math.sqrt(1 + are_independent)
         rows = Rows([(first - second + 1) / 2], self._test_set, sigma)
+        rows.stand_ins[0] = [*self.stand_ins[0], *self.stand_ins[1]]
         if len(self.exact) == 2:
             rows.exact[0] = (self.exact[0] - self.exact[1] + 1) / 2
         return rows

@@ -9,8 +9,8 @@ from fastpac.core.errors import InputError
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.journal.database import Memory
 from fastpac.evaluation.journal.journal import Journal, PastRace
-from fastpac.evaluation.journal.terms import SAMPLE, kind_stored_as
-from fastpac.evaluation.race import Race
+from fastpac.evaluation.journal.terms import EXPECTED, SAMPLE, kind_stored_as
+from fastpac.evaluation.race import Course, Race
 from fastpac.evaluation.spec import EvaluationSpec, NamedValues
 from fastpac.evaluation.start import Request, rule_maker
 
@@ -26,11 +26,11 @@ class JournalSnapshot:
         self.path = self._copy.path
         files = [os.path.realpath(self.path) + ending for ending in ("", "-wal")]
         self.written = max(os.path.getmtime(file) for file in files if os.path.exists(file))
-        self.races = Journal(self._copy, None).races()
+        self.races = Journal(self._copy).races()
 
     def standing(self, race: PastRace) -> Answer | None:
         """Its answer so far; None if that needs the user's own algorithm or list of items."""
-        journal, terms = Journal(self._copy, None), race.terms
+        journal, terms = Journal(self._copy), race.terms
         try:
             name, options = terms["algorithm"]
             if (kind := kind_stored_as(name)) is None or not journal.reopen(race):
@@ -46,6 +46,8 @@ class JournalSnapshot:
                 terms["minimize"],
                 sigma[0] if sigma else None,
                 journal.members,
+                noisy=terms["scope"] == EXPECTED
+                or (None if race.noisy is None else bool(race.noisy)),
             )
         except (TypeError, ValueError, KeyError) as error:
             if isinstance(error, InputError) and "damaged" in str(error):
@@ -56,7 +58,7 @@ class JournalSnapshot:
             request = Request.for_the_best(method, 2**53, race.seed)
         else:
             request = Request(method, None, race.seed)
-        return Race(spec, rule_maker(request, spec)(race.seed, journal), journal).answer()
+        return Race(Course(spec, rule_maker(request, spec)(race.seed, journal)), journal).answer()
 
     def scores(self) -> "pd.DataFrame":
         """A row for each score. A candidate or item whose value was edited has its digest too."""
@@ -64,7 +66,7 @@ class JournalSnapshot:
 
         rows = [
             (_label(candidate), _label(item), score, bool(failed))
-            for candidate, item, score, failed in Journal(self._copy, None).all_scores()
+            for candidate, item, score, failed in Journal(self._copy).all_scores()
         ]
         return pd.DataFrame(rows, columns=["candidate", "item", "score", "failed"])
 
@@ -75,7 +77,9 @@ def name_of(key: str) -> object:
 
 
 def _label(key: str) -> str:
-    if key.startswith("#"):  # without items, the number of a draw
-        return key[1:]
+    if key.startswith("#"):  # the number of a draw, and then its item if it has one
+        *number, key = key[1:].split("#", 2)
+        if len(number) < 2:
+            return "#".join([*number, key])
     name, end = json.JSONDecoder().raw_decode(key)
     return (name if isinstance(name, str) else key[:end]) + key[end:]

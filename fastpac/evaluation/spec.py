@@ -132,6 +132,24 @@ class NamedValues:
             seen[key] += 1
         return keys
 
+    def copies(self) -> list[list[int]] | None:
+        """The places of each distinct value, if any two are equal."""
+        if isinstance(self.objects, range):
+            return None
+        places, known = collections.defaultdict(list), dict[object, int]()
+
+        def identity(value: object) -> list[object]:
+            """An object that cannot be hashed is equal only to itself."""
+            try:
+                return ["equal", known.setdefault(value, len(known))]
+            except (TypeError, ValueError, RuntimeError):
+                return ["same", id(value)]
+
+        for place, value in enumerate(self.objects):
+            is_plain = type(value) in (str, int)
+            places[value if is_plain else (stable_digest(value, identity) or place,)].append(place)
+        return list(places.values()) if len(places) < len(self) else None
+
     def digests(self) -> Iterator[tuple[int, str]]:
         """The place and digest of each object that has a name of its own, and a stable digest."""
         if self.objects is not self.names and self.positions is None:
@@ -157,6 +175,10 @@ class EvaluationSpec:
     members: list[list[int]] | None = None
     """The places of each group's items."""
     costs: Floats | None = None
+    noisy: bool | None = False
+    """Whether two calls on a cell may differ; None while that is to be found out."""
+    has_copies: bool = False
+    """Whether the groups are those of equal items."""
 
     @classmethod
     def of(
@@ -169,6 +191,7 @@ class EvaluationSpec:
         sigma: object = None,
         groups: object = None,
         costs: object = None,
+        noisy: object = False,
     ) -> "EvaluationSpec":
         spec = cls(
             NamedValues.of("candidates", candidates, MAX_ARMS),
@@ -177,11 +200,14 @@ class EvaluationSpec:
             score_bounds(bounds, sigma),
             checks.flag("minimize", minimize),
             None if sigma is None else checks.number("sigma", sigma),
+            noisy=checks.flag_or_none("noisy", noisy),
         )
         if groups is not None:
             if spec.items is None:
                 raise InputError("groups= gives a label for each item, so it needs items")
             spec = replace(spec, members=members_of(spec.items.aligned("groups", groups)))
+        elif spec.population and spec.items is not None and (copies := spec.items.copies()):
+            spec = replace(spec, members=copies, has_copies=True)
         if costs is not None:
             prices = checks.vector("costs", spec.candidates.aligned("costs", costs))
             if prices.min() < 0:
@@ -191,7 +217,22 @@ class EvaluationSpec:
 
     @property
     def is_test_set(self) -> bool:
-        return self.items is not None and not self.population
+        """Whether the question is about one fixed table of scores."""
+        return self.items is not None and not (self.population or self.noisy)
+
+    @property
+    def draws_afresh(self) -> bool:
+        """Whether every pull is a new call. Items, if there are any, are drawn with replacement."""
+        return self.items is None or bool(self.noisy and not self.population)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether a call that is made again is taken to give the same score."""
+        return self.is_test_set or self.noisy is False
+
+    @property
+    def scope(self) -> str:
+        return "population" if self.items is None or self.population else "items"
 
     @property
     def is_of_groups(self) -> bool:
@@ -231,15 +272,21 @@ class EvaluationSpec:
         return (low, high - low) if self.sigma is None else (0.0, 2 * self.sigma)
 
     def scale(self, *, shares_items: bool = True) -> Scale:
+        shares_items &= self.items is not None
         return Scale(
             len(self.candidates),
             *self._span(),
             bounded=self.sigma is None,
             default_rounds=CALLED_ROUNDS,
             flipped=self.minimize,
-            n_items=len(self.items) if self.items is not None and shares_items else None,
-            population=self.population,
+            n_items=len(self.items or ()) if shares_items and not self.draws_afresh else None,
+            population=self.population or (shares_items and self.draws_afresh),
         )
+
+    def differ(self, score: float, other: float) -> bool:
+        """By more than the rounding of single precision."""
+        size, width = max(abs(score), abs(other)), self._span()[1]
+        return abs(score - other) > 1e-5 * min(width, size) + 1e-8 * min(width, 1) + 1e-12 * size
 
     def unit(self, score: Scores) -> Scores:
         """Checked scores as kernels see them."""

@@ -1,18 +1,21 @@
 """Which rule answers a question, and the start of its race."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from fastpac.bandits.algorithm import MAX_ADAPTIVE_ARMS, BanditAlgorithm, prepare
+from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.core import checks, registry, seeds
 from fastpac.core.errors import InputError
 from fastpac.evaluation.evidence import LEAST_DELTA, check_delta
 from fastpac.evaluation.journal.journal import Journal, Store, opening
+from fastpac.evaluation.journal.provenance import Provenance
 from fastpac.evaluation.journal.terms import RaceTerms, terms_of
 from fastpac.evaluation.question import Question
 from fastpac.evaluation.questions.best import Best
-from fastpac.evaluation.race import Race
+from fastpac.evaluation.race import Course, Race
 from fastpac.evaluation.rules.algorithm import AlgorithmRule
 from fastpac.evaluation.rules.groups import ByGroups
 from fastpac.evaluation.rules.importance import (
@@ -71,14 +74,19 @@ def pairing_is_better(n_candidates: int, n_items: int) -> bool:
 def rule_maker(request: Request, spec: EvaluationSpec) -> RuleMaker:
     """It checks all that it can now, so that a refusal leaves a journal alone."""
     question, algorithm, budget = request.question, request.algorithm, request.max_samples
-    if spec.members is not None:
+    if spec.members is not None and not spec.draws_afresh:
         largest = max(map(len, spec.members))
         if budget is not None and budget < largest:
             raise InputError(f"max_samples must allow for the largest group, of {largest:,} items")
         groups = spec.of_groups()
-        inner = rule_maker(replace(request, max_samples=budget and budget // largest), groups)
+        inner = rule_maker(request, groups)
         return lambda seed, journal: ByGroups(
-            spec, seed, Race(groups, inner(seed, journal), journal)
+            spec, seed, budget, journal, Race(Course(groups, inner(seed, journal)), journal)
+        )
+    if spec.members is not None and spec.sigma is not None:
+        raise InputError(
+            "with groups, sigma is that of a group's mean, which does not cover a scorer that "
+            "varies; give bounds= instead, or ask with population=True"
         )
     can_predict = spec.is_test_set and spec.sigma is None
     if algorithm is None:
@@ -109,34 +117,60 @@ def start_race(
     request: Request,
     spec: EvaluationSpec,
     store: Store | None,
-    command: str | None = None,
+    provenance: Provenance | None = None,
     check: Callable[[Journal], None] | None = None,
 ) -> Race:
-    """If `PairedBetting` is only the default, a test set may get the other rule.
-
-    The journal records the `command` that makes the scores, if one does. `check` may refuse it.
-    """
-    seed, question = seeds.resolve(request.seed), request.question
+    """The journal must accept the scorer's `provenance`, and `check` may refuse the journal."""
     request = replace(request, max_samples=checks.budget(request.max_samples))
-    make_rule, method = rule_maker(request, spec), request.algorithm or question
-    may_change = request.is_default and spec.is_test_set and question.delta >= LEAST_DELTA
-    other = ImportanceBetting(epsilon=question.epsilon, delta=question.delta)
-    n_items = len(spec.members or spec.items or ())
-    pairs = pairing_is_better(len(spec.candidates), n_items)
-    with opening(store, command) as journal:
-        if journal is not None:
-            with journal.entering(spec.candidates, spec.items, spec.members) as keys:
-                terms = terms_of(method, spec, *keys)
-                if may_change:
-                    other_terms = terms_of(other, spec, *keys)
-                    pairs = _pairs_on(journal, terms, other_terms, n_items, pairs)
-                    terms = terms if pairs else other_terms
-                seed = journal.enter(terms, seed, request.seed)
-            if check is not None:
-                check(journal)
-        if may_change and not pairs:
-            make_rule = rule_maker(replace(request, algorithm=other), spec)
-        return Race(spec, make_rule(seed, journal), journal)
+    seed = seeds.resolve(request.seed)
+    rule_maker(_suited(request, spec), spec)
+    with opening(store, provenance) as journal:
+        course = _course(request, spec, seed, journal)
+        if journal is not None and check is not None:
+            check(journal)
+        return Race(course, journal)
+
+
+def _suited(request: Request, spec: EvaluationSpec) -> Request:
+    """Importance betting needs fixed scores, so pairing takes its place if they vary."""
+    if spec.noisy and spec.scope == "items" and isinstance(request.algorithm, ImportanceBetting):
+        question = request.question
+        pairing = PairedBetting(epsilon=question.epsilon, delta=question.delta)
+        return replace(request, algorithm=pairing)
+    return request
+
+
+def _course(
+    request: Request,
+    spec: EvaluationSpec,
+    seed: int,
+    journal: Journal | None,
+    calls_before: int = 0,
+) -> Course:
+    """If `PairedBetting` is only the default, a test set may get the other rule."""
+    given, question, budget = spec.noisy, request.question, request.max_samples
+    with contextlib.nullcontext() if journal is None else journal.entering(spec) as keys:
+        if given is None and spec.is_test_set and journal is not None and journal.knows_noise():
+            spec = replace(spec, noisy=True)
+        request = _suited(request, spec)
+        may_change = request.is_default and spec.is_test_set and question.delta >= LEAST_DELTA
+        other = ImportanceBetting(epsilon=question.epsilon, delta=question.delta)
+        n_items = len(spec.members or spec.items or ())
+        pairs = pairing_is_better(len(spec.candidates), n_items)
+        if journal is not None and keys is not None:
+            terms = terms_of(request.algorithm or question, spec, *keys)
+            if may_change:
+                other_terms = terms_of(other, spec, *keys)
+                pairs = _pairs_on(journal, terms, other_terms, n_items, pairs)
+                terms = terms if pairs else other_terms
+            seed = journal.enter(terms, seed, request.seed, given, calls_before)
+        chosen = replace(request, algorithm=other) if may_change and not pairs else request
+        make_rule = rule_maker(chosen, spec)
+    if budget is None and spec.items is not None and spec.draws_afresh:  # it need never end
+        budget = len(spec.candidates) * len(spec.items)
+    varying = replace(spec, noisy=True if spec.is_test_set else given)
+    afresh = partial(_course, request, varying, seed, journal)
+    return Course(spec, make_rule(seed, journal), budget, afresh)
 
 
 def _pairs_on(

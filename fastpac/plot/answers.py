@@ -39,7 +39,7 @@ def intervals(result: Answer, *, ax: "Axes | None" = None) -> "Axes":
     lows, means, highs = (np.array(rows[name]) for name in ("low", "mean", "high"))
     for standing in dict.fromkeys(standings.tolist()):
         own = np.broadcast_to(standings == standing, places.shape)
-        colour = _COLOURS.get(standing, "C0")
+        colour = _COLOURS.get(standing, "0.3" if standing.endswith("better") else "C0")
         ax.hlines(places[own], lows[own], highs[own], colour)
         ax.plot(means[own], places[own], "o", color=colour, markersize=4, label=standing)
     for name, line in lines.items():

@@ -13,7 +13,7 @@ MU1, MU2 = [0.5, 0.45, 0.43, 0.4], [0.3, 0.21, 0.2, 0.19, 0.18]
 
 def recorded(algorithm, n_arms, seed, **options):
     rng, scores = np.random.default_rng(seed), [[] for _ in range(n_arms)]
-    race = algorithm.start(n_arms, seed=seed, **options)
+    race = algorithm.start(n_arms, seed=seed, noisy=False, **options)
     while not race.done:
         (pull,) = race.ask(1)
         scores[pull.arm].append(rng.beta(0.3 + pull.arm / n_arms, 0.5))

@@ -72,7 +72,7 @@ def test_a_huge_block_is_handed_out_lazily():
 
 
 def test_tells_from_many_threads():
-    race = fp.SuccessiveElimination().start(3, bounds=(0, 2))
+    race = fp.SuccessiveElimination().start(3, bounds=(0, 2), noisy=False)
     with ThreadPoolExecutor(4) as pool:
         while not race.done:
             list(pool.map(lambda pull: race.tell(pull, pull.arm), race.ask(64)))

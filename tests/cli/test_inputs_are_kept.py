@@ -15,7 +15,7 @@ FILES = {
     "items.txt": "1\n2\n",
     "score.sh": "echo 1\n",
 }
-JOB = ("select", "0.2", "0.9", "--command", "echo {candidate}", "--epsilon", 0.3)
+JOB = ("select", "0.2", "0.9", "--command", "echo {candidate}", "--no-noisy", "--epsilon", 0.3)
 
 
 @pytest.fixture(autouse=True)

@@ -66,7 +66,7 @@ def test_rank(cli, cli_json):
 
 @needs_a_shell
 def test_live_questions_share_a_journal(cli_json, cli_error):
-    job = (*LIVE, "--journal", "j.db", "--groups", "groups")
+    job = (*LIVE, "--journal", "j.db", "--groups", "groups", "--no-noisy", "--reuse")
     paid = cli_json("rank", "0.2", "0.9", "0.5", *job, "--epsilon", 0)["evaluations"]
     top = cli_json("select", "0.2", "0.9", "0.5", *job, "--top", 2)
     gate = cli_json("compare", "0.5", "0.9", *job, status=4)
@@ -98,13 +98,16 @@ def test_show_gives_the_standing_and_changes_nothing(question, scope, cli_json, 
         5, job.score, population=scope == "population", journal="own/j", progress=look, **options
     )
     result = ask(question, evaluation, seed=0)
-    assert (seen[0]["stop_reason"], seen[0]["samples"]) == ("unfinished", 10)
+    assert (seen[0]["stop_reason"], seen[0]["samples"]) == (
+        "unfinished",
+        7 if scope == "items" else 10,
+    )
     before = {path: path.read_bytes() for path in Path("own").iterdir()}
     report = cli_json("show", "own/j", "--export", "s.csv")
     assert {path: path.read_bytes() for path in Path("own").iterdir()} == before
     assert (report["certified"], report["samples"]) == (True, result.samples)
     assert report["lows"] == pytest.approx(result.lows)
-    assert len(pd.read_csv("s.csv")) == result.evaluations
+    assert len(pd.read_csv("s.csv")) == result.evaluations - result.repeats
 
 
 def test_show_reads_released_journals_and_keeps_names_as_text(cli, cli_error):
@@ -113,7 +116,7 @@ def test_show_reads_released_journals_and_keeps_names_as_text(cli, cli_error):
         before = Path(name).read_bytes()
         status, out, _ = cli("show", name)
         assert (status, Path(name).read_bytes()) == (0, before)
-        assert ("plain means" if name == "finished.db" else "not ruled out") in out
+        assert ("plain means" if name == "finished.db" else "rival") in out
     fp.select_best(["=a", "\x1b[2J"], lambda *cell: 1, items=["@x", ["y", 1]], journal="j")
     assert "\x1b" not in cli("show", "j", "--export", "s.csv")[1]
     assert {*pd.read_csv("s.csv")["item"]} == {"'@x", '["y", 1]'}

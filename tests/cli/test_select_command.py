@@ -1,5 +1,7 @@
 import os
 import select
+import shutil
+import subprocess
 
 import pytest
 
@@ -29,7 +31,7 @@ def test_names_are_single_arguments_and_a_journal_resumes(cli_json, tmp_path):
     job += ("--items", "items", "--journal", "j.db", "--workers", 2)
     first, again = cli_json(*job), cli_json(*job)
     assert (first["arm"], first["certified"], first["scope"]) == (1, True, "items")
-    assert (again["evaluations"], again["samples"]) == (0, first["samples"])
+    assert (again["evaluations"], again["repeats"], again["samples"]) == (12, 12, first["samples"])
     assert sorted(path.name for path in tmp_path.iterdir()) == ["items", "j.db", "score"]
 
 
@@ -91,13 +93,44 @@ def test_an_algorithm_that_takes_no_epsilon_is_refused(cli_error):
     assert "from an epsilon and a delta" in cli_error(*job, "--algorithm", "known-gaps")
 
 
-def test_scores_from_another_command_are_reused_with_a_notice(cli_json):
+@pytest.mark.parametrize("edit", ["text", "script", "named file"])
+def test_another_command_is_refused_until_told_what_to_do(cli_json, cli_error, tmp_path, edit):
+    (tmp_path / "settings").write_text("a")
     job = ("select", "x", "y z", "--items", "items", "--journal", "j.db", "--command")
-    first = cli_json(*job, "sh score {candidate} {item}")
-    again = cli_json(*job, "sh ./score {candidate} {item}")
-    assert (first["notices"], again["evaluations"]) == ([], 0)
-    said = f"{first['samples']} scores from another command, 'sh score {{candidate}} {{item}}'"
-    assert said in again["notices"][0]
+    command = "sh score {candidate} {item} --config=settings"
+    first = cli_json(*job, command)
+    assert cli_json(*job, command.replace(" ", " \\\n "))["notices"] == first["notices"] == []
+    if edit == "text":
+        command += " --fast"
+    else:
+        with open("score" if edit == "script" else "settings", "a") as file:
+            file.write("\n# b")
+    assert "--no-reuse to score again, or --reuse to keep" in cli_error(*job, command)
+    kept = cli_json(*job, command, "--reuse")
+    assert (kept["evaluations"], "scorer has changed" in kept["notices"][0]) == (0, True)
+    again = cli_json(*job, command, "--no-reuse")
+    assert again["evaluations"] - again["repeats"] == again["samples"]
+
+
+@pytest.mark.parametrize(
+    ("word", "new", "old"),
+    [("{candidate}", "new.txt", "old.txt"), ("{candidate}.txt", "new", "old")],
+)
+def test_a_gate_sees_an_edited_prompt(cli_json, tmp_path, word, new, old):
+    (tmp_path / "score").write_text('cat "$1"')
+    (tmp_path / "old.txt").write_text("0.6")
+    job = ("compare", new, old, "--command", f"sh score {word} {{item}}", "--items", "items")
+    for text, status in (("0.9", 0), ("0.1", 4), ("0.9", 0)):
+        (tmp_path / "new.txt").write_text(text)
+        report = cli_json(*job, "--journal", "j.db", status=status)
+    assert report["evaluations"] == report["repeats"]
+
+
+def test_a_command_that_never_varies_needs_to_say_so(cli):
+    job = ("compare", 0.9, 0.5, "--command", "echo {candidate}")
+    status, out, _ = cli(*job)
+    assert (status, "say --noisy; " in out, "--no-noisy" in out) == (3, True, True)
+    assert cli(*job, "--no-noisy", "--rate", 1000)[0] == 0
 
 
 @pytest.mark.parametrize("broken", ["false {candidate} {item}", "sh half {candidate} {item}"])
@@ -110,15 +143,19 @@ def test_a_mended_command_finds_the_right_winner(cli, cli_json, tmp_path, broken
         if broken.startswith("false"):
             assert (status, "not certified: every evaluation failed" in out) == (3, True)
         else:
-            assert "--failure-score stands in for" in out
-    assert cli_json(*job, "sh score {candidate} {item}")["best"] == "y z"
+            assert (status, "'y z' fails on every call" in out) == (3, True)
+    assert cli_json(*job, "sh score {candidate} {item}", "--reuse")["best"] == "y z"
 
 
-def test_what_a_command_leaves_running_is_ended(cli_json, tmp_path):
+@pytest.mark.parametrize("way", ["", "timeout 60", "setsid", "timeout 60 env -i"])
+def test_what_a_command_leaves_running_is_ended(cli_json, tmp_path, way):
+    if way and not shutil.which(way.split()[0]):
+        pytest.skip(f"needs {way}")
     os.mkfifo("alive")
     reader = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
-    (tmp_path / "parent").write_text("exec 3> alive; sleep 60 & echo $1")
-    assert cli_json("select", 0, 1, "--command", "sh parent {candidate}")["best"] == "1"
+    (tmp_path / "parent").write_text(f"exec 3> alive; {way} sleep 60 & sleep 0.02; echo $1")
+    job = ("select", 0, 1, "--no-noisy", "--command", "sh parent {candidate}")
+    assert cli_json(*job)["best"] == "1"
     assert select.select([reader], [], [], 20)[0], "a child still holds the pipe"
     assert os.read(reader, 1) == b""
     os.close(reader)
@@ -136,13 +173,32 @@ def test_backslashes_are_part_of_a_path_on_windows():
     command = r"""C:\tools\score.exe "D:\my data\" {candidate}"""
     words = [r"C:\tools\score.exe", "D:\\my data\\", "{candidate}"]
     assert split_command(command, windows=True) == words
-    assert split_command(r"a\ b #c", windows=False) == ["a b", "#c"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a \\\n  --model b",
+        "a\\\nb 'c\\\nd' \"e\\\nf\"",
+        r"""a\ b '' "" c#d 'it'\''s' # a comment""",
+        r""""\$x \` \" \\ \n" \$ \\ '\' "'" '|' \;""",
+        " \ta\t\tb\u00a0c ",
+    ],
+)
+def test_a_command_is_split_as_by_a_shell(text):
+    printed = subprocess.run(["sh", "-c", f"printf '%s\\0' {text}"], capture_output=True, text=True)
+    assert split_command(text, windows=False) == printed.stdout.split("\0")[:-1]
+
+
+@pytest.mark.parametrize("end", ["| tail -1", "2>/dev/null", "&& b", "'open", '"open\\"'])
+def test_what_only_a_shell_could_run_is_refused(cli_error, end):
+    assert "cannot be split" in cli_error("select", "a", "--command", f"echo {{candidate}} {end}")
 
 
 def test_a_batch_is_one_command(cli_json, cli, tmp_path):
     script = 'echo $(($# - 1)) >> sizes; echo log; good=$1; shift; for _; do echo "$good"; done'
     (tmp_path / "batch").write_text(script)
-    job = ("select", "0", "1", "0.5", "--items", "items", "--batch-size", 8)
+    job = ("select", "0", "1", "0.5", "--items", "items", "--batch-size", 8, "--no-noisy")
     for word in ("{item}", "{items}", "--id={item}"):
         report = cli_json(*job, "--command", f"sh batch {{candidate}} {word}")
         assert (report["arm"], report["certified"]) == (1, True)

@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 
 import fastpac as fp
-from tests.evaluation.test_importance import graded
+from tests.evaluation.test_importance import TRUSTING, graded
 
 pytestmark = pytest.mark.usefixtures("brief_waits")
 
 TABLE = graded(12, 100)
 TABLE[-1, ::2] = 1
-JOB = {"items": 100, "seed": 0}
+JOB = {"items": 100, "seed": 0} | TRUSTING
 RULES = [
     {"algorithm": fp.ImportanceBetting},
     {"algorithm": fp.PairedBetting},
@@ -61,10 +61,11 @@ def test_one_bad_item_loses_no_other(rule, fault):
         scored.extend((arm, item) for item in items if item != 7)
         return [fault if item == 7 else item % 2 for item in items]
 
-    job = {"items": 20, "seed": 0, "batch_size": 10} | rule
+    job = {"items": 20, "seed": 0, "batch_size": 10} | rule | TRUSTING
     result = fp.select_best(3, evaluate, failure_score=0, **job)
     assert result.certified
-    assert len(set(scored)) == len(scored) == result.evaluations > 50
+    assert len(set(scored)) + result.repeats == len(scored) == result.evaluations > 50
+    assert result.repeats <= 3
     with pytest.raises(fp.EvaluationError, match="on item 7 failed 3 times"):
         fp.select_best(3, evaluate, **job)
 
@@ -178,7 +179,7 @@ def test_async_batches():
 def test_an_estimate_is_near_the_real_cost():
     table = graded(20, 150)
     loose, tight = fp.estimate_evaluations(table, epsilons=[0.2, 0.02])
-    real = fp.select_best(20, table.item, items=150, epsilon=0.02, seed=5).evaluations
+    real = fp.select_best(20, table.item, items=150, epsilon=0.02, seed=5).samples
     assert loose.typical < tight.typical <= tight.high < tight.whole_table == table.size
     assert tight.typical == pytest.approx(real, rel=0.4)
     (guessed,) = fp.estimate_evaluations(table.mean(axis=1), items=150, epsilons=[0.02])

@@ -16,6 +16,9 @@ import fastpac as fp
 from fastpac_kernels.evaluation import best, betting, draw_log
 from fastpac_kernels.evaluation import table as tables
 
+TRUSTING = {"noisy": False, "reuse": True}
+"""With these, no cell is scored twice."""
+
 
 def graded(n_arms, n_items, seed=0):
     rng = np.random.default_rng(seed)
@@ -92,8 +95,14 @@ def test_the_thresholds_add_up_to_delta_however_candidates_come_and_go(tmp_path)
     with fp.ImportanceBetting().start([*range(3, 14), 15, 16, 17], **job) as race:
         thresholds = np.asarray(race._rule._state.contenders)[[0, 9, 11, 12]]
     sizes, dropped = np.array([12, 3, 1, 2]), np.array([3, 1, 0, 0])
-    risks = (1 + dropped) / thresholds["upper_threshold"] + sizes / thresholds["lower_threshold"]
-    assert risks / 0.05 == pytest.approx([0.94, 0.06 / 2, 0.06 / 6, 0.06 / 12])
+    shares = np.array([0.94, 0.03 / 2, 0.03 / 6, 0.03 / 12])
+    assert sizes / thresholds["lower_threshold"] == pytest.approx(0.05 * 0.04 * shares)
+    # The best that is left may have any rank up to 1 + dropped, and the ranks' risks add up.
+    of_rank = [0.96, *(0.03 / (rank * (rank - 1)) for rank in range(2, 10**4))]
+    assert 1 / thresholds["upper_threshold"] == pytest.approx(
+        0.05 * shares * np.take(of_rank, dropped)
+    )
+    assert (0.04 + sum(of_rank)) * (0.94 + 0.03) < 1
 
 
 def test_an_outage_rules_out_no_candidate(brief_waits):
@@ -201,7 +210,7 @@ def test_the_epsilon_proved_at_a_spent_budget_holds():
     for seed in range(100):
         table = right_where_others_are_wrong(None)[::-1]
         result = in_order(table, seed, None, delta=0.2, max_samples=120)
-        assert result.certified or (result.stop_reason, result.samples) == ("budget", 120)
+        assert result.certified or (result.stop_reason, result.evaluations) == ("budget", 120)
         assert result.certified or result.rivals
         errors += table.mean(axis=1).max() - table[result.arm].mean() > result.epsilon
         proved.append(result.epsilon)
@@ -265,7 +274,7 @@ class Paying:
 @pytest.mark.parametrize("stop", [0, 1, 57, 300])
 @pytest.mark.parametrize("by_budget", [False, True])
 def test_a_resumed_run_is_the_uninterrupted_one(stop, by_budget, tmp_path):
-    table, job = graded(20, 150), {"items": 150, "epsilon": 0.02, "seed": 3}
+    table, job = graded(20, 150), {"items": 150, "epsilon": 0.02, "seed": 3} | TRUSTING
     whole = fp.select_best(20, straight := Paying(table), **job)
     job["journal"], broken = tmp_path / "j", Paying(table, None if by_budget else stop)
     first = fp.select_best(20, broken, max_samples=max(1, stop) if by_budget else None, **job)
@@ -286,7 +295,7 @@ def test_a_finished_run_that_was_told_out_of_order_stays_finished(tmp_path):
                 flight += race.ask(16 - len(flight))
                 pull = flight.pop(rng.randrange(len(flight)))
                 race.tell(pull, table[pull.arm, pull.item])
-        again = fp.select_best(20, table.item, **job)
+        again = fp.select_best(20, table.item, reuse=True, **job)
         assert (again.arm, again.certified, again.evaluations) == (race.result.arm, True, 0)
 
 
@@ -295,6 +304,7 @@ def test_one_more_candidate_costs_about_its_own_scores(tmp_path):
     for seed in range(8):
         table = np.random.default_rng(seed).permutation(graded(25, 200, seed))
         job = {"items": 200, "epsilon": 0.02, "seed": seed, "journal": tmp_path / f"{seed}"}
+        job |= TRUSTING
         fp.select_best(24, evaluate := Paying(table), **job)
         result = fp.select_best(25, evaluate, **job)
         assert len(set(evaluate.calls)) == len(evaluate.calls)
@@ -306,7 +316,7 @@ def test_one_more_candidate_costs_about_its_own_scores(tmp_path):
 def test_scores_of_another_rule_count_in_full(tmp_path):
     table, job = np.tile(np.arange(30) % 2 * 1.0, (10, 1)), {"items": 30, "journal": tmp_path / "j"}
     paired = fp.select_best(10, table.item, algorithm=fp.PairedBetting, **job)
-    result = fp.select_best(10, pytest.fail, algorithm=fp.ImportanceBetting, **job)
+    result = fp.select_best(10, pytest.fail, algorithm=fp.ImportanceBetting, reuse=True, **job)
     assert (result.certified, result.samples) == (True, paired.samples)
 
 

@@ -31,7 +31,7 @@ def test_only_what_was_edited_is_scored_again(wrap, tmp_path):
             return {"poor": 0, "fair": 0.5, "good": 1}[text]
 
         candidates = {name: wrap(text) for name, text in texts.items()}
-        race = fp.select_best(candidates, score, items=1, journal=tmp_path / "j")
+        race = fp.select_best(candidates, score, items=1, journal=tmp_path / "j", reuse=True)
         return race.best, paid
 
     assert run(v1="fair", v2="poor") == ("v1", {"fair", "poor"})
@@ -45,7 +45,7 @@ def test_an_edited_item_is_scored_again(tmp_path):
             2, lambda arm, x: x / 2 if arm else 0.3 - x / 8, items=items, journal=tmp_path / "j"
         )
         assert result.best == best
-    assert result.evaluations <= 2
+    assert result.evaluations - result.repeats <= 2
 
 
 def test_without_items_an_edit_starts_afresh_and_a_sample_refuses_it(tmp_path):
@@ -61,6 +61,7 @@ def test_without_items_an_edit_starts_afresh_and_a_sample_refuses_it(tmp_path):
 
 def test_wider_bounds_reuse_the_scores_of_a_test_set(tmp_path):
     job = {"candidates": [1, 1.5], "evaluate": lambda x, item: x if item == 3 else 0.5, "items": 9}
+    job |= {"noisy": False, "reuse": True}
     with pytest.raises(ValueError, match="outside bounds") as caught:
         fp.select_best(**job, seed=0, journal=tmp_path / "j")
     result = fp.select_best(**job, bounds=(0, 2), journal=tmp_path / "j")

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import fastpac as fp
-from fastpac.evaluation import live
+from fastpac.evaluation import loop
 
 
 def graded(quality, item):
@@ -99,7 +99,7 @@ def test_a_lost_pull_counts_as_the_worst_for_the_leader(n_arms, tmp_path):
             race.tell(pulls[0], pulls[0].arm == 0)
         return race.result
 
-    start = functools.partial(fp.PairedBetting().start, n_arms)
+    start = functools.partial(fp.PairedBetting().start, n_arms, noisy=True)
     with start(journal=tmp_path / "j") as race:
         lost = race.ask(2 * n_arms)
     with start(journal=tmp_path / "j") as race:
@@ -129,15 +129,15 @@ def test_a_score_told_late_takes_its_place(tmp_path):
 
 
 @pytest.mark.parametrize("kind", [fp.KLLUCB, fp.TrackAndStop, fp.SuccessiveElimination])
-def test_other_rules_state_their_assumption_after_such_a_resume(kind, tmp_path):
+def test_other_rules_are_not_certified_after_such_a_resume(kind, tmp_path):
     job = {"algorithm": kind, "epsilon": 0.2, "journal": tmp_path / "j"}
     with kind(epsilon=0.2).start([0.1, 0.9], journal=job["journal"]) as race:
         first, _ = race.ask(2)
         race.fail(first)
     for _ in range(2):
-        (notice,) = fp.select_best([0.1, 0.9], lambda x: x + coin(0.5) / 10, **job).notices
-        assert notice.startswith("1 evaluation ")
-        assert "delay says nothing about a score" in notice
+        result = fp.select_best([0.1, 0.9], lambda x: x + coin(0.5) / 10, **job)
+        assert (result.certified, result.stop_reason) == (False, "redrawn")
+        assert result.notices[-1].startswith("1 evaluation ")
 
 
 @pytest.mark.parametrize("ending", [lambda: 1 / 0, lambda: 0.0])
@@ -186,7 +186,7 @@ def test_half_a_second_of_outage_costs_nothing():
 
 
 def test_waits_grow_and_hold_no_worker(monkeypatch):
-    monkeypatch.setattr(live, "FIRST_WAIT", 0.1)
+    monkeypatch.setattr(loop, "FIRST_WAIT", 0.1)
     calls = []
 
     def score(arm, item):
@@ -206,7 +206,9 @@ def test_a_run_of_nothing_but_failures_is_not_certified(items, tmp_path):
     job["journal"] = tmp_path / "j"
     result = fp.select_best([0, 1], lambda *cell: None, **job)
     assert (result.certified, result.stop_reason, result.epsilon) == (False, "all_failed", 1)
-    mended = fp.select_best([0, 1], lambda arm, *item: 0.9 * arm + 0.1 * coin(0.5), **job)
+    mended = fp.select_best(
+        [0, 1], lambda arm, *item: 0.9 * arm + 0.1 * coin(0.5), max_samples=99, **job
+    )
     assert (mended.best, mended.certified) == (1, True)
 
 
@@ -240,12 +242,11 @@ def test_every_error_carries_the_standing(odd):
             raise odd
 
     with pytest.raises((fp.FastpacError, ZeroDivisionError)) as caught:
-        fp.select_best(2, lambda *cell: odd if next(calls) == 10 else 0.5, items=99, progress=watch)
+        fp.select_best(
+            2,
+            lambda *cell: odd if next(calls) == 10 else 0.5,
+            items=99,
+            noisy=False,
+            progress=watch,
+        )
     assert (caught.value.result.samples, caught.value.result.certified) == (10, False)
-
-
-def test_scores_that_never_vary_get_a_notice():
-    with pytest.warns(fp.InputWarning, match="ever varied"):
-        result = fp.select_best([0.5, 0.7], functools.cache(coin), epsilon=0.1)
-    assert "ever varied" in str(result)
-    assert fp.select_best([0, 0.5], coin).notices == ()

@@ -11,10 +11,7 @@ from scipy.stats import binom
 
 import fastpac as fp
 
-pytestmark = [
-    pytest.mark.usefixtures("brief_waits"),
-    pytest.mark.filterwarnings("ignore:no candidate's score ever varied"),
-]
+pytestmark = pytest.mark.usefixtures("brief_waits")
 
 COSTS = np.array([1.0, 2, 3, 4, 5])
 BAR = 0.5
@@ -99,6 +96,10 @@ class Problem:
     def job(self, evaluate=None, **options):
         items = None if self.scope == "calls" else self.table.shape[1]
         options = {"items": items, "population": self.scope == "population"} | options
+        options |= {
+            "noisy": self.scope == "calls",
+            "reuse": True,
+        }  # test_faults.py has the defaults
         return fp.Evaluation(5, evaluate or self.score, costs=COSTS, progress=False, **options)
 
     def paid_once(self):

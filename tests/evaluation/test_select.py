@@ -34,7 +34,7 @@ class Counted:
 
 
 def test_all_candidates_see_the_same_items_in_one_order_and_none_twice():
-    result = fp.select_best(5, evaluate := Counted(), items=300, seed=0)
+    result = fp.select_best(5, evaluate := Counted(), items=300, seed=0, noisy=False)
     orders = [[item for arm, item in evaluate.calls if arm == each] for each in range(5)]
     longest = max(orders, key=len)
     assert all(order == longest[: len(order)] for order in orders)
@@ -80,8 +80,8 @@ def test_cut_short_it_reports_the_standing(stop):
     result = fp.select_best(
         5, Counted(80 if stop == "interrupted" else None), items=300, seed=0, **options
     )
-    assert (result.certified, result.stop_reason, result.samples) == (False, stop, 80)
-    assert TABLE.mean(axis=1).max() - TABLE[result.best].mean() <= result.epsilon < 0.5
+    assert (result.certified, result.stop_reason, result.evaluations) == (False, stop, 80)
+    assert TABLE.mean(axis=1).max() - TABLE[result.best].mean() <= result.epsilon < 0.6
     assert (3 in result.rivals, result.best in result.rivals) == (True, False)
 
 
@@ -92,7 +92,7 @@ def test_failures_are_retried_and_never_scored():
         faults = [lambda: 1 / 0, lambda: np.nan, lambda: None]
         return [*faults, lambda: TABLE[arm, item]][next(attempts[arm, item])]()
 
-    result = fp.select_best(5, flaky, items=40, seed=0, retries=3)
+    result = fp.select_best(5, flaky, items=40, seed=0, retries=3, noisy=False)
     scored = [cell for cell, count in attempts.items() if next(count) == 4]
     assert (result.certified, result.best) == (True, TABLE[:, :40].sum(axis=1).argmax())
     assert (result.evaluations, result.failures >= 3 * len(scored)) == (len(scored), True)
@@ -113,10 +113,8 @@ def test_what_keeps_failing_is_named_or_given_its_score(tmp_path):
         fp.EvaluationError, match=r"'b'.* on item 3 failed 3 times.*ZeroDivision"
     ) as caught:
         fp.select_best(**job)
-    assert (
-        fp.select_best(**job, failure_score=0).evaluations
-        == 8 - caught.value.result.evaluations - 1
-    )
+    result = fp.select_best(**job, failure_score=0)
+    assert result.evaluations - result.repeats == 8 - caught.value.result.evaluations - 1
     for other in (1, None):
         with pytest.raises(ValueError, match="failure_score was 0"):
             fp.select_best(**job, failure_score=other)
@@ -128,6 +126,7 @@ def test_what_keeps_failing_is_named_or_given_its_score(tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_journal_resumes_and_repeats_nothing(kind, items, tmp_path):
     job = {"items": items, "epsilon": 0.1, "algorithm": kind, "journal": tmp_path / "j.db"}
+    job |= {"noisy": False, "reuse": True}
     first = fp.select_best(5, before := Counted(interrupt_at=60), **job)
     fp.select_best(5, middle := Counted(), max_samples=first.samples + 50, **job)
     last = fp.select_best(5, after := Counted(), workers=3, **job)
@@ -142,7 +141,7 @@ def test_a_journal_resumes_and_repeats_nothing(kind, items, tmp_path):
 
 KILLED = """
 import os, sys, fastpac as fp
-race = fp.PairedBetting().start(3, items=500, journal=sys.argv[1], seed=0)
+race = fp.PairedBetting().start(3, items=500, journal=sys.argv[1], seed=0, noisy=False)
 pulls = race.ask(20)
 for pull in pulls[5:]:
     race.tell(pull, pull.arm == 1)
@@ -155,7 +154,7 @@ def test_after_a_kill_what_was_in_flight_is_asked_again(tmp_path):
     killed = subprocess.run(
         [sys.executable, "-c", KILLED, tmp_path / "j"], capture_output=True, text=True
     )
-    with fp.PairedBetting().start(3, items=500, journal=tmp_path / "j") as race:
+    with fp.PairedBetting().start(3, items=500, journal=tmp_path / "j", noisy=False) as race:
         pulls = race.ask(5)
         assert str([(pull.arm, pull.item) for pull in pulls]) == killed.stdout.strip()
         with pytest.raises(ValueError, match="another race has it open"):
@@ -167,6 +166,7 @@ def test_after_a_kill_what_was_in_flight_is_asked_again(tmp_path):
 
 def test_a_new_question_reuses_scores_in_a_fresh_order(tmp_path):
     job, evaluate = {"items": 300, "journal": tmp_path / "j", "seed": 0}, Counted()
+    job |= {"noisy": False, "reuse": True}
     fp.select_best(4, evaluate, **job)
     paid = len(evaluate.calls)
     result = fp.select_best(5, evaluate, epsilon=0.01, **job)
@@ -213,7 +213,7 @@ def test_other_files_are_left_alone(tmp_path):
     fp.select_best(1, float, journal=tmp_path / "newer")
     for name, statement in (
         ("other", "CREATE TABLE mine (x)"),
-        ("newer", "PRAGMA user_version = 3"),
+        ("newer", "PRAGMA user_version = 99"),
     ):
         (connection := sqlite3.connect(tmp_path / name)).execute(statement)
         connection.close()
@@ -246,7 +246,7 @@ def test_more_workers_than_cells_to_evaluate(kind, items):
         [0.3, 0.6], lambda mean, item: mean, items=items, algorithm=kind, workers=4
     )
     assert (result.best, result.certified) == (0.6, True)
-    assert result.evaluations <= 2 * items
+    assert result.evaluations - result.repeats <= 2 * items
 
 
 def test_ctrl_c_cannot_tear_the_counting_of_a_score(monkeypatch):

@@ -184,7 +184,7 @@ def test_what_cannot_be_drawn_is_named(ax, table):
     [
         ("bandit --means 0.5,0.4 --epsilon 0.1 --runs 5", ["mean pulls", "dropped below here"]),
         ("budget --arms 5 --epsilon 0.1", ["lower bound, Theorem 5"]),
-        ("select 0.1 0.9 --command echo\t{candidate}", ["mean 0.9"]),
+        ("select 0.1 0.9 --no-noisy --command echo\t{candidate}", ["mean 0.9"]),
         ("solve grid_world:rows=4 --horizon 9", ["column"]),
         ("solve forest --average", ["bias", "action wait"]),
         ("learn forest --gamma 0.5", ["certified bounds", "proved from every state"]),

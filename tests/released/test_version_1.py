@@ -16,19 +16,25 @@ def among_copies(tmp_path, monkeypatch):
 
 def test_a_finished_journal_resumes_whole_and_then_notices_edits():
     job = {"items": 200, "journal": "finished.db", "failure_score": 0}
-    for _ in range(2):
-        result = fp.select_best({"a": "weak", "b": "strong"}, pytest.fail, **job)
-        assert (result.best, result.certified, result.samples) == ("b", True, 36)
-    assert fp.select_best({"a": "best", "b": "strong"}, lambda *cell: 1, **job).best == "a"
+
+    def score(text, item):
+        return text != "weak"
+
+    # Its one stand-in no longer counts as evidence, so the proof needs a pair more.
+    for paid in (2, 0):
+        result = fp.select_best({"a": "weak", "b": "strong"}, score, reuse=True, **job)
+        assert (result.best, result.certified, result.samples) == ("b", True, 38)
+        assert result.evaluations - result.repeats == paid
+    assert fp.select_best({"a": "best", "b": "strong"}, score, reuse=True, **job).best == "a"
 
 
 @pytest.mark.parametrize(("kind", "file"), [(fp.PairedBetting, "betting"), (fp.KLLUCB, "lucb")])
 def test_a_journal_with_pulls_in_flight_goes_on(kind, file):
-    with kind(epsilon=0.1).start(["a", "b"], journal=f"{file}.db") as race:
+    with kind(epsilon=0.1).start(["a", "b"], journal=f"{file}.db", noisy=True) as race:
         assert race.result.samples == 9
         while pulls := race.ask():
             race.tell(pulls[0], pulls[0].arm)
-        assert (race.result.best, race.result.certified) == ("b", True)
+        assert (race.result.best, race.result.certified) == ("b", kind is fp.PairedBetting)
         assert "3 evaluations" in race.result.notices[-1]
 
 

@@ -25,7 +25,7 @@ def among_copies(tmp_path, monkeypatch):
         ("top", "many", 278),
         ("above", "no items", 138),
         ("cheapest", "groups", 530),
-        ("compare", "population", 30),
+        ("compare", "population", 43),  # 30 then, when the lost score was drawn again
         ("leaderboard", "sigma items", 217),
     ],
 )
@@ -34,8 +34,9 @@ def test_a_stopped_race_ends_as_it_did_in_that_release(question, setting, sample
     journal = f"{question} {setting}.db".replace(" ", "-")
     assert cli_json("show", journal)["samples"] == 19
     result = QUESTIONS[question](evaluation(setting, seed=1, journal=journal), seed=1)
-    assert (result.certified, result.samples, result.evaluations) == (True, samples, samples - 19)
-    assert cli_json("show", journal)["certified"]
+    assert (result.samples, result.evaluations - result.repeats) == (samples, samples - 19)
+    # Without bounds there is no worst case for the lost score.
+    assert result.certified == cli_json("show", journal)["certified"] == (setting != "sigma")
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ class Scale:
     """Lower is better, so kernels see 1 less the scaled score."""
     n_items: int | None = None
     population: bool = False
-    """The items that all arms share, if any, and whether they are only a sample."""
+    """The items that all arms share, if any, and whether they are only a sample. A sample with no
+    number of items has no end."""
 
     def restore(self, scaled: Scores) -> Scores:
         """From what kernels see to the user's units. An array is changed in place."""

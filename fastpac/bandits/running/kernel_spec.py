@@ -30,6 +30,11 @@ class KernelSpec:
     def takes_single_scores(self) -> bool:
         return hasattr(self.kernels, "absorb")
 
+    @property
+    def allows_for_gaps(self) -> bool:
+        """Whether its proof survives unknown scores, and stand-ins for failed ones."""
+        return hasattr(self.kernels, "revise")
+
 
 @dataclass(frozen=True)
 class PreparedAlgorithm:

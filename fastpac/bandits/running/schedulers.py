@@ -12,6 +12,7 @@ from fastpac.bandits.running.kernel_spec import PreparedAlgorithm
 from fastpac.bandits.running.run import BanditRun, result_of
 from fastpac_kernels.bandits import run as runs
 from fastpac_kernels.bandits import singles
+from fastpac_kernels.bandits.duels import as_stand_in
 from fastpac_kernels.core.jit import compiled_form, unchecked_form
 
 
@@ -22,8 +23,8 @@ class Scheduler(Protocol):
     def issue(self, recorded: int | None = None) -> int | None:
         """The arm of the next pull, if there is one yet. A journal may say which it was."""
 
-    def settle(self, pull: int, arm: int, turn: int, score: float) -> None:
-        """Take the scaled score of a pull, which was its arm's `turn`-th."""
+    def settle(self, pull: int, arm: int, turn: int, score: float, failed: bool) -> None:
+        """Take the scaled score of a pull, which was its arm's `turn`-th, or its stand-in."""
 
     def result(self, candidates: Sequence[object]) -> BanditResult:
         """The answer, or else the leader on the scores that are in."""
@@ -57,7 +58,7 @@ class BlockScheduler:
         self._issued += 1
         return int(self._bandit.asked[(self._issued - 1 - self._start) % len(self._told)])
 
-    def settle(self, pull: int, arm: int, turn: int, score: float) -> None:
+    def settle(self, pull: int, arm: int, turn: int, score: float, failed: bool) -> None:
         position = (pull - self._start) % len(self._told)
         self._bandit.run.sums[position] += score
         self._told[position] += 1
@@ -85,7 +86,8 @@ class SingleScheduler:
         self._kernels, self._strict = prepared.spec.kernels, prepared.spec.strict_order
         self._prepared, self._bandit = prepared, BanditRun.of(prepared)
         self._budget = prepared.budget
-        self._held: dict[int | tuple[int, int], tuple[int, float]] = {}
+        self._held: dict[int | tuple[int, int], tuple[int, float, float]] = {}
+        """The arm, the score, and the score as the algorithm is to see it."""
         self._issued = self._absorbed = 0
         # Now, so that no compiling holds up the first scores.
         self._choose, self._absorb = map(
@@ -99,7 +101,7 @@ class SingleScheduler:
         runs.ask(self._bandit.run, 1, 1)
         self._next: int | None = None
         self._status, self.done = self._bandit.run.status[0], self._bandit.done
-        self._stand_ins: dict[tuple[int, int], float] = {}
+        self._guesses: dict[tuple[int, int], float] = {}
         """By arm and turn, what the run's totals hold in the place of each unknown score."""
 
     def _peek(self) -> int:
@@ -118,27 +120,28 @@ class SingleScheduler:
         self._issued += 1
         return arm
 
-    def settle(self, pull: int, arm: int, turn: int, score: float) -> None:
+    def settle(self, pull: int, arm: int, turn: int, score: float, failed: bool) -> None:
         bandit, run = self._bandit, self._bandit.run
-        if (arm, turn) in self._stand_ins:
-            run.totals[arm] += score - self._stand_ins.pop((arm, turn))
-            bandit.call(self._kernels.revise, arm, turn, score)
+        marked = as_stand_in(score) if failed and self._prepared.spec.allows_for_gaps else score
+        if (arm, turn) in self._guesses:
+            run.totals[arm] += score - self._guesses.pop((arm, turn))
+            bandit.call(self._kernels.revise, arm, turn, marked)
             self._next, self.done = None, bandit.done
         else:
-            self._held[pull if self._strict else (arm, turn)] = arm, score
+            self._held[pull if self._strict else (arm, turn)] = arm, score, marked
         while self._held and not self.done:
             due = self._held.pop(
                 self._absorbed if self._strict else (arm, int(run.pulls[arm])), None
             )
             if due is None:
                 break
-            run.arms[0], run.sums[0] = due
+            run.arms[0], run.sums[0] = due[:2]
             if math.isnan(due[1]):
                 pulls = int(run.pulls[arm])
-                stand_in = run.totals[arm] / pulls if pulls else 0.5
-                run.sums[0] = self._stand_ins[arm, pulls] = stand_in
+                guess = run.totals[arm] / pulls if pulls else 0.5
+                run.sums[0] = self._guesses[arm, pulls] = guess
             self._book(run)
-            bandit.call(self._absorb, *due)
+            bandit.call(self._absorb, due[0], due[2])
             if self._status.needs_room:
                 bandit.make_room()
             self.done = bool(self._status.outcome != runs.RUNNING)
@@ -151,12 +154,12 @@ class SingleScheduler:
         bandit = self._bandit.snapshot()
         bandit.name_leader(bandit.run.status[0].outcome)
         result = result_of(self._prepared, bandit, candidates)
-        if not self._stand_ins:
+        if not self._guesses:
             return result
         pulls, totals = self._bandit.run.pulls.copy(), self._bandit.run.totals.copy()
-        for (arm, _), stand_in in self._stand_ins.items():  # unknown scores are no samples
+        for (arm, _), guess in self._guesses.items():  # unknown scores are no samples
             pulls[arm] -= 1
-            totals[arm] -= stand_in
+            totals[arm] -= guess
         means = self._prepared.scale.restore(totals / np.where(pulls, pulls, np.nan))
         value, samples = float(means[result.arm]), int(pulls.sum())
         return replace(result, samples=samples, samples_per_arm=pulls, means=means, value=value)

@@ -64,12 +64,12 @@ class TableReplay:
         if self._batch_size is not None and not by_item:
             raise InputError("batch_size needs items that all share, and the default algorithm")
         evaluate = look if self._batch_size is None else look_at_all
-        calls = CallOptions(submitter(evaluate, None, 1), 1, self._batch_size)
+        calls = CallOptions(submitter(evaluate, None, on_the_spot=True), 1, self._batch_size)
         arms = replace(self._spec.candidates, objects=range(len(rows)))
         spec = replace(self._spec, candidates=arms, items=None)
         spec = spec.with_items(len(rows[0]), self._cells.members) if by_item else spec
         store = self._memory if spec.is_test_set else None
-        result = Live(spec, calls, self._progress, store, remembers=False, warns=False).ask(request)
+        result = Live(spec, calls, self._progress, store, remembers=False).ask(request)
         return replace(result, notices=())
 
     def answer(self, request: Request) -> Answer:

@@ -138,7 +138,11 @@ class FinishedTable:
             )
         spent = None if spec.costs is None else float(spec.costs @ result.samples_per_arm)
         return replace(
-            result, evaluations=result.samples, spent=spent, notices=notices + result.notices
+            result,
+            noisy=None,
+            evaluations=result.samples,
+            spent=spent,
+            notices=notices + result.notices,
         )
 
     def _stands(

@@ -1,8 +1,10 @@
 """Opening a journal's file: one writer at a time, whole, and in today's format."""
 
 import contextlib
+import json
 import os
 import pathlib
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +35,14 @@ _MIGRATIONS = [
     );
     CREATE TABLE item_lists (digest TEXT PRIMARY KEY, items TEXT NOT NULL, groups TEXT NOT NULL);
     """,
+    """
+    ALTER TABLE scores ADD COLUMN race INTEGER;
+    UPDATE scores SET race = (SELECT max(id) FROM races);
+    ALTER TABLE races ADD COLUMN extra_calls INTEGER;
+    ALTER TABLE races ADD COLUMN noisy INTEGER;
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE set_aside (candidate TEXT, item TEXT, score REAL, failed INTEGER, race INTEGER);
+    """,
 ]
 """Each leads from the format of its position to the next."""
 
@@ -41,6 +51,8 @@ FORMAT_VERSION = len(_MIGRATIONS)
 # By these bytes of the file and of its -shm file, SQLite tells whether anyone else has it open
 # (sqlite.org/walformat.html). A reader that thought itself alone would delete the write-ahead log.
 _IN_USE = {"": (2**30 + 2, 510), "-shm": (128, 1)}
+_MOST_LOGGED, _SECONDS_LOGGED = 300, 5.0
+"""So many writes, or those of so long, may be in the write-ahead log alone."""
 
 
 def _sqlite() -> Any:
@@ -57,6 +69,9 @@ def _sqlite() -> Any:
 class Database:
     """Others may read it meanwhile. The system frees its lock however the process ends."""
 
+    lacks_log = False
+    """Whether the file was parted from a write-ahead log that had its latest scores."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path, self._locks = os.path.abspath(os.path.expanduser(path)), FileLocks()
         real = os.path.realpath(self.path)
@@ -65,13 +80,41 @@ class Database:
             with self.reporting():
                 if not self._locks.claim(f"{real}-lock"):
                     raise self._unusable("another race has it open")
+                has_log = os.path.exists(f"{real}-wal")
                 self.connection = _sqlite().connect(real, timeout=1, check_same_thread=False)
                 self._bring_up_to_date()
+                self.lacks_log = bool(self.fact("needs its log")) and not has_log
+                self._writes, self._due = 0, 0.0
             for suffix, place in _IN_USE.items():
                 self._locks.share(real + suffix, *place)
         except BaseException:
             self.close()
             raise
+
+    def fact(self, name: str) -> Any:
+        found = self.connection.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        try:
+            return found and json.loads(found[0])
+        except (ValueError, TypeError):
+            raise self.damaged(f"the record {name!r} cannot be read") from None
+
+    def set_fact(self, name: str, value: object) -> None:
+        if self.fact(name) != value:
+            self.connection.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def before_writing(self) -> None:
+        """Now and then, move the log into the file. That takes too long to do for every score.
+
+        The file is left with a mark that only the log clears, so a copy of the file alone is known.
+        """
+        self._writes += 1
+        if self._writes >= _MOST_LOGGED or time.monotonic() >= self._due:
+            with self.connection:
+                self.set_fact("needs its log", True)
+            self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            with self.connection:
+                self.set_fact("needs its log", False)
+            self._writes, self._due = 0, time.monotonic() + _SECONDS_LOGGED
 
     def _value(self, query: str) -> int:
         return self.connection.execute(query).fetchone()[0]
@@ -87,7 +130,9 @@ class Database:
             raise self.damaged("it has been cut short")
         if str(self._value("PRAGMA quick_check(1)")) != "ok":
             raise self.damaged("it fails SQLite's check")
-        self.connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        self.connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0"
+        )
         if steps := "".join(_MIGRATIONS[version:]):
             self.connection.executescript(
                 f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
@@ -136,6 +181,11 @@ class Memory(Database):
             if self.path:
                 self._copy(pathlib.Path(self.path).resolve(strict=True))
             self._bring_up_to_date()
+            has_log = os.path.exists(f"{os.path.realpath(self.path)}-wal")
+            self.lacks_log = bool(self.fact("needs its log")) and not has_log
+
+    def before_writing(self) -> None:
+        pass
 
     def _copy(self, path: pathlib.Path) -> None:
         # With no write-ahead log there is no writer, and a reader would leave such a log behind.

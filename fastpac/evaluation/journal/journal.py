@@ -7,17 +7,32 @@ import json
 import math
 import numbers
 import os
+import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
 from fastpac.evaluation.journal.database import Database, Memory
-from fastpac.evaluation.journal.terms import TERMS, RaceTerms, described, edited, objection
-from fastpac.evaluation.spec import NamedValues
+from fastpac.evaluation.journal.provenance import Provenance
+from fastpac.evaluation.journal.terms import (
+    EXPECTED,
+    TERMS,
+    RaceTerms,
+    described,
+    digest_of_items,
+    edited,
+    objection,
+)
+from fastpac.evaluation.spec import EvaluationSpec, NamedValues
+
+if TYPE_CHECKING:
+    from fastpac.evaluation.rules.rule import Pull
 
 PUT_BACK, HANDED_OUT, LOST, ISSUED, SCORED = -1, -2, -3, -4, -5
 """What can befall a pull. The first three are stored as they are, then its arm, and then NULL."""
+
+_DRAW = re.compile(r"(?:#(\d+))?#(\d+)(?:#|$)")
 
 Store = str | os.PathLike[str] | Memory
 KnownScores = dict[tuple[int, int], tuple[float, bool]]
@@ -29,6 +44,11 @@ class PastRace(NamedTuple):
     terms: RaceTerms
     seed: int
     answer: str | None
+    extra_calls: int | None
+    """Its repeats or, if it took over from a race that found noise, all the calls of that one.
+    None in a journal from before there were any."""
+    noisy: int | None
+    """As the user last gave it."""
 
 
 class PastDraw(NamedTuple):
@@ -44,9 +64,9 @@ class PastDraw(NamedTuple):
 
 
 @contextlib.contextmanager
-def opening(path: Store | None, command: str | None) -> Iterator["Journal | None"]:
+def opening(path: Store | None, provenance: Provenance | None) -> Iterator["Journal | None"]:
     """It is closed only on an error: otherwise a race has taken it over."""
-    journal = None if path is None else Journal(path, command)
+    journal = None if path is None else Journal(path, provenance)
     try:
         yield journal
     except BaseException:
@@ -61,29 +81,34 @@ class Journal:
     If the items come in groups, the race's places are groups, and only their cells are stored.
     """
 
-    def __init__(self, path: Store, command: str | None) -> None:
+    def __init__(self, path: Store, provenance: Provenance | None = None) -> None:
         self._file = path if isinstance(path, Memory) else Database(path)
-        self._db, self._command = self._file.connection, command and repr(command)
+        self._db, self._provenance = self._file.connection, provenance or Provenance(None, None)
         self._events: list[tuple[int, int, int | None]] = []
         self._draws: list[tuple[object, ...]] = []
         self._scores: list[tuple[object, ...]] = []
-        self._command_id: int | None = None
-        self._test_set, self._is_reopened = "", False
+        self._test_set, self._is_admitted, self._draws_items = "", False, False
         self.race = 0
+        self.extra_calls: int | None = 0
+        self.own_cells: list[tuple[int, int]] = []
+        """Those that this race paid for. `scores` finds them."""
         self.notices: list[str] = []
 
     @contextlib.contextmanager
-    def entering(
-        self,
-        candidates: NamedValues,
-        items: NamedValues | None,
-        members: list[list[int]] | None = None,
-    ) -> Iterator[tuple[list[str], list[str] | None]]:
-        """Gives their keys. Call `enter` inside it; if that refuses, the file stays as it was."""
+    def entering(self, spec: EvaluationSpec) -> Iterator[tuple[list[str], list[str] | None]]:
+        """Gives the keys of candidates and items. Call `enter` inside it.
+
+        If that refuses, the file stays as it was.
+        """
+        self._write()
         with self._file.reporting(), self._db:
-            self._candidates = self._versions(candidates, repeats=False)
-            self._set_items(None if items is None else self._versions(items, repeats=True), members)
+            if not self._is_admitted:
+                self.notices += self._provenance.admit(self._file)
+                self._candidates = self._versions(spec.candidates, repeats=False)
+                cells = None if spec.items is None else self._versions(spec.items, repeats=True)
+                self._set_items(cells, spec.members)
             yield self._candidates, self._items
+        self._is_admitted = True
 
     def _set_items(self, cells: list[str] | None, members: list[list[int]] | None) -> None:
         self.cells: list[str] | None = cells
@@ -93,17 +118,19 @@ class Journal:
 
     def reopen(self, race: PastRace) -> bool:
         """Speak of a race as it was, if its items are on record. This is for a copy in memory."""
-        self.race, self._candidates, self._is_reopened = race.number, race.terms["candidates"], True
+        self._go_on_with(race)
+        self.notices += self._provenance.notices_of_a_copy(self._file)
         query = "SELECT items, groups FROM item_lists WHERE digest = ?"
         with self._file.reporting():
             found = self._db.execute(query, [race.terms["items"]]).fetchone()
         self._set_items(*map(json.loads, found or ("null", "null")))
         return found is not None or race.terms["items"] is None
 
-    def enter(self, terms: RaceTerms, seed: int, given_seed: object) -> int:
+    def enter(
+        self, terms: RaceTerms, seed: int, given_seed: object, noisy: bool | None, calls_before: int
+    ) -> int:
         """Resume the race on these terms, or start one. Returns its seed."""
         terms, is_given = json.loads(json.dumps(terms)), isinstance(given_seed, numbers.Integral)
-        self._command_id = self._register_command()
         self._forget_mended_failures(terms["scope"])
         self._failure = self._db.execute("SELECT score FROM scores WHERE failed").fetchone()
         races, is_kept = self.races(), bool(self._file.path)
@@ -112,51 +139,64 @@ class Journal:
             self._db.execute("INSERT OR IGNORE INTO item_lists VALUES (?, ?, ?)", lists)
         for race in reversed(races):
             if race.terms == terms and (seed == race.seed or not is_given):
-                self.race = race.number
-                return race.seed
+                break
             if race.terms == terms and is_kept:
                 raise self._refusal(described("seed", race.seed, seed))
-        if races:
-            self._check_change(races[-1].terms, terms)
-        (self.race,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
-        self._db.execute(
-            "INSERT INTO races (id, terms, seed) VALUES (?, ?, ?)",
-            (self.race, json.dumps(terms), str(seed)),
-        )
-        return seed
+        else:
+            if races and not self._only_lacks_groups(races[-1].terms, terms):
+                self._check_change(races[-1].terms, terms)
+            (number,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
+            race = PastRace(number, terms, seed, None, calls_before, noisy)
+            self._db.execute(
+                "INSERT INTO races (id, terms, seed, extra_calls) VALUES (?, ?, ?, ?)",
+                (number, json.dumps(terms), str(seed), calls_before),
+            )
+        query = "UPDATE races SET noisy = ?1 WHERE id = ?2 AND noisy IS NOT ?1"
+        self._db.execute(query, (noisy, race.number))
+        self._go_on_with(race)
+        return race.seed
+
+    def _go_on_with(self, race: PastRace) -> None:
+        self.race, self.extra_calls = race.number, race.extra_calls
+        self._terms, self._candidates = race.terms, race.terms["candidates"]
+        self._draws_items = race.terms["scope"] == EXPECTED
+
+    def _only_lacks_groups(self, earlier: RaceTerms, terms: RaceTerms) -> bool:
+        """Such a question is the same one, asked with more care."""
+        has_groups = self.members is not None and self.cells is not None
+        return has_groups and earlier == terms | {"items": digest_of_items(self.cells or [])}
 
     def _versions(self, named: NamedValues, *, repeats: bool) -> list[str]:
-        """Keys for the scores: a name's first value has the name alone, an edit its digest too."""
-        keys, kind = named.keys(repeats=repeats), named.kind
-        first = dict(self._db.execute("SELECT name, digest FROM digests WHERE kind = ?", [kind]))
-        for place, digest in named.digests():
-            if keys[place] not in first:
-                self._db.execute(
-                    "INSERT INTO digests VALUES (?, ?, ?)", (kind, keys[place], digest)
-                )
-            elif first[keys[place]] != digest:
-                keys[place] += f"@{digest}"
+        """Keys for the scores: a name's first value has the name alone, an edit its digest too.
+
+        The same goes for what the value refers to, such as a file.
+        """
+        keys, query = named.keys(repeats=repeats), "SELECT name, digest FROM digests WHERE kind = ?"
+        inside = self._provenance.contents(named, self._file)
+        for kind, digests in ((named.kind, dict(named.digests())), (f"in {named.kind}", inside)):
+            first = dict(self._db.execute(query, [kind]))
+            if first and digests is inside:  # a file that has gone is an edit too
+                digests = {k: "gone" for k, key in enumerate(keys) if key in first} | inside
+            for place, digest in digests.items():
+                if keys[place] not in first:
+                    row = kind, keys[place], digest
+                    self._db.execute("INSERT INTO digests VALUES (?, ?, ?)", row)
+                elif first[keys[place]] != digest:
+                    keys[place] += f"@{digest}"
         return keys
 
-    def _register_command(self) -> int | None:
-        if self._command is None:
-            return None
-        self._db.execute("INSERT OR IGNORE INTO commands (command) VALUES (?)", [self._command])
-        query = "SELECT id FROM commands WHERE command = ?"
-        return self._db.execute(query, [self._command]).fetchone()[0]
-
     def _forget_mended_failures(self, scope: str) -> None:
-        """Failures are tried again if nothing ever worked, or if the command has since changed."""
-        failed, by_others, total = self._db.execute(
-            "SELECT total(failed), total(failed AND command != ?), count(*) FROM scores",
-            [self._command_id],
-        ).fetchone()
-        # Off a test set the real scores cannot be reused, which only a broken candidate is worth.
+        """Failures are tried again if a candidate never worked, or if the scorer has changed."""
+        failed, total = self._db.execute("SELECT total(failed), count(*) FROM scores").fetchone()
         hopeless = "SELECT 1 FROM scores GROUP BY candidate HAVING min(failed)"
-        worth_it = by_others and (
-            scope == "items" or (self._items is None and self._db.execute(hopeless).fetchone())
-        )
-        if worth_it or 0 < failed == total:
+        # Off a test set the real scores could not be reused, and a stand-in proves nothing.
+        if failed and (
+            failed == total
+            or (
+                scope == "items"
+                and (self._provenance.has_changed or self._db.execute(hopeless).fetchone())
+            )
+        ):
             self._db.execute("DELETE FROM scores WHERE failed")
             self._db.execute("UPDATE races SET retired = 1")
             self.notices.append(
@@ -164,12 +204,63 @@ class Journal:
                 f"{'was' if failed == 1 else 'were'} set aside to be tried again"
             )
 
+    def knows_noise(self) -> bool:
+        """Whether a repeat has shown that one of these candidates varies."""
+        return not set(self._candidates).isdisjoint(self._file.fact("vary") or ())
+
+    def retire(self, varied: int | None = None) -> None:
+        """Give up this race, maybe because the score of an arm has `varied`."""
+        with self._file.reporting(FastpacError), self._db:
+            self._db.execute("UPDATE races SET retired = 1 WHERE id = ?", [self.race])
+            if varied is not None:
+                known = self._file.fact("vary") or ()
+                self._file.set_fact("vary", [*known, self._candidates[varied]])
+
+    def note_extra_calls(self, count: int) -> None:
+        with self._file.reporting(FastpacError), self._db:
+            self._db.execute("UPDATE races SET extra_calls = ? WHERE id = ?", (count, self.race))
+
+    def earlier_repeats(self) -> int:
+        """Those of other races that had all these candidates, and these items."""
+        return sum(
+            race.extra_calls or 0
+            for race in self.races()
+            if race.number != self.race
+            and all(race.terms[name] == self._terms[name] for name in ("scope", "items"))
+            and {*self._candidates} <= {*race.terms["candidates"]}
+        )
+
+    def doubted_arms(self) -> set[int]:
+        """Those whose scores came from a scorer that may since have changed unseen."""
+        return {k for k, key in enumerate(self._candidates) if self._provenance.doubts(key)}
+
+    def count_rechecks(self) -> int:
+        return self._file.fact("rechecks") or 0
+
+    def trust(self) -> None:
+        """A recheck has passed. The next one will look at other cells."""
+        self._provenance.trusted.update(self._candidates)
+        with self._file.reporting(FastpacError), self._db:
+            self._file.set_fact("rechecks", self.count_rechecks() + 1)
+
+    def changed(self, sign: str) -> InputError:
+        with self._file.reporting(FastpacError), self._db:
+            return self._provenance.contradict(self._file, sign)
+
+    def note_end(self) -> None:
+        self._provenance.trusted.update(self._candidates)
+        with self._file.reporting(FastpacError), self._db:
+            self._provenance.finish(self._file)
+
     def races(self, *, retired_too: bool = False) -> list[PastRace]:
-        query = "SELECT id, terms, seed, answer FROM races WHERE ? OR NOT retired ORDER BY id"
+        query = "SELECT id, terms, seed, answer, extra_calls, noisy FROM races"
+        query += " WHERE ? OR NOT retired ORDER BY id"
         try:
             races = [
-                PastRace(number, json.loads(text), int(seed), answer)
-                for number, text, seed, answer in self._db.execute(query, [retired_too])
+                PastRace(number, json.loads(text), int(seed), answer, extra and int(extra), noisy)
+                for number, text, seed, answer, extra, noisy in self._db.execute(
+                    query, [retired_too]
+                )
             ]
             if any(race.terms.keys() != TERMS for race in races):
                 raise ValueError
@@ -183,7 +274,7 @@ class Journal:
     def _check_change(self, earlier: RaceTerms, terms: RaceTerms) -> None:
         if reason := objection(earlier, terms, is_kept=bool(self._file.path)):
             raise self._refusal(reason)
-        if names := edited(earlier["candidates"], terms["candidates"]):
+        if self._file.path and (names := edited(earlier["candidates"], terms["candidates"])):
             self.notices.append(
                 f"the value of {', '.join(names[:5])} has changed since the last race, so "
                 + (
@@ -203,10 +294,12 @@ class Journal:
         if self._failure is not None and self._failure[0] != score:
             raise self._refusal(described("failure_score", self._failure[0], score))
 
-    def _cell_key(self, place: int | str) -> str:
-        if self.cells is not None:
-            return self.cells[int(place)]
-        return f"#{place}" if self.race == 0 else f"#{self.race}#{place}"
+    def _cell_key(self, place: int, position: int) -> str:
+        """A call that is a new draw has its race and its number, and then its item if any."""
+        if self.cells is None:
+            return f"#{place}" if self.race == 0 else f"#{self.race}#{place}"
+        cell = self.cells[position]
+        return f"#{self.race}#{place}#{cell}" if self._draws_items else cell
 
     def all_scores(self) -> list[tuple[str, str, float, int]]:
         with self._file.reporting():
@@ -228,26 +321,20 @@ class Journal:
         """Those that this race can use."""
         arms = {key: arm for arm, key in enumerate(self._candidates)}
         places = {key: place for place, key in enumerate(self.cells or ())}
-        others, known = collections.Counter[int](), KnownScores()
+        known, self.own_cells = KnownScores(), []
+        query = "SELECT candidate, item, score, failed, race FROM scores"
         with self._file.reporting():
-            for candidate, item, score, failed, command in self._db.execute("SELECT * FROM scores"):
+            for candidate, item, score, failed, race in self._db.execute(query):
                 if type(score) is not float or type(item) is not str:
                     raise self.damaged("a score cannot be read")
                 place = places.get(item)
-                if (
-                    self._items is None
-                    and (turn := item.removeprefix(self._cell_key(""))).isdecimal()
-                ):
-                    place = int(turn)
+                if self.cells is None or self._draws_items:
+                    draw = _DRAW.match(item)
+                    place = int(draw[2]) if draw and int(draw[1] or 0) == self.race else None
                 if candidate in arms and place is not None:
-                    others[command] += command != self._command_id and not self._is_reopened
                     known[arms[candidate], place] = score, bool(failed)
-            self.notices += [
-                f"the journal has {counted(others[command], 'score')} from another command, "
-                f"{text}; if that measured something else, start a new journal"
-                for command, text in self._db.execute("SELECT id, command FROM commands")
-                if others[command]
-            ]
+                    if race == self.race:
+                        self.own_cells.append((arms[candidate], place))
         return known
 
     def events(self) -> list[tuple[int, int, int]]:
@@ -325,32 +412,43 @@ class Journal:
         code = arm if event == ISSUED else None if event == SCORED else event
         self._events.append((self.race, pull, code))
 
-    def commit(self, *scores: tuple[int, int, float, bool]) -> None:
-        """Write what was noted and these scores of cells, all or none."""
-        for arm, place, score, failed in scores:
-            cell = self._candidates[arm], self._cell_key(place)
-            self._scores.append((*cell, score, failed, self._command_id))
+    def save(self, pull: "Pull", score: float, *, failed: bool) -> None:
+        cell = self._candidates[pull.arm], self._cell_key(pull.place, pull.position)
+        self._scores.append((*cell, score, failed, None, self.race))
+        self.commit()
+
+    def commit(self) -> None:
+        """Write all that was noted, or none of it."""
         if not isinstance(self._file, Memory):  # which no kill could leave behind
             self._write()
 
     def _write(self) -> None:
+        if not (self._scores or self._events or self._draws):
+            return
         rows, self._scores = self._scores, []
-        with self._file.reporting(FastpacError), self._db:
-            self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?)", rows)
-            self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._events)
-            self._db.executemany("INSERT INTO draws VALUES (?, ?, ?, ?, ?, ?)", self._draws)
+        with self._file.reporting(FastpacError):
+            self._file.before_writing()
+            with self._db:
+                self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?, ?)", rows)
+                self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._events)
+                self._db.executemany("INSERT INTO draws VALUES (?, ?, ?, ?, ?, ?)", self._draws)
         self._events.clear()
         self._draws.clear()
+        if rows:
+            self._provenance.after_a_score(self._file)
 
     def close(self) -> None:
-        if isinstance(self._file, Memory):
-            self._write()
-        self._file.close()
+        try:
+            if isinstance(self._file, Memory):
+                self._write()
+            self._provenance.after_the_run(self._file)
+        finally:
+            self._file.close()
 
 
 def group_score(cells: list[tuple[float, bool]]) -> tuple[float, bool]:
     scores, failures = zip(*cells, strict=True)
-    return math.fsum(scores) / len(scores), all(failures)
+    return math.fsum(scores) / len(scores), any(failures)
 
 
 def _digest(value: object) -> str:

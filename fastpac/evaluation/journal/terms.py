@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import re
 from typing import Any
 
 from fastpac.bandits.algorithm import LATER_OPTION, BanditAlgorithm
@@ -16,7 +17,7 @@ RaceTerms = dict[str, Any]
 # On a fixed test set these pose a new question of the same table of scores.
 _MAY_CHANGE = {"candidates", "items", "epsilon", "delta", "algorithm", "bounds"}
 TERMS = _MAY_CHANGE | {"scope", "minimize"}
-SAMPLE = "population, through items"
+SAMPLE, EXPECTED = "population, through items", "expected scores on items"
 
 _REUSE = (
     "these items have already answered another question about their population. A question that "
@@ -33,8 +34,8 @@ def terms_of(
 ) -> RaceTerms:
     scope, digest = "population", None
     if items is not None:
-        scope = SAMPLE if spec.population else "items"
-        digest = hashlib.sha256(json.dumps(items).encode()).hexdigest()
+        scope = SAMPLE if spec.population else EXPECTED if spec.noisy else "items"
+        digest = digest_of_items(items)
     fields = dataclasses.fields(method)
     unsaid = [(each.name, each.default) for each in fields if LATER_OPTION in each.metadata]
     options = {
@@ -54,6 +55,10 @@ def terms_of(
     }
 
 
+def digest_of_items(keys: list[str]) -> str:
+    return hashlib.sha256(json.dumps(keys).encode()).hexdigest()
+
+
 def kind_stored_as(name: str) -> type[BanditAlgorithm] | type[Question] | None:
     """None for a user's own algorithm."""
     kinds: list[type[BanditAlgorithm] | type[Question]] = [BanditAlgorithm, Question]
@@ -70,8 +75,8 @@ def objection(earlier: RaceTerms, terms: RaceTerms, *, is_kept: bool) -> str | N
     seek_the_best = all(getattr(kind, "seeks_the_best", True) for kind in kinds)
     is_another_question = not (seek_the_best and is_kept)
     changed = [name for name, value in terms.items() if earlier[name] != value]
-    if earlier["scope"] == terms["scope"] == "items":
-        changed = [name for name in changed if name not in _MAY_CHANGE]
+    if {earlier["scope"], terms["scope"]} <= {"items", EXPECTED}:  # the latter draws its own scores
+        changed = [name for name in changed if name not in (*_MAY_CHANGE, "scope")]
     elif earlier["items"] is terms["items"] is None:  # each race draws scores of its own
         afresh = {"candidates"} if edited(earlier["candidates"], terms["candidates"]) else set()
         changed = [
@@ -98,8 +103,7 @@ def edited(was: list[str], now: list[str]) -> list[str]:
     """The names whose values differ, if the names themselves are the same."""
 
     def name_of(key: str) -> str:
-        name, mark, digest = key.rpartition("@")
-        return name if mark and digest.isalnum() else key
+        return re.sub(r"(@\w+)+$", "", key)
 
     if list(map(name_of, was)) != list(map(name_of, now)):
         return []

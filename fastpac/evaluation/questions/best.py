@@ -18,7 +18,7 @@ from fastpac.evaluation.questions.top import Top
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Selection(Answer, BanditResult):
-    """An `Answer` with the `best` candidate, and the `rivals` that are not yet ruled out.
+    """An `Answer` with the `best` candidate, and the `rivals` that may still be much better.
 
     It is also a `BanditResult`. But its `epsilon` is the one proved, also when the run was cut
     short. `rule` names the algorithm that ran, and `failures` counts the attempts that failed.
@@ -70,7 +70,7 @@ class Selection(Answer, BanditResult):
         if self.stop_reason in NOTHING_HOLDS or math.isinf(self.epsilon):
             return found
         rivals = checks.brief(self.rivals)
-        return f"{found}. So far it is {claim}; not ruled out: {rivals}{self._more_needed()}"
+        return f"{found}. So far it is {claim}; still open: {rivals}{self._more_needed()}"
 
     def _precedence(self) -> Ints:
         precedence = np.full(len(self.means), 2)
@@ -78,12 +78,25 @@ class Selection(Answer, BanditResult):
         return precedence
 
     def _own_columns(self) -> Columns:
-        standings = np.array(["leader", "rival", "ruled out"], object)[self._precedence()]
-        looks_as_good = self.means <= self.value if self.minimize else self.means >= self.value
-        standings[looks_as_good & (standings == "ruled out")] = (
-            "tied" if self.exact_from else "within epsilon"
-        )
+        # The proof shows only that the others are not much better. Worse takes their intervals.
+        beaten = f"at most {rounded(self.epsilon)} better" if self.epsilon else "no better"
+        if self.exact_from:
+            beaten = "tied" if not self.epsilon else beaten
+        elif not self.certified:
+            beaten = "not much better"
+        standings = np.array(["leader", "rival", beaten], object)[self._precedence()]
+        lows, highs = self._signed_intervals()
+        is_worse = highs < lows.max() - 1e-12 * abs(lows.max())
+        standings[is_worse & (standings == beaten)] = "ruled out"
         return {"standing": standings}
+
+    def _signed_intervals(self) -> tuple[Floats, Floats]:
+        return (-self.highs, -self.lows) if self.minimize else (self.lows, self.highs)
+
+    def _is_contradicted(self, rounding: float) -> bool:
+        lows, highs = self._signed_intervals()
+        is_far_behind = lows.max() - highs[self.arm] > self.epsilon + rounding
+        return bool(is_far_behind) or super()._is_contradicted(rounding)
 
     def _implies(self, other: Self) -> bool:
         return self.arm == other.arm

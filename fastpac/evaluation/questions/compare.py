@@ -14,7 +14,7 @@ from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Ve
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Comparison(Answer):
-    """An `Answer` whose `verdict` is "pass", "fail" or "undecided".
+    """An `Answer` whose `verdict` is "pass", "fail" or "undecided". It is true if it passed.
 
     `low` and `high` bound the new mean less the old. That interval splits `delta` between its two
     ends, and the verdict need not. So a pass can come while the interval still holds the margin.
@@ -26,6 +26,9 @@ class Comparison(Answer):
     high: float
 
     _measure = "mean of {0} less that of {1}, {where}"
+
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
 
     @property
     def interval(self) -> str:
@@ -56,7 +59,14 @@ class Comparison(Answer):
         return f"{new} {outcome} than {old}"
 
     def unproved(self, stop_reason: str, width: float) -> Self:
-        return replace(super().unproved(stop_reason, width), verdict="undecided")
+        withdrawn = super().unproved(stop_reason, width)
+        return replace(withdrawn, verdict="undecided", low=-width, high=width)
+
+    def _is_contradicted(self, rounding: float) -> bool:
+        low, high = (-self.high, -self.low) if self.minimize else (self.low, self.high)
+        is_denied = {"pass": high < -self.margin - rounding, "fail": low > rounding - self.margin}
+        is_crossed = low > high + rounding or super()._is_contradicted(rounding)
+        return is_crossed or is_denied.get(self.verdict, False)
 
     @property
     def _limit(self) -> float:

@@ -1,6 +1,7 @@
 """Items that come in groups: an inner race draws whole groups, and is told their means."""
 
 import collections
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,19 @@ from fastpac.evaluation.spec import EvaluationSpec
 
 
 class ByGroups(Rule):
-    def __init__(self, spec: EvaluationSpec, seed: int, inner: Race) -> None:
-        super().__init__(spec, seed, None)  # the inner race keeps to the budget
+    """The budget is in items. The race ends at the first group that is too large for the rest."""
+
+    def __init__(
+        self,
+        spec: EvaluationSpec,
+        seed: int,
+        budget: int | None,
+        journal: Journal | None,
+        inner: Race,
+    ) -> None:
+        super().__init__(spec, seed, budget, journal)
         self._inner, self._members, self.name = inner, spec.members or [], inner._rule.name
+        self.takes_unknown_scores, self._is_out_of_budget = True, False  # as the inner race can
         self._known: KnownScores = {}
         self._ready = collections.deque[Pull]()
         self._groups = dict[int, Pull]()
@@ -27,16 +38,30 @@ class ByGroups(Rule):
     def is_finished(self) -> bool:
         return self._inner.done
 
+    @property
+    def is_exhausted(self) -> bool:
+        return not self._ready and (self._is_out_of_budget or super().is_exhausted)
+
     def draw(self, arm: int | None) -> Pull | None:
-        while not self._ready and (groups := self._inner._ask(1, of_one_arm=True, arm=arm)):
+        while not (self._ready or self.is_exhausted):
+            if not (groups := self._inner._ask(1, of_one_arm=True, arm=arm)):
+                break
             (group,) = groups
-            places = [p for p in self._members[group.place] if (group.arm, p) not in self._known]
+            places = [p for p in self._members[group.place] if not self._has(group.arm, p)]
+            if self._budget is not None and self.spent + len(places) > self._budget:
+                self._is_out_of_budget = True
+                self._inner.fail(group)
+                break
             self._ready.extend(self._pull(group.arm, place) for place in places)
             self._groups |= {pull.id: group for pull in self._ready}
             self._missing[group.id] = len(places)
             self._tell_if_whole(group)
-        fits = self._ready and arm in (None, self._ready[0].arm)
+        fits = bool(self._ready) and arm in (None, self._ready[0].arm)
+        self.spent += fits
         return self._ready.popleft() if fits else None
+
+    def _has(self, arm: int, place: int) -> bool:
+        return not math.isnan(self._known.get((arm, place), (math.nan,))[0])
 
     def count(self, pull: Pull, score: float, *, failed: bool) -> None:
         self._known[pull.arm, pull.place] = score, failed
@@ -49,16 +74,19 @@ class ByGroups(Rule):
             del self._missing[group.id]
             cells = [self._known[group.arm, place] for place in self._members[group.place]]
             score, failed = group_score(cells)
-            self._inner._tell(group, score, failed=failed)
+            if math.isnan(score):
+                self._inner._cut_short(group)
+            else:
+                self._inner._tell(group, score, failed=failed)
 
     def replay(self, journal: Journal, known: KnownScores) -> Replay:
+        self.spent = len(journal.own_cells)
         return ((self._pull(*cell), SCORED) for cell in known)
 
     def answer(self) -> Answer:
-        arms = np.array([arm for arm, _ in self._known], np.int64)
+        arms = np.array([arm for arm, place in self._known if self._has(arm, place)], np.int64)
         scored = np.bincount(arms, minlength=len(self._spec.candidates))
-        answer = replace(self._inner.answer(), notices=())
-        return in_items(answer, self._members, scored, self._spec.sigma)
+        return in_items(self._inner.answer(), self._members, scored, self._spec.sigma)
 
 
 def in_items(answer: Answer, members: list[list[int]], scored: Ints, sigma: float | None) -> Answer:

@@ -28,6 +28,8 @@ from fastpac_kernels.evaluation import best, draw_log, prediction, table
 
 _FIRST_SHARE = 0.94
 """Of delta, for the first candidates in a journal. Later ones share the rest."""
+_SPARE_SHARE = (1 - _FIRST_SHARE) / 2
+"""In a race for the best, half of that rest pays for candidates that were dropped."""
 _NO_BETS = np.array([1.0, 0.0, 0.0] * 2).tobytes()
 _UPPER_SHARE = 0.96
 _FITS_AFTER_A_RESUME = 8
@@ -50,7 +52,7 @@ class _ByImportance(Rule):
     def __init__(
         self, spec: EvaluationSpec, budget: int | None, seed: int, journal: Journal | None
     ) -> None:
-        super().__init__(spec, seed, budget)
+        super().__init__(spec, seed, budget, journal)
         self._scale, self._race = spec.scale(), journal.race if journal else 0
         n_arms, self._n_items = self._scale.n_arms, self._scale.n_items or 0
         self._table = table.new_table(n_arms, self._n_items)
@@ -65,6 +67,7 @@ class _ByImportance(Rule):
             cohorts[:] = members
         later = (1 - _FIRST_SHARE) / np.maximum(1, cohorts * (cohorts + 1))
         self._shares = np.where(cohorts, later, _FIRST_SHARE) * (1 - 1e-9)
+        self._is_later = cohorts > 0
         self._dropped = np.array(dropped)[cohorts]
         self._cohort_sizes = np.bincount(cohorts)[cohorts] + self._dropped
 
@@ -89,7 +92,7 @@ class _ByImportance(Rule):
             if (cell := self._call(table.DRAW, draw_log.NONE if arm is None else arm)) < 0:
                 return None
             pull = self._pull(*divmod(cell, self._n_items))
-        self._spent += 1
+        self.spent += 1
         return pull
 
     def bets_on(self, pull: Pull) -> PastDraw | None:
@@ -122,7 +125,7 @@ class _ByImportance(Rule):
                 yield flight.popleft(), SCORED
             pull = self._draw_again(draw, journal)
             is_own = draw.race == self._race and draw.bets is not None
-            self._spent += is_own
+            self.spent += is_own
             if (draw.arm, draw.place) in known:
                 flight.append(pull)
             elif is_own:
@@ -202,9 +205,11 @@ class BestByImportance(_ByImportance):
     ) -> None:
         super().__init__(spec, budget, seed, journal)
         self._epsilon, self._delta = algorithm.epsilon, algorithm.delta
-        risks = self._delta * self._shares
-        # The best arm is the best of its cohort, but for those dropped. Any may be the answer.
-        upper_thresholds = (1 + self._dropped) / (_UPPER_SHARE * risks)
+        risks, dropped = self._delta * self._shares / (1 + self._is_later), self._dropped
+        # With k of its cohort dropped, the best arm has a rank j <= k + 1 in it. Rank 1 has the
+        # upper share, and rank j the spare share over j (j - 1). Any arm may be the answer.
+        odds = np.where(dropped, dropped * (dropped + 1) / _SPARE_SHARE, 1 / _UPPER_SHARE)
+        upper_thresholds = odds / risks
         lower_thresholds = self._cohort_sizes / ((1 - _UPPER_SHARE) * risks)
         unit_epsilon = self._scale.unit_epsilon(self._epsilon)
         self._state = best.new_state(self._table, unit_epsilon, lower_thresholds, upper_thresholds)

@@ -1,4 +1,4 @@
-"""A question for which all arms take the items in one random order, or have no items."""
+"""A question for which all arms take the same items in one random order, or have no items."""
 
 import array
 import math
@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from fastpac.bandits.arms.scale import CALLED_ROUNDS
-from fastpac.core import seeds
 from fastpac.core.arrays import Flags, Ints
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.evidence import rows_for
@@ -42,14 +41,13 @@ class InOrder(Rule):
         seed: int,
         journal: Journal | None,
     ) -> None:
-        super().__init__(spec, seed, budget)
+        super().__init__(spec, seed, budget, journal)
         self._scale, self.name, self._is_stuck = spec.scale(), rule_in_order(spec), False
         self.takes_unknown_scores = self._scale.bounded
         # A score that stays unknown needs no record. One that is drawn again does.
         redrawn = () if self.takes_unknown_scores else (LOST,)
         self.recorded_events = frozenset((ISSUED, PUT_BACK, HANDED_OUT, *redrawn))
         n_arms, n_items = self._scale.n_arms, self._scale.n_items
-        words = seeds.generator(seed, journal.race if journal else 0, seeds.ITEMS).bit_generator
         self._order: Ints | None = None
         self._n_bets = self._limit = n_items or (
             CALLED_ROUNDS if question.epsilon == 0 and budget is None else 2**53
@@ -57,13 +55,13 @@ class InOrder(Rule):
         if n_items and spec.is_test_set and spec.sigma is not None:
             # Sub-Gaussian bounds need independent draws. The items that those miss come last.
             self._n_bets *= _DRAWS_PER_ITEM
-            draws = (words.random_raw(self._n_bets) % np.uint64(n_items)).astype(np.int64)
+            draws = (self._words(self._n_bets) % np.uint64(n_items)).astype(np.int64)
             self._order = np.append(draws, np.arange(n_items))
         elif n_items:
-            self._order = words.random_raw(n_items).argsort(kind="stable")
+            self._order = self._words(n_items).argsort(kind="stable")
         self._known: list[dict[int, float]] = [{} for _ in range(n_arms)]
         """By place; NaN for a score that was lost."""
-        self._asked = set[tuple[int, int]]()
+        self._asked, self._failed = set[tuple[int, int]](), set[tuple[int, int]]()
         self._turns, self._drawn = [0] * n_arms, [0] * n_arms
         self._scores = [array.array("d") for _ in range(n_arms)]
         self._rows = rows_for(self._scale, self._scores)
@@ -106,7 +104,7 @@ class InOrder(Rule):
             return None
         if (turn := self._next_turn(arm)) is None:
             return None
-        self._spent += 1
+        self.spent += 1
         return self._open(arm, self._place(turn))
 
     def _open(self, arm: int, place: int) -> Pull:
@@ -119,26 +117,31 @@ class InOrder(Rule):
         known, row = self._known[pull.arm], self._scores[pull.arm]
         known[pull.place] = self._spec.unit(score)
         self._queue.scores += 1
+        if failed:
+            self._failed.add((pull.arm, pull.place))
         while len(row) < self._n_bets and (place := self._place(len(row))) in known:
+            if self._failed and (pull.arm, place) in self._failed:
+                self._rows.stand_ins[pull.arm].append(len(row))
             row.append(known[place])
         if self._spec.is_test_set and len(known) == self._limit:
             self._rows.exact[pull.arm] = math.fsum(known.values()) / self._limit
 
     def replay(self, journal: Journal, known: KnownScores) -> Replay:
         events, pulls = journal.events(), dict[int, Pull]()
-        self._spent = sum(event == ISSUED for _, event, _ in events)
-        if self._order is None:
+        self.spent = sum(event == ISSUED for _, event, _ in events)
+        if self._order is None or not self._spec.is_steady:
             for number, event, arm in events:
-                if event == ISSUED:
-                    self.issued = number
-                    pulls[number] = self._open(arm, self._turns[arm])
+                if event == ISSUED and self._turns[arm] < self._limit:
+                    self.issued = number - self.first_id
+                    pulls[number] = self._open(arm, self._place(self._turns[arm]))
                     self._turns[arm] += 1
                 if number in pulls:
                     yield pulls[number], event
-        else:  # any race's scores count, and cells that were in flight are simply drawn again
-            self._spent = min(self._spent, len(known))
-            yield from ((self._open(*cell), SCORED) for cell in known)
-        self.issued = max((number for number, *_ in events), default=-1) + 1
+        else:  # cells that were in flight are simply drawn again
+            self.spent = min(self.spent, len(known))
+        self.issued = max((number - self.first_id for number, *_ in events), default=-1) + 1
+        others = [cell for cell in known if cell not in self._asked]  # any race's scores count
+        yield from ((self._open(*cell), SCORED) for cell in others)
 
     def go_on(self) -> None:
         self._queue.next_arm()

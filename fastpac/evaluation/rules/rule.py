@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastpac.bandits.result import BanditResult
+from fastpac.core import seeds
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.journal.journal import Journal, KnownScores, PastDraw
 from fastpac.evaluation.spec import EvaluationSpec
@@ -24,7 +25,10 @@ class Pull:
     """Tells pulls of different races apart, also after pickling."""
     turn: int = field(default=0, repr=False)
     place: int = field(default=0, repr=False)
-    """Its number among its arm's pulls, and its item's position (without items, that number)."""
+    """Its number among its arm's pulls; and where its score is kept, which is its item's position
+    or, if every call is a new draw, that number."""
+    position: int = field(default=0, repr=False)
+    """Its item's."""
 
 
 Replay = Iterator[tuple[Pull, int]]
@@ -46,12 +50,24 @@ class Rule(abc.ABC):
     the first `ask`."""
     takes_unknown_scores = False
     """Whether it can count a score of NaN at its worst."""
+    takes_stand_ins = True
+    """Whether it keeps a stand-in for a failed score from raising any wealth."""
+    shares_items = True
     proved_arm: int | None = None
     """An answer for the journal to keep, so that a later race can start from it."""
 
-    def __init__(self, spec: EvaluationSpec, seed: int, budget: int | None) -> None:
+    def __init__(
+        self, spec: EvaluationSpec, seed: int, budget: int | None, journal: Journal | None
+    ) -> None:
         self._spec, self._seed, self._budget = spec, seed, budget
-        self._token, self._spent, self.issued = secrets.randbits(62), 0, 0
+        self._token, self.spent, self.issued = secrets.randbits(62), 0, 0
+        # Orders are made from raw words, the only random numbers that NumPy keeps the same across
+        # versions, as a journal needs.
+        rng = seeds.generator(seed, journal.race if journal else 0, seeds.ITEMS)
+        self._words, self._positions = rng.bit_generator.random_raw, list[int]()
+        self._draws_items = spec.draws_afresh and spec.items is not None
+        self.first_id = len(spec.candidates) * len(spec.items or ()) * self._draws_items
+        """A race that finds noise has used the ids before this one."""
 
     @property
     @abc.abstractmethod
@@ -61,7 +77,7 @@ class Rule(abc.ABC):
     @property
     def is_exhausted(self) -> bool:
         """Whether it can draw no more."""
-        return self._budget is not None and self._spent >= self._budget
+        return self._budget is not None and self.spent >= self._budget
 
     @abc.abstractmethod
     def draw(self, arm: int | None) -> Pull | None:
@@ -91,7 +107,23 @@ class Rule(abc.ABC):
         return None
 
     def _pull(self, arm: int, place: int, turn: int = 0) -> Pull:
-        spec, self.issued = self._spec, self.issued + 1
-        item = None if spec.items is None else spec.items.objects[place]
-        candidate = spec.candidates.objects[arm]
-        return Pull(self.issued - 1, arm, candidate, item, self._token, turn, place)
+        position, number = place, self.first_id + self.issued
+        if self._draws_items:
+            position = self._drawn_item(place if self.shares_items else self.issued)
+        self.issued += 1
+        return self.pull_of(number, arm, position, turn, place)
+
+    def pull_of(self, number: int, arm: int, position: int, turn: int, place: int) -> Pull:
+        spec = self._spec
+        item = None if spec.items is None else spec.items.objects[position]
+        return Pull(
+            number, arm, spec.candidates.objects[arm], item, self._token, turn, place, position
+        )
+
+    def _drawn_item(self, draw: int) -> int:
+        """With replacement. Groups are equally likely, and then so are a group's items."""
+        groups, n_items = self._spec.members, len(self._spec.items or ())
+        while len(self._positions) <= draw:
+            group = groups[int(self._words()) % len(groups)] if groups else range(n_items)
+            self._positions.append(group[int(self._words()) % len(group)])
+        return self._positions[draw]

@@ -1,7 +1,8 @@
 """One duel of paired betting: the leader's bets that it is within epsilon of one rival.
 
 On a test set, the excess is measured against what the remaining items could sum to. A score of NaN
-is unknown, and counts as the worst for the leader.
+is unknown, and counts as the worst for the leader. A stand-in for a failed score never raises the
+wealth, because an outage says nothing of the other scores.
 
 In the manual, lambda is `bets`, D the difference of a pair, and m is `deficit / left`.
 """
@@ -62,11 +63,22 @@ def _gaussian_wealth(params: Params, duel: Duel, epsilon: float) -> float:
 
 
 @inlined
+def as_stand_in(score: float) -> float:
+    """A bounded score, marked by its sign. This is its own inverse."""
+    return -1.0 - score
+
+
+@inlined
+def _unmarked(score: float, if_unknown: float) -> float:
+    return if_unknown if math.isnan(score) else as_stand_in(score) if score <= -1.0 else score
+
+
+@inlined
 def _least_difference(leader: Floats, rival: Floats, pair: int, ratio: int) -> float:
     total = 0.0
     for index in range(ratio * pair, ratio * (pair + 1)):
-        total += 0.0 if math.isnan(leader[index]) else leader[index]
-    return total / ratio - (1.0 if math.isnan(rival[pair]) else rival[pair])
+        total += _unmarked(leader[index], 0.0)
+    return total / ratio - _unmarked(rival[pair], 1.0)
 
 
 @kernel
@@ -88,17 +100,23 @@ def bet_on_pairs(
         if wealth >= params.threshold or (items > 0 and deficit <= 1e-13 * items - left):
             wealth = BEATEN
         elif paired < finished:
-            difference = 0.0
+            difference, is_marked = 0.0, rival[paired] <= -1.0
             for index in range(ratio * paired, ratio * (paired + 1)):
                 difference += leader[index]
+                is_marked |= leader[index] <= -1.0
             difference = difference / ratio - rival[paired]
+            is_unknown, has_stand_in = math.isnan(difference), is_marked and params.variance == 0.0
+            if is_unknown or has_stand_in:
+                difference = _least_difference(leader, rival, paired, ratio)
             excess = difference + epsilon
-            if math.isnan(difference):  # never on a test set, so the sums serve heuristics only
-                excess, difference = _least_difference(leader, rival, paired, ratio) + epsilon, 0.0
+            if is_unknown:  # never on a test set, so the sums serve heuristics only
+                difference = 0.0
             elif items > 0:
                 excess = (difference * left - deficit) / (left + deficit)
             if params.variance == 0.0:
-                wealth = stake(bet_wealths, params.bets, excess)
+                wealth = stake(
+                    bet_wealths, params.bets, min(0.0, excess) if has_stand_in else excess
+                )
             duel.lead += difference
             duel.squares += difference * difference
             paired += 1

@@ -7,12 +7,13 @@ m is the level or, on a test set, the mean that the level leaves for the items s
 true mean is at most the level, the sum is a supermartingale, so by Ville's inequality it ever
 reaches the threshold with chance 1 / threshold at most. The bets are fixed, and the sum falls as
 the level rises, so that one chance covers every level. A score of NaN is unknown, and counts as 0.
+A stand-in for a failed score never raises a wealth.
 """
 
 import math
 
 from fastpac_kernels.bandits.duels import stake
-from fastpac_kernels.core.arrays import Floats
+from fastpac_kernels.core.arrays import Flags, Floats
 from fastpac_kernels.core.jit import inlined, kernel
 
 _HALVINGS = 24
@@ -20,16 +21,21 @@ _HALVINGS = 24
 
 @inlined
 def _is_above(
-    scores: Floats, test_set: int, level: float, threshold: float, bets: Floats, bet_wealths: Floats
+    scores: Floats,
+    is_stand_in: Flags,
+    test_set: int,
+    level: float,
+    threshold: float,
+    bets: Floats,
+    bet_wealths: Floats,
 ) -> bool:
     room = level * test_set
     for turn in range(len(scores)):
         score = 0.0 if math.isnan(scores[turn]) else scores[turn]
         mean = room / (test_set - turn) if test_set else level
         room -= score
-        if stake(bet_wealths, bets, score / mean - 1.0) >= threshold or (
-            test_set > 0 and room <= 0.0
-        ):
+        excess = min(0.0, score / mean - 1.0) if is_stand_in[turn] else score / mean - 1.0
+        if stake(bet_wealths, bets, excess) >= threshold or (test_set > 0 and room <= 0.0):
             return True
     return False
 
@@ -37,6 +43,7 @@ def _is_above(
 @kernel
 def least_mean(
     scores: Floats,
+    is_stand_in: Flags,
     test_set: int,
     threshold: float,
     bets: Floats,
@@ -49,7 +56,7 @@ def least_mean(
         level = 0.5 * (proved + unproved)
         for bet in range(len(bets)):
             bet_wealths[bet] = weights[bet]
-        if _is_above(scores, test_set, level, threshold, bets, bet_wealths):
+        if _is_above(scores, is_stand_in, test_set, level, threshold, bets, bet_wealths):
             proved = level
         else:
             unproved = level

@@ -1,0 +1,269 @@
+"""Scoring cells a second time: to find out whether a scorer varies, and whether it has changed."""
+
+import collections
+import math
+import random
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from fastpac.core.errors import InputError
+from fastpac.evaluation.journal.journal import Journal, KnownScores
+from fastpac.evaluation.rules.rule import Pull, Rule
+from fastpac.evaluation.spec import EvaluationSpec
+
+FIRST_REPEATS, ONE_IN = 10, 30
+
+_FIRST_CHECKS, _MOST_CHECKED_ARMS, _MOST_CHECKS_OF_AN_ARM = 12, 6, 100
+_FIRST_CHECKS_OF_AN_ARM = 5
+"""Where scores may vary."""
+_SURE, _SUSPECT = 1000, 4
+"""The wealths that show a change: at any time, and once an arm has no more old scores."""
+_WEAK_CHECK = (
+    "this rests on the scores of an earlier run. A few were made again, but where scores may vary "
+    "that shows only a large change; reuse=False scores all again"
+)
+
+
+class Scored(NamedTuple):
+    arm: int
+    position: int
+    score: float
+
+
+class NoiseSearch:
+    """It repeats `first` cells among the first scores, and then one in thirty.
+
+    A score that stands out is the likeliest to be a fluke, and weighs most in an answer. So those
+    are repeated first. The repeats prove nothing, so any choice of them is sound.
+    """
+
+    def __init__(self, first: int) -> None:
+        self.first, self._n_scores, self.made = first, 0, 0
+        self._recent = collections.deque[Scored](maxlen=2 * ONE_IN)
+        self._by_arm: dict[int, collections.deque[Scored]] = {}
+        self._arm_scores, self._arm_repeats = collections.Counter[int](), collections.Counter[int]()
+        self._times = collections.Counter[Scored]()
+
+    def note(self, cell: Scored) -> None:
+        self._n_scores += 1
+        self._arm_scores[cell.arm] += 1
+        self._recent.append(cell)
+        if cell.arm not in self._by_arm:
+            self._by_arm[cell.arm] = collections.deque(maxlen=ONE_IN)
+        self._by_arm[cell.arm].append(cell)
+
+    def is_due(self, in_flight: int, *, at_the_end: bool) -> bool:
+        scores = self._n_scores
+        if at_the_end and scores:
+            return self.made + in_flight < self.first + math.ceil(scores / ONE_IN)
+        return self.made + in_flight < min(self.first, scores // 2) + scores // ONE_IN
+
+    def choose(self, arm: int | None) -> Scored | None:
+        """A cell of this arm, if one is named and it has not had its share."""
+        if arm is None:
+            arm = min((cell.arm for cell in self._recent), key=self._share_repeated)
+        elif self._arm_repeats[arm] >= min(
+            self._arm_scores[arm], 5 + self._arm_scores[arm] / ONE_IN
+        ):
+            return None
+        own, rivals = self._by_arm[arm], {c.position: c.score for c in self._recent if c.arm != arm}
+        mean = sum(cell.score for cell in own) / len(own)
+
+        def dullness(cell: Scored) -> tuple[int, float]:
+            rival = rivals.get(cell.position, cell.score)
+            return self._times[cell], -abs(cell.score - mean) - abs(cell.score - rival)
+
+        chosen = min(own, key=dullness)
+        self._times[chosen] += 1
+        self._arm_repeats[arm] += 1
+        return chosen
+
+    def _share_repeated(self, arm: int) -> float:
+        return self._arm_repeats[arm] / self._arm_scores[arm]
+
+
+class Recheck:
+    """A few of a journal's scores are made again, spread over the arms that have most.
+
+    Where a cell has one score, any difference is a change. Elsewhere a new score is as likely to be
+    above the old one as below it. So it bets on each direction, and goes on while a bet does well.
+    """
+
+    def __init__(self, spec: EvaluationSpec, cells: Iterable[Scored], seed: int) -> None:
+        by_arm, rng = collections.defaultdict(list), random.Random(seed)
+        for cell in cells:
+            by_arm[cell.arm].append(cell)
+        arms = sorted(by_arm, key=lambda arm: -len(by_arm[arm]))[:_MOST_CHECKED_ARMS]
+        self._spec = spec
+        self._cells = {
+            arm: rng.sample(by_arm[arm], min(len(by_arm[arm]), _MOST_CHECKS_OF_AN_ARM))
+            for arm in arms
+        }
+        self._wealths = {arm: [1.0, 1.0] for arm in arms}
+        self._largest = dict.fromkeys(arms, 0.0)
+        """Of the differences so far, which set the scale of the bets."""
+        self._due = collections.deque[Scored]()
+        each = 0 if spec.is_steady else _FIRST_CHECKS_OF_AN_ARM
+        for turn in range(max(_FIRST_CHECKS, each * len(arms))):
+            self._add(arms[turn % len(arms)])
+        self._open = collections.Counter(cell.arm for cell in self._due)
+        self.has_failed = False
+
+    def _add(self, arm: int) -> bool:
+        if has_more := bool(self._cells[arm]):
+            self._due.append(self._cells[arm].pop())
+        return has_more
+
+    @property
+    def has_passed(self) -> bool:
+        return not (self.has_failed or self._open.total())
+
+    def choose(self, arm: int | None) -> Scored | None:
+        chosen = next((cell for cell in self._due if arm in (None, cell.arm)), None)
+        if chosen is not None:
+            self._due.remove(chosen)
+        return chosen
+
+    def put_back(self, cell: Scored) -> None:
+        self._due.appendleft(cell)
+
+    def judge(self, cell: Scored, score: float) -> None:
+        """Afterwards `has_failed` says whether the scorer has changed."""
+        arm, differs = cell.arm, self._spec.differ(cell.score, score)
+        wealths, change = self._wealths[arm], (score - cell.score) * differs
+        self._largest[arm] = max(self._largest[arm], abs(change))
+        stake = 0.7 * change / (self._largest[arm] or 1)
+        fee = 0.04 * (1 - abs(stake) / 0.7)  # so that a run of ties ends it
+        wealths[:] = wealths[0] * (1 + stake - fee), wealths[1] * (1 - stake - fee)
+        self.has_failed |= differs if self._spec.is_steady else max(wealths) >= _SURE
+        self._open[arm] -= 1
+        if not self._open[arm] and self._largest[arm] and max(wealths) > 0.5:
+            self._open[arm] += self._add(arm)
+            self.has_failed |= not self._open[arm] and max(wealths) >= _SUSPECT
+
+
+class Repeats:
+    """A race's pulls that repeat a cell. Their ids are negative, and name the cell.
+
+    A recheck comes before all other pulls, and is outside the budget.
+    """
+
+    def __init__(
+        self, spec: EvaluationSpec, rule: Rule, journal: Journal | None, calls_before: int
+    ) -> None:
+        self._spec, self._rule, self._journal = spec, rule, journal
+        self._calls_before = calls_before if journal is None else journal.extra_calls or 0
+        self._in_flight, self._serial = dict[int, Scored](), self._calls_before
+        self._judged = set[int]()
+        self._recheck: Recheck | None = None
+        self._search: NoiseSearch | None = None
+        if spec.is_test_set and spec.noisy is None and not spec.is_of_groups:
+            done = self._calls_before + (0 if journal is None else journal.earlier_repeats())
+            self._search = NoiseSearch(max(0, FIRST_REPEATS - done))
+        self.fresh_start = ""
+        """If the race must begin again, the notice that says why."""
+        self.come_first = False
+        """Whether the rule must wait."""
+
+    @property
+    def spent(self) -> int:
+        """The calls that count against the budget besides the rule's own."""
+        if self._search is None:
+            return self._calls_before
+        return self._calls_before + self._search.made + len(self._in_flight) * (not self._recheck)
+
+    def resume(self, real: dict[tuple[int, int], Scored]) -> None:
+        """A race that was stopped during its first repeats may have nothing new left to repeat."""
+        journal = self._journal
+        if self._search and self._search.first and journal and journal.extra_calls is not None:
+            for cell in filter(None, map(real.get, journal.own_cells[-ONE_IN:])):
+                self._search.note(cell)
+
+    def recheck(self, cells: Iterable[Scored]) -> None:
+        assert self._journal is not None
+        doubted = self._journal.doubted_arms()
+        if cells := [cell for cell in cells if cell.arm in doubted]:
+            self._recheck = Recheck(self._spec, cells, self._journal.count_rechecks())
+            self.come_first = True
+
+    def note(self, pull: Pull, score: float) -> None:
+        if self._search is not None:
+            self._search.note(Scored(pull.arm, pull.position, score))
+
+    def _is_due(self) -> bool:
+        search, at_the_end = self._search, self._rule.is_finished
+        return search is not None and search.is_due(len(self._in_flight), at_the_end=at_the_end)
+
+    def are_wanted(self, *, has_budget: bool) -> bool:
+        return self.come_first or bool(self._in_flight) or (has_budget and self._is_due())
+
+    def leave_doubt(self, *, is_certified: bool) -> bool:
+        """Whether what the rule has proved may be of another thing than the user meant."""
+        return self.come_first or (is_certified and self.are_wanted(has_budget=True))
+
+    def take(self, arm: int | None, *, has_budget: bool) -> Pull | None:
+        if self._recheck is not None:
+            cell = None if self._recheck.has_failed else self._recheck.choose(arm)
+        elif self._search is not None and has_budget and not self.come_first and self._is_due():
+            cell = self._search.choose(arm)
+        else:
+            return None
+        if cell is None:
+            return None
+        width, self._serial = len(self._spec.items or "1"), self._serial + 1
+        code = (
+            self._serial * len(self._spec.candidates) + cell.arm
+        ) * width + cell.position % width
+        return self._pull(-code, cell)
+
+    def _pull(self, number: int, cell: Scored) -> Pull:
+        self._in_flight[number] = cell
+        return self._rule.pull_of(number, cell.arm, cell.position, 0, cell.position)
+
+    def of_an_earlier_run(self, number: int, known: KnownScores) -> Pull | None:
+        if number in self._judged:
+            raise InputError(f"pull {number} was already told")
+        serial, position = divmod(-number, len(self._spec.items or "1"))
+        arm = serial % len(self._spec.candidates)
+        if self._search is None or (arm, position) not in known:
+            return None
+        return self._pull(number, Scored(arm, position, known[arm, position][0]))
+
+    def put_back(self, pull: Pull) -> None:
+        cell = self._in_flight.pop(pull.id)
+        if self._recheck is not None:
+            self._recheck.put_back(cell)
+
+    def judge(self, pull: Pull, score: float | None) -> None:
+        """None is a failure, which says nothing of the score."""
+        cell, journal = self._in_flight.pop(pull.id), self._journal
+        self._judged.add(pull.id)
+        score = cell.score if score is None else score
+        seen = (
+            f"{self._spec.describe(cell.arm, cell.position)} scored {cell.score:g}, then {score:g}"
+        )
+        if self._recheck is not None:
+            assert journal is not None
+            self._recheck.judge(cell, score)
+            self._act_on(self._recheck, journal, seen)
+            return
+        assert self._search is not None
+        self._search.made += 1
+        if self._spec.differ(cell.score, score) and not self.fresh_start:
+            self.fresh_start = f"{seen}, so the scorer varies, and the race began again"
+            self.come_first = True
+            if journal is not None:
+                journal.retire(varied=cell.arm)
+        if journal is not None:
+            journal.note_extra_calls(self._calls_before + self._search.made)
+
+    def _act_on(self, recheck: Recheck, journal: Journal, seen: str) -> None:
+        if recheck.has_passed:
+            self._recheck, self.come_first = None, False
+            journal.trust()
+            journal.notices += [_WEAK_CHECK] * (not self._spec.is_steady)
+        elif recheck.has_failed and not self._spec.draws_afresh:
+            raise journal.changed(seen)
+        elif recheck.has_failed:  # it may be chance, and no other question needs these scores
+            self.fresh_start = "new scores are unlike the journal's, so the race began again"
+            journal.retire()

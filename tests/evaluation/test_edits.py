@@ -1,0 +1,296 @@
+"""A journal answers only for what it scored."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fastpac as fp
+from fastpac.evaluation.journal import fingerprint
+
+JOB = {"items": 60, "journal": "j.db", "noisy": False, "seed": 0}
+SCRIPT = '''
+import argparse, collections, dataclasses, functools, itertools, uuid
+
+PROMPT, LIMIT, API_KEY = "be brief", 100, "k1"
+temperature, calls, log, ticks = 0.7, 0, [], itertools.count()
+settings, args = {"model": "small", "tokens": 5}, argparse.Namespace(style="dry", unused=1.0)
+
+class Client:
+    def __init__(self):
+        self.session, self.requests = uuid.uuid4().hex, collections.Counter()
+    def ask(self, *parts):
+        self.requests[self.session] += 1
+        return len(parts) > 0
+
+@functools.cache
+def helper(text, repeat=2):
+    return text.strip() * repeat
+
+client = Client()
+
+def score(arm, item, weight=1):
+    """The docstring."""
+    global calls
+    calls += 1
+    log.append(next(ticks))
+    with open("calls.log", "a") as file, open("rules.txt") as rules:
+        file.write(rules.read())
+    client.ask(helper(PROMPT), LIMIT, API_KEY, temperature, settings, args.style)
+    return arm > 0.5
+
+class Scorer:
+    def __init__(self, text):
+        self.text, self.count, self.client = text, 0, Client()
+    def __call__(self, arm, item):
+        self.count += 1
+        return self.judge(arm, item)
+    def judge(self, arm, item):
+        return self.client.ask(self.text) and score(arm, item)
+
+scorers = [score, Scorer("own"), Scorer("own").judge, functools.partial(score, weight=3)]
+'''
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rules.txt").write_text("none")
+    Path("calls.log").touch()
+
+
+def scorers(text):
+    Path("script.py").write_text(text)
+    exec(compile(text, os.path.abspath("script.py"), "exec"), names := {"__name__": "script"})
+    return names["scorers"]
+
+
+@pytest.mark.parametrize("kind", range(4))
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("arm > 0.5", "arm >= 0.5", "code|score"),
+        ("be brief", "be long", "PROMPT"),
+        ("100", "200", "LIMIT"),
+        ("0.7", "0.0", "temperature"),
+        ('"tokens": 5', '"tokens": 6', "settings"),
+        ("dry", "wet", "args.style"),
+        ("text.strip()", "text.lower()", "helper"),
+        ("repeat=2", "repeat=3", "repeat"),
+        ("len(parts) > 0", "len(parts) > -1", "client.ask"),
+        ("none", "some", "rules.txt"),
+    ],
+)
+def test_an_edited_scorer_is_refused(kind, old, new, named):
+    fp.select_best(2, scorers(SCRIPT)[kind], **JOB)
+    Path("rules.txt").write_text("none".replace(old, new))
+    edited = scorers(SCRIPT.replace(old, new))[kind]
+    for _ in range(2):
+        with pytest.raises(fp.InputError, match=f"has changed, in .*({named}).*reuse=False"):
+            fp.select_best(2, edited, **JOB)
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"), [(1, "own", "its"), (2, "own", "its"), (3, "=3", "=4")]
+)
+def test_so_are_its_own_attributes_and_arguments(kind, old, new):
+    fp.select_best(2, scorers(SCRIPT)[kind], **JOB)
+    with pytest.raises(fp.InputError, match="has changed"):
+        fp.select_best(2, scorers(SCRIPT.replace(old, new))[kind], **JOB)
+
+
+@pytest.mark.parametrize("kind", range(4))
+def test_bookkeeping_comments_and_keys_are_no_change(kind):
+    same = scorers(SCRIPT)[kind]
+    first = fp.select_best(2, same, **JOB)
+    assert fp.select_best(2, same, **JOB).samples == first.samples
+    text = SCRIPT.replace("The docstring", "Another").replace("k1", "k2").replace("=1.0", "=2.0")
+    again = fp.select_best(
+        2, scorers(text.replace("    global", "    # why\n\n    global"))[kind], **JOB
+    )
+    assert (again.certified, again.evaluations, again.repeats) == (True, 12, 12)
+
+
+def test_another_python_compares_the_source_alone(monkeypatch):
+    fp.select_best(2, scorers(SCRIPT)[0], **JOB)
+    monkeypatch.setattr(sys, "version", "3.99.0 (main)")
+    monkeypatch.setattr(fingerprint, "_bytecode", lambda *code: ["other"])
+    assert fp.select_best(2, scorers(SCRIPT)[0], **JOB).certified
+    monkeypatch.setattr(sys, "version", "3.100.0 (main)")
+    with pytest.raises(fp.InputError, match="has changed"):
+        fp.select_best(2, scorers(SCRIPT.replace("arm > 0.5", "arm >= 0.5"))[0], **JOB)
+
+
+def test_code_without_a_file_is_compared_too():
+    fp.select_best(2, eval("lambda arm, item: arm > 0"), **JOB)
+    with pytest.raises(fp.InputError, match="has changed"):
+        fp.select_best(2, eval("lambda arm, item: arm >= 0"), **JOB)
+
+
+class Remote:
+    """No digest sees its winner. It stops as by Ctrl-C once it has no calls `left`."""
+
+    def __init__(self, winner):
+        self.winner, self.left, self.cells = winner, None, []
+
+    def __call__(self, arm, item):
+        if len(self.cells) == self.left:
+            raise KeyboardInterrupt
+        self.cells.append((arm, item))
+        return item % 5 < (4 if arm == self.winner else 1)
+
+
+def test_a_remote_change_stops_every_run_until_told_what_to_do():
+    assert fp.select_best(2, Remote(0), **JOB).best == 0
+    for remote in (Remote(1), Remote(0)):
+        with pytest.raises(fp.InputError, match=r"no longer gives the journal's scores.*reuse="):
+            fp.select_best(2, remote, **JOB)
+        assert len(remote.cells) <= 12
+    shutil.copy("j.db", "kept.db")
+    kept = fp.select_best(2, Remote(1), **JOB | {"journal": "kept.db", "reuse": True})
+    assert (kept.best, kept.evaluations) == (0, 0)
+    assert fp.select_best(2, Remote(1), reuse=False, **JOB).best == 1
+    assert fp.select_best(2, Remote(1), **JOB).best == 1
+    with contextlib.closing(sqlite3.connect("j.db")) as journal:
+        assert journal.execute("SELECT count(*) FROM set_aside").fetchone() == (kept.samples,)
+
+
+@pytest.mark.parametrize("reuse", [None, False])
+def test_a_resume_after_a_kill_repeats_nothing(reuse):
+    fp.select_best(2, Remote(0), **JOB | {"journal": "j.db" if reuse is False else None})
+    remote = Remote(1)
+    for remote.left in (7, 12, None):
+        result = fp.select_best(2, remote, reuse=reuse, **JOB)
+    assert (result.best, result.samples, result.repeats) == (1, len({*remote.cells}), 0)
+    assert len(remote.cells) == result.samples
+    again = fp.select_best(2, remote, reuse=reuse, **JOB)
+    assert again.evaluations == (12 if reuse is None else again.samples)
+
+
+def test_each_candidate_is_checked_once_for_all_questions():
+    fp.Evaluation(4, Remote(0), items=20, journal="j.db", noisy=False).leaderboard(0)
+    job = fp.Evaluation(4, Remote(0), items=20, journal="j.db", noisy=False)
+    asked = [job.compare(0, 1), job.compare(1, 0), job.compare(2, 3), job.top(1)]
+    assert [result.evaluations for result in asked] == [12, 0, 12, 0]
+
+
+def test_a_sampled_scorer_that_was_ruined_races_again():
+    rng, percent = np.random.default_rng(0), 90
+
+    def gate():
+        score = lambda arm, item: 100 * rng.random() < (70 if arm else percent)  # noqa: E731
+        return fp.Evaluation(2, score, items=500, journal="j.db").compare(0, 1, seed=0)
+
+    first, same = gate(), gate()
+    assert (bool(first), bool(same), same.evaluations) == (True, True, same.repeats)
+    assert "shows only a large change" in same.notices[0]
+    percent = 20
+    assert gate().verdict == "fail"
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+
+
+def in_a_pipeline(alpha):
+    return make_pipeline(StandardScaler(), Ridge(alpha))
+
+
+def closed_over(text):
+    return lambda: text
+
+
+@pytest.mark.parametrize("journal", ["j.db", None])
+@pytest.mark.parametrize(
+    "wrap", [str, Path, lambda name: {"files": [name]}, lambda name: name.partition("/")[0]]
+)
+def test_a_file_that_a_candidate_names_is_part_of_it(journal, wrap):
+    paid = set()
+
+    def score(value, item):
+        paid.add(name := "new" if "new" in str(value) else "old")
+        return float(Path(name, "prompt").read_text())
+
+    write("old/prompt", "0.6")
+    names = {name: wrap(f"{name}/prompt") for name in ("new", "old")}
+    job = fp.Evaluation(names, score, items=9, journal=journal, noisy=False)
+    for text, passes, new in [("0.9", 1, {"new", "old"}), ("0.1", 0, {"new"}), ("0.9", 1, set())]:
+        write("new/prompt", text)
+        paid.clear()
+        assert bool(job.compare("new", "old")) == passes
+        assert paid - {"old"} == new - {"old"}
+
+
+def test_so_is_a_file_that_an_item_names():
+    def score(arm, path):
+        return abs(arm - float(Path(path).read_text()))
+
+    for text, best in (("0", 1), ("1", 0)):
+        write("label", text)
+        job = JOB | {"items": ["label"], "reuse": True}
+        assert fp.select_best(2, score, **job).best == best
+
+
+@pytest.mark.parametrize("make", [Ridge, in_a_pipeline, lambda alpha: closed_over(str(alpha))])
+def test_so_are_parameters_and_what_a_function_says(make):
+    job = JOB | {"evaluate": lambda model, item: 0.5, "items": 3, "reuse": True}
+    paid = [fp.select_best({"a": make(x), "b": make(9)}, **job).evaluations for x in (1, 1, 2)]
+    assert paid == [6, 0, 3]
+
+
+def test_without_a_journal_an_edit_between_questions_scores_again():
+    text = "a"
+    job = fp.Evaluation(["a", "b"], lambda name, item: name == text, items=20)
+    assert job.compare("a", "b")
+    text = "b"
+    assert job.compare("a", "b").verdict == "fail"
+
+
+def test_a_copy_of_a_live_journal_is_whole_or_refused(cli):
+    with fp.PairedBetting().start(2, **JOB) as race:
+        for pull in race.ask(9):
+            race.tell(pull, 1)
+        for name, endings in (("alone", [""]), ("both", ["", "-wal"])):
+            for ending in endings:
+                shutil.copy(f"j.db{ending}", f"{name}{ending}")
+        with contextlib.closing(sqlite3.connect("j.db")) as original:
+            original.execute("VACUUM INTO 'backup'")
+    job = JOB | {"candidates": 2, "evaluate": lambda *cell: 1, "max_samples": 10}
+    for name in ("j.db", "both", "backup"):
+        assert fp.select_best(**job | {"journal": name}).evaluations == 1
+    for _ in range(2):
+        with pytest.raises(fp.InputError, match="lacks the latest scores"):
+            fp.select_best(**job | {"journal": "alone"})
+    assert "not whole" in cli("show", "alone")[1]
+    assert fp.select_best(**job | {"journal": "alone", "reuse": True}).samples == 10
+    assert fp.select_best(**job | {"journal": "alone"}).samples == 10
+
+
+KILLED = """
+import os, fastpac as fp
+def score(arm, item):
+    with open("calls.log", "a") as file:
+        file.write("x")
+    if os.path.getsize("calls.log") == 9:
+        os._exit(9)
+    return arm
+print(fp.select_best(2, score, items=60, journal="j.db", noisy=False, seed=0).samples)
+"""
+
+
+def test_a_killed_run_resumes_after_its_journal_was_read():
+    run = [sys.executable, "-c", KILLED]
+    assert subprocess.run(run).returncode == 9
+    with contextlib.closing(sqlite3.connect("j.db")) as journal:
+        assert journal.execute("SELECT count(*) FROM scores").fetchone() == (8,)
+    assert int(subprocess.check_output(run)) + 1 == os.path.getsize("calls.log")
