@@ -36,6 +36,7 @@ PHASED, E3 = "tests/learners/test_phased.py", "tests/learners/test_e3.py"
 PROOFS = "tests/learners/test_proofs.py"
 EVIDENCE = "tests/evaluation/test_evidence.py"
 IMPORTANCE = "tests/evaluation/test_importance.py"
+FAULTS, NOISE = "tests/evaluation/test_faults.py", "tests/evaluation/test_noise.py"
 
 MUTANTS = [
     *in_file(
@@ -109,10 +110,34 @@ MUTANTS = [
         slow_scores_drawn_again=("is_harmless = self", "is_harmless = True or self"),
     ),
     *in_file(
+        KERNELS + "bandits/duels.py",
+        FAULTS,
+        "paired-betting",
+        trusted_failures=("min(0.0, excess) if", "excess if"),
+    ),
+    *in_file(
+        KERNELS + "evaluation/sequence.py",
+        FAULTS,
+        "questions",
+        trusted_failures=("if is_stand_in[turn]", "if False"),
+    ),
+    *in_file(
+        "fastpac/bandits/paired_betting.py",
+        NOISE,
+        "paired-betting",
+        unpaired_items=("and not scale.population and", "and"),
+    ),
+    *in_file(
+        "fastpac/evaluation/repeats.py",
+        NOISE,
+        "race",
+        no_last_repeats=("if at_the_end and scores", "if False"),
+    ),
+    *in_file(
         "fastpac/evaluation/evidence.py",
         EVIDENCE,
         "questions",
-        doubled_weights=("(1 - 1e-9) / _WEIGHTS", "2 / _WEIGHTS"),
+        doubled_weights=("(1 - 1e-9) / weights", "2 / weights"),
         halved_radius=("2 * math.log(threshold)", "math.log(threshold)"),
         independent_pairs=("1 + are_independent", "2"),
     ),

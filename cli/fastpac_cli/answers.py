@@ -62,7 +62,7 @@ def report(
         say()
         for sentence in (result.sentence, *result.details, *result.remarks):
             say(f"{sentence}.")
-        is_share = result.exact_from is None and result.rule != "fixed-samples"
+        is_share = not (result.exact_from or result.noisy or result.rule == "fixed-samples")
         if cells is not None and is_share:
             share = output.percent(max(result.samples, result.evaluations) / cells)
             whole = "all" if was_run else "the table's"

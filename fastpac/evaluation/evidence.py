@@ -15,8 +15,14 @@ from fastpac_kernels.evaluation.sequence import least_mean
 
 # They depend on no question, so a question may be chosen after the scores are seen.
 _BETS = np.concatenate([0.9 * 1.5 ** -np.arange(12.0), 0.005 * 2.5 ** -np.arange(4.0)])
-_WEIGHTS = np.exp(-0.5 * (np.log(_BETS / 0.3) / 0.9) ** 2) + 0.03
-_WEIGHTS *= (1 - 1e-9) / _WEIGHTS.sum()
+
+
+def _weights_around(bet: float, spread: float, floor: float) -> Floats:
+    weights = np.exp(-0.5 * (np.log(_BETS / bet) / spread) ** 2) + floor
+    return weights * ((1 - 1e-9) / weights.sum())
+
+
+_WEIGHTS = _weights_around(0.3, 0.9, 0.03)
 LEAST_DELTA = 1e-200
 _PRIOR_SCORES = 10
 """The normal mixture's bets are best at some ten times so many scores."""
@@ -126,6 +132,8 @@ class Rows:
         self.exact: dict[int, float] = {}
         self.stand_ins = collections.defaultdict[int, list[int]](list)
         """By arm, the turns whose scores stand in for failures. Those never narrow a bound."""
+        self.margin, self._weights = 0.0, _WEIGHTS
+        """If these scores serve one comparison alone: its margin, which the bets may suit."""
 
     def counts(self) -> Ints:
         counts = np.array(list(map(len, self.rows)), np.int64)
@@ -151,7 +159,7 @@ class Rows:
     def _least_mean(self, row: Floats, failed: Flags, threshold: float) -> float:
         if self._sigma is None:
             wealths = np.empty(len(_BETS))
-            return least_mean(row, failed, self._test_set, threshold, _BETS, _WEIGHTS, wealths)
+            return least_mean(row, failed, self._test_set, threshold, _BETS, self._weights, wealths)
         # Robbins's normal mixture. The running sums are NaN from an unknown score on.
         counts = np.arange(1.0, len(row) + 1)
         spreads = counts + _PRIOR_SCORES
@@ -186,6 +194,8 @@ class Rows:
         sigma = self._sigma and self._sigma / math.sqrt(1 + are_independent)
         rows = Rows([(first - second + 1) / 2], self._test_set, sigma)
         rows.stand_ins[0] = [*self.stand_ins[0], *self.stand_ins[1]]
+        if self.margin:  # equal arms are the dearest, and their best bet is the margin / variance
+            rows._weights = 0.2 * _WEIGHTS + 0.8 * _weights_around(4 * self.margin, 0.45, 1e-6)
         if len(self.exact) == 2:
             rows.exact[0] = (self.exact[0] - self.exact[1] + 1) / 2
         return rows

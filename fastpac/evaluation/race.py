@@ -21,7 +21,8 @@ from fastpac.evaluation.journal.journal import (
     Journal,
     KnownScores,
 )
-from fastpac.evaluation.repeats import Repeats, Scored
+from fastpac.evaluation.recheck import Scored
+from fastpac.evaluation.repeats import Repeats
 from fastpac.evaluation.rules.rule import Pull, Rule
 from fastpac.evaluation.spec import EvaluationSpec
 
@@ -264,7 +265,7 @@ class Race:
         """It starts afresh once nothing is in flight, so that no score lands in the wrong race."""
         if self._repeats.fresh_start and not self._waiting:
             assert self._afresh is not None
-            calls = (self._rule.spent + self._repeats.spent) * self._spec.is_test_set
+            calls = self._repeats.calls_to_carry
             self._earlier_notices.append(self._repeats.fresh_start)
             self._begin(self._afresh(calls), self._journal, calls)
 

@@ -2,32 +2,20 @@
 
 import collections
 import math
-import random
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from fastpac.core.errors import InputError
 from fastpac.evaluation.journal.journal import Journal, KnownScores
+from fastpac.evaluation.recheck import CHANGED, SAME, VARIES, Recheck, Scored
 from fastpac.evaluation.rules.rule import Pull, Rule
 from fastpac.evaluation.spec import EvaluationSpec
 
 FIRST_REPEATS, ONE_IN = 10, 30
 
-_FIRST_CHECKS, _MOST_CHECKED_ARMS, _MOST_CHECKS_OF_AN_ARM = 12, 6, 100
-_FIRST_CHECKS_OF_AN_ARM = 5
-"""Where scores may vary."""
-_SURE, _SUSPECT = 1000, 4
-"""The wealths that show a change: at any time, and once an arm has no more old scores."""
 _WEAK_CHECK = (
     "this rests on the scores of an earlier run. A few were made again, but where scores may vary "
     "that shows only a large change; reuse=False scores all again"
 )
-
-
-class Scored(NamedTuple):
-    arm: int
-    position: int
-    score: float
 
 
 class NoiseSearch:
@@ -80,66 +68,6 @@ class NoiseSearch:
 
     def _share_repeated(self, arm: int) -> float:
         return self._arm_repeats[arm] / self._arm_scores[arm]
-
-
-class Recheck:
-    """A few of a journal's scores are made again, spread over the arms that have most.
-
-    Where a cell has one score, any difference is a change. Elsewhere a new score is as likely to be
-    above the old one as below it. So it bets on each direction, and goes on while a bet does well.
-    """
-
-    def __init__(self, spec: EvaluationSpec, cells: Iterable[Scored], seed: int) -> None:
-        by_arm, rng = collections.defaultdict(list), random.Random(seed)
-        for cell in cells:
-            by_arm[cell.arm].append(cell)
-        arms = sorted(by_arm, key=lambda arm: -len(by_arm[arm]))[:_MOST_CHECKED_ARMS]
-        self._spec = spec
-        self._cells = {
-            arm: rng.sample(by_arm[arm], min(len(by_arm[arm]), _MOST_CHECKS_OF_AN_ARM))
-            for arm in arms
-        }
-        self._wealths = {arm: [1.0, 1.0] for arm in arms}
-        self._largest = dict.fromkeys(arms, 0.0)
-        """Of the differences so far, which set the scale of the bets."""
-        self._due = collections.deque[Scored]()
-        each = 0 if spec.is_steady else _FIRST_CHECKS_OF_AN_ARM
-        for turn in range(max(_FIRST_CHECKS, each * len(arms))):
-            self._add(arms[turn % len(arms)])
-        self._open = collections.Counter(cell.arm for cell in self._due)
-        self.has_failed = False
-
-    def _add(self, arm: int) -> bool:
-        if has_more := bool(self._cells[arm]):
-            self._due.append(self._cells[arm].pop())
-        return has_more
-
-    @property
-    def has_passed(self) -> bool:
-        return not (self.has_failed or self._open.total())
-
-    def choose(self, arm: int | None) -> Scored | None:
-        chosen = next((cell for cell in self._due if arm in (None, cell.arm)), None)
-        if chosen is not None:
-            self._due.remove(chosen)
-        return chosen
-
-    def put_back(self, cell: Scored) -> None:
-        self._due.appendleft(cell)
-
-    def judge(self, cell: Scored, score: float) -> None:
-        """Afterwards `has_failed` says whether the scorer has changed."""
-        arm, differs = cell.arm, self._spec.differ(cell.score, score)
-        wealths, change = self._wealths[arm], (score - cell.score) * differs
-        self._largest[arm] = max(self._largest[arm], abs(change))
-        stake = 0.7 * change / (self._largest[arm] or 1)
-        fee = 0.04 * (1 - abs(stake) / 0.7)  # so that a run of ties ends it
-        wealths[:] = wealths[0] * (1 + stake - fee), wealths[1] * (1 - stake - fee)
-        self.has_failed |= differs if self._spec.is_steady else max(wealths) >= _SURE
-        self._open[arm] -= 1
-        if not self._open[arm] and self._largest[arm] and max(wealths) > 0.5:
-            self._open[arm] += self._add(arm)
-            self.has_failed |= not self._open[arm] and max(wealths) >= _SUSPECT
 
 
 class Repeats:
@@ -203,7 +131,7 @@ class Repeats:
 
     def take(self, arm: int | None, *, has_budget: bool) -> Pull | None:
         if self._recheck is not None:
-            cell = None if self._recheck.has_failed else self._recheck.choose(arm)
+            cell = self._recheck.choose(arm)
         elif self._search is not None and has_budget and not self.come_first and self._is_due():
             cell = self._search.choose(arm)
         else:
@@ -239,31 +167,39 @@ class Repeats:
         cell, journal = self._in_flight.pop(pull.id), self._journal
         self._judged.add(pull.id)
         score = cell.score if score is None else score
-        seen = (
-            f"{self._spec.describe(cell.arm, cell.position)} scored {cell.score:g}, then {score:g}"
-        )
         if self._recheck is not None:
             assert journal is not None
-            self._recheck.judge(cell, score)
-            self._act_on(self._recheck, journal, seen)
+            if not self._recheck.outcome:
+                self._recheck.judge(cell, score)
+                self._act_on(self._recheck, journal, cell.arm)
             return
         assert self._search is not None
         self._search.made += 1
         if self._spec.differ(cell.score, score) and not self.fresh_start:
-            self.fresh_start = f"{seen}, so the scorer varies, and the race began again"
-            self.come_first = True
-            if journal is not None:
-                journal.retire(varied=cell.arm)
+            self._take_for_noise(cell.arm, cell.then(score, self._spec))
         if journal is not None:
             journal.note_extra_calls(self._calls_before + self._search.made)
 
-    def _act_on(self, recheck: Recheck, journal: Journal, seen: str) -> None:
-        if recheck.has_passed:
+    def _take_for_noise(self, arm: int, sign: str) -> None:
+        self.fresh_start = f"{sign}, so the scorer varies, and the race began again"
+        self.come_first = True
+        if self._journal is not None:
+            self._journal.retire(varied=arm)
+
+    def _act_on(self, recheck: Recheck, journal: Journal, arm: int) -> None:
+        if recheck.outcome == SAME:
             self._recheck, self.come_first = None, False
             journal.trust()
             journal.notices += [_WEAK_CHECK] * (not self._spec.is_steady)
-        elif recheck.has_failed and not self._spec.draws_afresh:
-            raise journal.changed(seen)
-        elif recheck.has_failed:  # it may be chance, and no other question needs these scores
+        elif recheck.outcome == VARIES:
+            self._take_for_noise(arm, recheck.sign)
+        elif recheck.outcome == CHANGED and not self._spec.draws_afresh:
+            raise journal.changed(recheck.sign)
+        elif recheck.outcome == CHANGED:  # it may be chance, and no other race has these scores
             self.fresh_start = "new scores are unlike the journal's, so the race began again"
             journal.retire()
+
+    @property
+    def calls_to_carry(self) -> int:
+        """Those that count against the budget of the race that starts afresh."""
+        return 0 if self._recheck else self._rule.spent + self.spent

@@ -183,6 +183,36 @@ def test_each_candidate_is_checked_once_for_all_questions():
     assert [result.evaluations for result in asked] == [12, 0, 12, 0]
 
 
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_a_recheck_tells_noise_that_was_missed_from_a_change(batch_size):
+    rng, mode = np.random.default_rng(0), 0
+
+    def score(arm, items):
+        return [np.full(np.shape(items), each) for each in (arm, 1 - arm, rng.random())][mode][()]
+
+    job = JOB | {"noisy": None, "batch_size": batch_size}
+    assert fp.select_best(2, score, **job).noisy is False
+    shutil.copy("j.db", "other.db")
+    mode = 1
+    with pytest.raises(fp.InputError, match=r"scored (0, then 1|1, then 0)\).*reuse="):
+        fp.select_best(2, score, **job)
+    mode = 2
+    assert fp.select_best(2, score, **job | {"journal": "other.db"}).noisy
+
+
+def test_each_finished_race_with_scores_of_its_own_is_checked():
+    rng, winner = np.random.default_rng(0), 0
+
+    def answers():
+        score = lambda arm: 0.8 * (arm == winner) + 0.2 * rng.random()  # noqa: E731
+        job = fp.Evaluation(2, score, journal="j.db")
+        return job.top(1, seed=0).chosen, job.above(0.5, seed=0).chosen
+
+    assert answers() == ([0], [0])
+    winner = 1
+    assert answers() == ([1], [1])
+
+
 def test_a_sampled_scorer_that_was_ruined_races_again():
     rng, percent = np.random.default_rng(0), 90
 

@@ -230,16 +230,21 @@ class Journal:
             and {*self._candidates} <= {*race.terms["candidates"]}
         )
 
+    def _score_sets(self) -> list[str]:
+        """A name for each arm's scores. Those that are new draws belong to this race alone."""
+        is_shared = self.cells is not None and not self._draws_items
+        return [key if is_shared else f"#{self.race}#{key}" for key in self._candidates]
+
     def doubted_arms(self) -> set[int]:
         """Those whose scores came from a scorer that may since have changed unseen."""
-        return {k for k, key in enumerate(self._candidates) if self._provenance.doubts(key)}
+        return {k for k, key in enumerate(self._score_sets()) if self._provenance.doubts(key)}
 
     def count_rechecks(self) -> int:
         return self._file.fact("rechecks") or 0
 
     def trust(self) -> None:
         """A recheck has passed. The next one will look at other cells."""
-        self._provenance.trusted.update(self._candidates)
+        self._provenance.trusted.update(self._score_sets())
         with self._file.reporting(FastpacError), self._db:
             self._file.set_fact("rechecks", self.count_rechecks() + 1)
 
@@ -248,7 +253,7 @@ class Journal:
             return self._provenance.contradict(self._file, sign)
 
     def note_end(self) -> None:
-        self._provenance.trusted.update(self._candidates)
+        self._provenance.trusted.update(self._score_sets())
         with self._file.reporting(FastpacError), self._db:
             self._provenance.finish(self._file)
 

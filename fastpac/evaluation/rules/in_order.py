@@ -65,6 +65,8 @@ class InOrder(Rule):
         self._turns, self._drawn = [0] * n_arms, [0] * n_arms
         self._scores = [array.array("d") for _ in range(n_arms)]
         self._rows = rows_for(self._scale, self._scores)
+        if self._draws_items:
+            self._rows.margin = abs(getattr(question, "margin", 0.0)) / self._scale.width
         self._test = SequentialTest(question, spec, self._rows)
         self._queue = ReviewQueue(self._review, self._next_turn, 0)
 
