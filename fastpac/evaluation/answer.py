@@ -52,6 +52,8 @@ class Answer(Record):
         The scores that count, those that this call paid for, and their price by `costs`.
     repeats
         How many of those evaluations only checked that the scorer gives what it gave.
+    reused
+        The scores of an earlier run that were at hand, of which a few were checked.
     scope
         What the means are of: these very "items", or the "population".
     noisy
@@ -77,6 +79,7 @@ class Answer(Record):
     samples: int
     evaluations: int = 0
     repeats: int = 0
+    reused: int = 0
     failures: int = 0
     spent: float | None = None
     more_items: int | None = None
@@ -174,7 +177,12 @@ class Answer(Record):
 
     @property
     def remarks(self) -> list[str]:
-        """Of an exact answer: how few scores would have sufficed, and whether it holds further."""
+        """What it takes on trust. Or, if it is exact, how few scores would have sufficed."""
+        if self.reused:
+            return [
+                f"The journal had {counted(self.reused, 'score')} from an earlier run. A few were "
+                "made again, which shows only a large change in the scorer"
+            ]
         if self.exact_from is None or not self.certified:
             return []
         share = f"{self.samples:,} of those scores ({self.samples / self.exact_from:.1%})"

@@ -37,6 +37,10 @@ _MOST_COUNTED = 10**6
 _FAILURES_IN_A_ROW = 6
 """After so many different calls, all workers back off whatever the error."""
 _LONGEST_RETRY_AFTER = 600.0
+_SLOW_CALLS = (
+    "calls that timed out were made again, as if a slow call scored like a quick one; if it may "
+    "not, say noisy=True"
+)
 
 Batch = list[Pull]
 
@@ -143,7 +147,7 @@ class Loop:
         self._outage = (
             f"{checks.brief(self._race._spec.candidates.names[suspects.first.arm])} fails on every "
             f"call, lastly with {self._last_failure}. That may be an outage, so it is no score: "
-            "run again once it works, or leave that candidate out"
+            "run again once it works, or let the scorer itself return a score"
         )
         return []
 
@@ -243,7 +247,12 @@ class Loop:
         self._error = self._error or error
         for pull in batch:
             if pull.id in self._race._waiting:
-                self._race.fail(pull)
+                (self._race._cut_short if self._was_cut_short(pull) else self._race.fail)(pull)
+
+    def _was_cut_short(self, pull: Pull) -> bool:
+        """Where scores vary, the call that timed out is the draw, and slow may mean bad."""
+        is_draw = 0 <= pull.id < CONTROLS and not self._race._spec.is_steady
+        return is_draw and pull.id in self._timed_out and self._race._wants(pull)
 
     def _collect(self, future: Future[object] | Finished, batch: Batch, started: float) -> None:
         try:
@@ -284,8 +293,7 @@ class Loop:
     def _tell(self, pull: Pull, score: Any) -> None:
         race, is_repeat = self._race, not 0 <= pull.id < CONTROLS
         try:
-            if pull.id in self._timed_out and not (is_repeat or race._spec.is_steady):
-                # The call that was cut short is the draw, and slow may mean bad.
+            if self._timed_out and self._was_cut_short(pull):
                 self._timed_out.remove(pull.id)
                 if self._calls.failure_score is None:
                     race._cut_short(pull)
@@ -293,6 +301,8 @@ class Loop:
                     race._tell(pull, self._calls.failure_score, failed=True)
             elif pull.id < CONTROLS:
                 race.tell(pull, score)
+            else:
+                race._repeats.controls += 1
         except FastpacError as error:
             self._give_up([pull], error)
             return
@@ -374,7 +384,11 @@ class Loop:
         if failure.is_fatal and failure.cause.retry_after:
             advice = f"the service asks for a wait of {failure.cause.retry_after:,.0f} s"
         elif failure.cause.is_busy:
-            advice = "the service is busy, so slow down with rate=, or wait longer with retries="
+            advice = (
+                "that is a limit of the service: see to its quota, or give rate= or more retries="
+            )
+        elif isinstance(failure.error, CallTimeoutError):
+            advice = "raise timeout= or, if such a slow call deserves one, give a failure_score"
         elif failure.cause.is_outage:
             advice = "that is no score, so run again once it works, or wait longer with retries="
         attempts = counted(self._attempts[batch[0].id, len(batch)], "time")
@@ -386,17 +400,19 @@ class Loop:
         return error
 
     def _answer(self, if_running: str) -> Answer:
-        result = self._race.answer()
+        result, spec = self._race.answer(), self._race._spec
+        slow = _SLOW_CALLS * bool(self._timed_out and spec.is_test_set and spec.noisy is None)
         if self._outage and not (result.samples or self.evaluations):
-            result = result.unproved("all_failed", self._race._spec.widest_gap)
+            result = result.unproved("all_failed", spec.widest_gap)
         return dataclasses.replace(
             result,
             stop_reason=if_running if result.stop_reason == "running" else result.stop_reason,
             evaluations=self.evaluations,
             repeats=self._repeats,
+            reused=self._race._repeats.n_old,
             failures=self._failures,
             spent=None if self._costs is None else self._spent,
-            notices=(*result.notices, *filter(None, [self._outage])),
+            notices=(*result.notices, *filter(None, [slow, self._outage])),
         )
 
 

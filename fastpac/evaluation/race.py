@@ -39,9 +39,8 @@ class Course(NamedTuple):
     rule: Rule
     budget: int | None = None
     """For all calls, repeats too."""
-    afresh: "Callable[[int], Course] | None" = None
-    """What takes over if the scorer proves to vary or to have changed. It is told the calls that
-    count against its budget."""
+    afresh: "Callable[[], Course] | None" = None
+    """What takes over if the scorer proves to vary or to have changed."""
 
 
 class Race:
@@ -249,14 +248,14 @@ class Race:
             self._withdraw(found)
             self._told += 1
             if found.id < 0:
-                self._repeats.judge(found, None if failed else score)
+                self._repeats.judge(found, score)
             elif self._rule.repeats_cells:
                 self._known[cell] = score, failed
                 for sharer in self._sharers.pop(cell, [found]):
                     self._count(sharer, score, failed=failed)
             else:
                 self._count(found, score, failed=failed)
-            if found.id >= 0 and not failed:
+            if found.id >= 0:
                 self._repeats.note(found, score)
             self._start_afresh_if_due()
             self._close_if_over()
@@ -267,7 +266,7 @@ class Race:
             assert self._afresh is not None
             calls = self._repeats.calls_to_carry
             self._earlier_notices.append(self._repeats.fresh_start)
-            self._begin(self._afresh(calls), self._journal, calls)
+            self._begin(self._afresh(), self._journal, calls)
 
     def _checked(self, pull: Pull, score: object) -> float:
         spec = self._spec
@@ -364,14 +363,14 @@ class Race:
             self._give_up_on_the_unfinished()
         self._rule.go_on()
         if not self._spec.is_of_groups:
-            real = {
-                (arm, place): Scored(arm, positions.get((arm, place), place), score)
-                for (arm, place), (score, failed) in self._known.items()
-                if not failed and ((arm, place) in positions or not self._spec.draws_afresh)
-            }
-            self._repeats.resume(real)
-            if self.done or not self._rule.spent:  # but not after a kill
-                self._repeats.recheck(real.values())
+            cells = [
+                Scored(arm, positions.get((arm, place), place), score)
+                for (arm, place), (score, _) in self._known.items()
+                if (arm, place) in positions or not self._spec.draws_afresh
+            ]
+            self._repeats.resume(cells)
+            if self.done or journal.is_at_rest() or not self._rule.spent:  # but not after a kill
+                self._repeats.recheck(cells)
         self._commit()
         self._close_if_over()
 

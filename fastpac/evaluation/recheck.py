@@ -12,8 +12,8 @@ SAME, CHANGED, VARIES = "same", "changed", "varies"
 _FIRST_CHECKS, _MOST_CHECKED_ARMS, _SECOND_OPINIONS = 12, 6, 12
 _FIRST_CHECKS_OF_AN_ARM, _MOST_CHECKS_OF_AN_ARM = 5, 100
 """Where scores may vary."""
-_SURE, _SUSPECT = 1000, 4
-"""The wealths that show a change: at any time, and once an arm has no more old scores."""
+_SURE, _LIKELY, _SUSPECT = 1000, 15, 4
+"""Wealths that show a change. The lower ones count once an arm has no more old scores."""
 
 
 class Scored(NamedTuple):
@@ -51,7 +51,8 @@ class Recheck:
         for turn in range(max(_FIRST_CHECKS, each * len(arms))):
             self._add(arms[turn % len(arms)])
         self._suspect: Scored | None = None
-        """The first new score that differed from a fixed one."""
+        """A new score that is made several times more."""
+        self._last_new, self._varies = dict[int, Scored](), False
         self.outcome = self.sign = ""
 
     def _add(self, arm: int) -> None:
@@ -76,25 +77,40 @@ class Recheck:
         self._open[cell.arm] -= 1
         if (differs := self._spec.differ(cell.score, score)) and not self.sign:
             self.sign = cell.then(score, self._spec)
-        if not self._spec.is_steady:
-            self._bet(cell.arm, (score - cell.score) * differs)
+        if cell is self._suspect:
+            if differs and self._spec.is_test_set:
+                self.outcome, self.sign = VARIES, cell.then(score, self._spec)
+            self._varies |= differs
+        elif not self._spec.is_steady:
+            self._bet(cell, score if differs else cell.score)
         elif differs and self._spec.noisy is False:
             self.outcome = CHANGED
-        elif differs and cell is self._suspect:
-            self.outcome, self.sign = VARIES, cell.then(score, self._spec)
-        elif differs and self._suspect is None:
-            self._suspect = cell._replace(score=score)
-            self._due.extendleft([self._suspect] * _SECOND_OPINIONS)
-            self._open[cell.arm] += _SECOND_OPINIONS
+        elif differs:
+            self._ask_again(cell._replace(score=score))
         if not (self.outcome or self._open.total()):
-            self.outcome = SAME if self._suspect is None else CHANGED
+            self.outcome = SAME if self._suspect is None or self._varies else CHANGED
 
-    def _bet(self, arm: int, change: float) -> None:
+    def _ask_again(self, new: Scored) -> None:
+        if self._suspect is None:
+            self._suspect = new
+            self._due.extendleft([new] * _SECOND_OPINIONS)
+            self._open[new.arm] += _SECOND_OPINIONS
+
+    def _bet(self, cell: Scored, score: float) -> None:
+        arm, change = cell.arm, score - cell.score
+        if change:
+            self._last_new[arm] = cell._replace(score=score)
         self._largest[arm], wealths = max(self._largest[arm], abs(change)), self._wealths[arm]
         share = change / (self._largest[arm] or 1)
         kept = 1 - 0.04 * (1 - abs(share))  # so that a run of ties ends it
         wealths[:] = wealths[0] * (kept + 0.7 * share), wealths[1] * (kept - 0.7 * share)
         if not self._open[arm] and self._largest[arm] and max(wealths) > 0.5:
             self._add(arm)
-        if max(wealths) >= (_SURE if self._open[arm] else _SUSPECT):
+        wealth = max(wealths)
+        if wealth >= (_SURE if self._open[arm] else _LIKELY * len(self._wealths)):
             self.outcome = CHANGED
+        elif wealth >= _SUSPECT and not self._open[arm]:
+            if self._spec.draws_afresh:  # a race with so few scores is cheap to run again
+                self.outcome = CHANGED
+            elif self._spec.noisy is None:
+                self._ask_again(self._last_new[arm])

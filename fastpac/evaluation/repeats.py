@@ -12,11 +12,6 @@ from fastpac.evaluation.spec import EvaluationSpec
 
 FIRST_REPEATS, ONE_IN = 10, 30
 
-_WEAK_CHECK = (
-    "this rests on the scores of an earlier run. A few were made again, but where scores may vary "
-    "that shows only a large change; reuse=False scores all again"
-)
-
 
 class NoiseSearch:
     """It repeats `first` cells among the first scores, and then one in thirty.
@@ -82,7 +77,9 @@ class Repeats:
         self._spec, self._rule, self._journal = spec, rule, journal
         self._calls_before = calls_before if journal is None else journal.extra_calls or 0
         self._in_flight, self._serial = dict[int, Scored](), self._calls_before
-        self._judged = set[int]()
+        self._judged, self.controls = set[int](), 0
+        self._spare = list[Scored]()
+        """Old scores, for a race that ends before it has had its first repeats."""
         self._recheck: Recheck | None = None
         self._search: NoiseSearch | None = None
         if spec.is_test_set and spec.noisy is None and not spec.is_of_groups:
@@ -90,29 +87,28 @@ class Repeats:
             self._search = NoiseSearch(max(0, FIRST_REPEATS - done))
         self.fresh_start = ""
         """If the race must begin again, the notice that says why."""
-        self.come_first = False
-        """Whether the rule must wait."""
+        self.come_first, self.n_old = False, 0
+        """Whether the rule must wait; and the scores of an earlier run that a recheck is of."""
 
     @property
     def spent(self) -> int:
         """The calls that count against the budget besides the rule's own."""
+        others = self._calls_before + self.controls
         if self._search is None:
-            return self._calls_before
-        return self._calls_before + self._search.made + len(self._in_flight) * (not self._recheck)
+            return others
+        return others + self._search.made + len(self._in_flight) * (not self._recheck)
 
-    def resume(self, real: dict[tuple[int, int], Scored]) -> None:
-        """A race that was stopped during its first repeats may have nothing new left to repeat."""
-        journal = self._journal
-        if self._search and self._search.first and journal and journal.extra_calls is not None:
-            for cell in filter(None, map(real.get, journal.own_cells[-ONE_IN:])):
-                self._search.note(cell)
+    def resume(self, cells: list[Scored]) -> None:
+        """A race of an older release that is already over stays so."""
+        if self._journal is not None and self._journal.extra_calls is not None:
+            self._spare = cells[:: 1 + len(cells) // ONE_IN]
 
     def recheck(self, cells: Iterable[Scored]) -> None:
         assert self._journal is not None
         doubted = self._journal.doubted_arms()
         if cells := [cell for cell in cells if cell.arm in doubted]:
             self._recheck = Recheck(self._spec, cells, self._journal.count_rechecks())
-            self.come_first = True
+            self.come_first, self.n_old = True, len(cells)
 
     def note(self, pull: Pull, score: float) -> None:
         if self._search is not None:
@@ -120,6 +116,8 @@ class Repeats:
 
     def _is_due(self) -> bool:
         search, at_the_end = self._search, self._rule.is_finished
+        while at_the_end and search and self._spare and search.made < search.first:
+            search.note(self._spare.pop())
         return search is not None and search.is_due(len(self._in_flight), at_the_end=at_the_end)
 
     def are_wanted(self, *, has_budget: bool) -> bool:
@@ -162,11 +160,10 @@ class Repeats:
         if self._recheck is not None:
             self._recheck.put_back(cell)
 
-    def judge(self, pull: Pull, score: float | None) -> None:
-        """None is a failure, which says nothing of the score."""
+    def judge(self, pull: Pull, score: float) -> None:
+        """A stand-in counts as any score does: if a cell fails only at times, it varies."""
         cell, journal = self._in_flight.pop(pull.id), self._journal
         self._judged.add(pull.id)
-        score = cell.score if score is None else score
         if self._recheck is not None:
             assert journal is not None
             if not self._recheck.outcome:
@@ -184,20 +181,19 @@ class Repeats:
         self.fresh_start = f"{sign}, so the scorer varies, and the race began again"
         self.come_first = True
         if self._journal is not None:
-            self._journal.retire(varied=arm)
+            self._journal.retire(self.calls_to_carry, varied=arm)
 
     def _act_on(self, recheck: Recheck, journal: Journal, arm: int) -> None:
         if recheck.outcome == SAME:
             self._recheck, self.come_first = None, False
             journal.trust()
-            journal.notices += [_WEAK_CHECK] * (not self._spec.is_steady)
         elif recheck.outcome == VARIES:
             self._take_for_noise(arm, recheck.sign)
         elif recheck.outcome == CHANGED and not self._spec.draws_afresh:
             raise journal.changed(recheck.sign)
         elif recheck.outcome == CHANGED:  # it may be chance, and no other race has these scores
             self.fresh_start = "new scores are unlike the journal's, so the race began again"
-            journal.retire()
+            journal.retire(0)
 
     @property
     def calls_to_carry(self) -> int:

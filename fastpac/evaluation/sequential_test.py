@@ -98,8 +98,9 @@ class SequentialTest:
         # A plan rests on guesses, and may ask for nothing that can be had.
         for fallback in (verdict.undecided, np.full(len(counts), is_test_set)):
             wanted = wanted if (wanted & (counts < test_set)).any() else fallback
-        if not is_test_set and not (wanted & has_more).any():
-            wanted = verdict.undecided
+        if not is_test_set:  # where nothing ends a poor guess, as of an arm that has no score yet
+            is_starved = verdict.undecided & (counts**2 < counts.max())
+            wanted = wanted | is_starved if (wanted & has_more).any() else verdict.undecided
         return wanted & has_more, (to_units(scale, lows), to_units(scale, highs))
 
     def answer(self, stop_reason: str, scored: Ints, *, seed: int, rule: str) -> Answer:

@@ -140,13 +140,7 @@ def _suited(request: Request, spec: EvaluationSpec) -> Request:
     return request
 
 
-def _course(
-    request: Request,
-    spec: EvaluationSpec,
-    seed: int,
-    journal: Journal | None,
-    calls_before: int = 0,
-) -> Course:
+def _course(request: Request, spec: EvaluationSpec, seed: int, journal: Journal | None) -> Course:
     """If `PairedBetting` is only the default, a test set may get the other rule."""
     given, question, budget = spec.noisy, request.question, request.max_samples
     with contextlib.nullcontext() if journal is None else journal.entering(spec) as keys:
@@ -163,7 +157,7 @@ def _course(
                 other_terms = terms_of(other, spec, *keys)
                 pairs = _pairs_on(journal, terms, other_terms, n_items, pairs)
                 terms = terms if pairs else other_terms
-            seed = journal.enter(terms, seed, request.seed, given, calls_before)
+            seed = journal.enter(terms, seed, request.seed, given)
         chosen = replace(request, algorithm=other) if may_change and not pairs else request
         make_rule = rule_maker(chosen, spec)
     if budget is None and spec.items is not None and spec.draws_afresh:  # it need never end

@@ -2,6 +2,7 @@ import os
 import select
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -124,6 +125,25 @@ def test_a_gate_sees_an_edited_prompt(cli_json, tmp_path, word, new, old):
         (tmp_path / "new.txt").write_text(text)
         report = cli_json(*job, "--journal", "j.db", status=status)
     assert report["evaluations"] == report["repeats"]
+
+
+@pytest.mark.parametrize("edited", ["scorer.py", "helper.py", "prompts/system.txt"])
+def test_what_a_script_names_is_watched_too(cli_json, cli_error, tmp_path, edited):
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "prompts/system.txt").write_text("")
+    (tmp_path / "helper.py").write_text("FOLDER = 'prompts/'")
+    (tmp_path / "scorer.py").write_text("import sys, helper; print(sys.argv[1])")
+    (tmp_path / "wrapper").write_text(f'{sys.executable} -S -m scorer "$1"')
+    (tmp_path / "items").write_text("a")
+    job = ("select", 0, 1, "--items", "items", "--journal", "j.db", "--no-noisy")
+    job += ("--command", "sh wrapper {candidate} {item}")
+    cli_json(*job)
+    with open("helper.py", "a") as file:
+        file.write("  # a comment")
+    cli_json(*job)
+    with open(edited, "a") as file:
+        file.write("\nx = 1")
+    assert f"has changed, in {edited}" in cli_error(*job)
 
 
 def test_a_command_that_never_varies_needs_to_say_so(cli):

@@ -15,28 +15,45 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastpac as fp
-from fastpac.evaluation.journal import fingerprint
+from fastpac.evaluation.journal import sources
 
 JOB = {"items": 60, "journal": "j.db", "noisy": False, "seed": 0}
 SCRIPT = '''
-import argparse, collections, dataclasses, functools, itertools, uuid
+import argparse, collections, functools, itertools, os, re, tempfile, time, uuid
 
 PROMPT, LIMIT, API_KEY = "be brief", 100, "k1"
 temperature, calls, log, ticks = 0.7, 0, [], itertools.count()
-settings, args = {"model": "small", "tokens": 5}, argparse.Namespace(style="dry", unused=1.0)
+settings = {"model": "small", "tokens": 5}
+args = argparse.Namespace(style="dry", turns=33, unused=1.0)
+max_tokens, pattern, headers = 512, re.compile("yes"), {"Authorization": "Bearer k1"}
+run_id, started, scratch = uuid.uuid4().hex, time.time(), tempfile.mkdtemp(dir=os.getcwd())
+rows = {str(n): [n, "row"] for n in range(300)}
+
+class Config:
+    model_fields = {}
+    def __init__(self):
+        self.level, self.api_key = 41, "k1"
+
+class Pipeline:
+    def __init__(self):
+        self.system = "kind"
+    @functools.cached_property
+    def ending(self):
+        return "bye"
 
 class Client:
     def __init__(self):
         self.session, self.requests = uuid.uuid4().hex, collections.Counter()
+        self.model = "tiny"
     def ask(self, *parts):
         self.requests[self.session] += 1
-        return len(parts) > 0
+        return self.model and len(parts) > 0
 
 @functools.cache
 def helper(text, repeat=2):
     return text.strip() * repeat
 
-client = Client()
+client, config = Client(), Config()
 
 def score(arm, item, weight=1):
     """The docstring."""
@@ -45,7 +62,11 @@ def score(arm, item, weight=1):
     log.append(next(ticks))
     with open("calls.log", "a") as file, open("rules.txt") as rules:
         file.write(rules.read())
-    client.ask(helper(PROMPT), LIMIT, API_KEY, temperature, settings, args.style)
+    client.ask(helper(PROMPT), LIMIT, API_KEY, temperature, settings, args.style, args.turns)
+    client.ask(max_tokens, pattern, headers, run_id, started, scratch, rows, config)
+    client.ask(Pipeline().ending, os.environ["MODEL"], os.path.exists(f"prompts/{arm}.txt"))
+    if item < 0:
+        import lazy
     return arm > 0.5
 
 class Scorer:
@@ -66,6 +87,9 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("rules.txt").write_text("none")
     Path("calls.log").touch()
+    monkeypatch.setenv("MODEL", "first")
+    write("prompts/0.txt", "zero")
+    write("lazy.py", "VALUE = 77")
 
 
 def scorers(text):
@@ -88,11 +112,24 @@ def scorers(text):
         ("repeat=2", "repeat=3", "repeat"),
         ("len(parts) > 0", "len(parts) > -1", "client.ask"),
         ("none", "some", "rules.txt"),
+        ("zero", "nil", "0.txt"),
+        ("77", "78", "lazy.py"),
+        ("first", "second", "MODEL"),
+        ("33", "34", "args.turns"),
+        ("512", "16", "max_tokens"),
+        ("yes", "no", "pattern"),
+        ('"row"', '"line"', "rows"),
+        ("41", "42", "config"),
+        ("kind", "rude", "Pipeline"),
+        ("bye", "ciao", "ending"),
+        ("tiny", "huge", "client.model"),
     ],
 )
-def test_an_edited_scorer_is_refused(kind, old, new, named):
+def test_an_edited_scorer_is_refused(kind, old, new, named, monkeypatch):
     fp.select_best(2, scorers(SCRIPT)[kind], **JOB)
-    Path("rules.txt").write_text("none".replace(old, new))
+    monkeypatch.setenv("MODEL", "first".replace(old, new))
+    for path in map(Path, ("rules.txt", "prompts/0.txt", "lazy.py")):
+        path.write_text(path.read_text().replace(old, new))
     edited = scorers(SCRIPT.replace(old, new))[kind]
     for _ in range(2):
         with pytest.raises(fp.InputError, match=f"has changed, in .*({named}).*reuse=False"):
@@ -123,7 +160,7 @@ def test_bookkeeping_comments_and_keys_are_no_change(kind):
 def test_another_python_compares_the_source_alone(monkeypatch):
     fp.select_best(2, scorers(SCRIPT)[0], **JOB)
     monkeypatch.setattr(sys, "version", "3.99.0 (main)")
-    monkeypatch.setattr(fingerprint, "_bytecode", lambda *code: ["other"])
+    monkeypatch.setattr(sources, "bytecode", lambda *code: ["other"])
     assert fp.select_best(2, scorers(SCRIPT)[0], **JOB).certified
     monkeypatch.setattr(sys, "version", "3.100.0 (main)")
     with pytest.raises(fp.InputError, match="has changed"):
@@ -222,7 +259,7 @@ def test_a_sampled_scorer_that_was_ruined_races_again():
 
     first, same = gate(), gate()
     assert (bool(first), bool(same), same.evaluations) == (True, True, same.repeats)
-    assert "shows only a large change" in same.notices[0]
+    assert "shows only a large change" in str(same)
     percent = 20
     assert gate().verdict == "fail"
 
@@ -271,11 +308,34 @@ def test_so_is_a_file_that_an_item_names():
         assert fp.select_best(2, score, **job).best == best
 
 
-@pytest.mark.parametrize("make", [Ridge, in_a_pipeline, lambda alpha: closed_over(str(alpha))])
+class Bot:
+    def __init__(self, number):
+        self.prompt, self.session = f"say {number}", os.urandom(4).hex()
+
+
+class Model:
+    model_fields = ()
+
+    def __init__(self, number):
+        self.number = number
+
+
+@pytest.mark.parametrize(
+    "make", [Ridge, in_a_pipeline, Bot, Model, lambda x: closed_over({"model": str(x)})]
+)
 def test_so_are_parameters_and_what_a_function_says(make):
     job = JOB | {"evaluate": lambda model, item: 0.5, "items": 3, "reuse": True}
     paid = [fp.select_best({"a": make(x), "b": make(9)}, **job).evaluations for x in (1, 1, 2)]
     assert paid == [6, 0, 3]
+
+
+def test_a_prompt_that_has_only_moved_is_the_same():
+    for folder, paid in (("one", 6), ("two", 0)):
+        for name in "ab":
+            write(f"{folder}/{name}", name)
+        prompts = {name: Path(folder, name).resolve() for name in "ab"}
+        job = JOB | {"items": 3, "reuse": True}
+        assert fp.select_best(prompts, lambda *cell: 0.5, **job).evaluations == paid
 
 
 def test_without_a_journal_an_edit_between_questions_scores_again():
@@ -324,3 +384,34 @@ def test_a_killed_run_resumes_after_its_journal_was_read():
     with contextlib.closing(sqlite3.connect("j.db")) as journal:
         assert journal.execute("SELECT count(*) FROM scores").fetchone() == (8,)
     assert int(subprocess.check_output(run)) + 1 == os.path.getsize("calls.log")
+
+
+def test_a_larger_budget_checks_the_scores_so_far():
+    assert fp.select_best(2, Remote(0), max_samples=14, **JOB).stop_reason == "budget"
+    with pytest.raises(fp.InputError, match="no longer gives"):
+        fp.select_best(2, Remote(1), **JOB)
+
+
+def test_a_scorer_that_now_fails_has_changed():
+    one_in = 1
+    job = JOB | {"failure_score": 0, "retries": 0}
+
+    def score(arm, item):
+        return arm if item % one_in == 0 else None
+
+    assert fp.select_best(2, score, **job)
+    one_in = 5
+    with pytest.raises(fp.InputError, match="scored 1, then 0"):
+        fp.select_best(2, score, **job)
+
+
+def test_an_unchanged_sampled_scorer_is_rarely_taken_for_another():
+    rng, refused = np.random.default_rng(0), 0
+    for seed in range(30):
+        job = {"items": 900, "population": True, "journal": f"{seed}.db", "seed": seed}
+        for _ in range(2):
+            try:
+                fp.select_best(3, lambda arm, item: rng.random() < 0.2 + 0.3 * arm, **job)
+            except fp.InputError:
+                refused += 1
+    assert refused <= 2

@@ -31,7 +31,9 @@ def test_only_what_was_edited_is_scored_again(wrap, tmp_path):
             return {"poor": 0, "fair": 0.5, "good": 1}[text]
 
         candidates = {name: wrap(text) for name, text in texts.items()}
-        race = fp.select_best(candidates, score, items=1, journal=tmp_path / "j", reuse=True)
+        race = fp.select_best(
+            candidates, score, items=1, journal=tmp_path / "j", reuse=True, noisy=False
+        )
         return race.best, paid
 
     assert run(v1="fair", v2="poor") == ("v1", {"fair", "poor"})

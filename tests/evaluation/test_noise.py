@@ -94,7 +94,7 @@ def test_pulls_told_by_id_in_a_later_run(kind, is_sampled, tmp_path):
                 break
     assert (race.result.best, race.result.certified, race.result.noisy) == (1, True, is_sampled)
     assert min(ids) < 0
-    assert len({*ids}) == len(ids)
+    assert max(collections.Counter(number for number in ids if number >= 0).values()) == 1
 
 
 def test_a_journal_remembers_noise_and_goes_on(tmp_path, cli_json):
@@ -102,8 +102,8 @@ def test_a_journal_remembers_noise_and_goes_on(tmp_path, cli_json):
     first = fp.Evaluation(2, score, **job).compare(0, 1, 0.1, seed=0)
     assert (first.stop_reason, first.evaluations, first.noisy) == ("budget", 200, True)
     second = fp.Evaluation(2, score, **job).compare(0, 1, 0.1, max_samples=9000)
-    assert (second.verdict, second.repeats) == ("pass", 0)
-    assert second.samples == first.samples + second.evaluations
+    assert (second.verdict, second.reused) == ("pass", first.samples)
+    assert second.samples == first.samples + second.evaluations - second.repeats
     shown = cli_json("show", tmp_path / "j", "--export", tmp_path / "s.csv")
     assert (shown["noisy"], shown["samples"], shown["verdict"]) == (True, second.samples, "pass")
     assert {name.partition("#")[0] for name in pd.read_csv(tmp_path / "s.csv")["item"]} == {
@@ -175,3 +175,35 @@ def test_sigma_of_groups_does_not_cover_noise():
 def test_a_bad_option_is_named(option, value):
     with pytest.raises(fp.FastpacError, match=option):
         fp.select_best(2, pytest.fail, **{option: value})
+
+
+@pytest.mark.usefixtures("brief_waits")
+def test_failures_that_come_at_random_are_noise():
+    rng = np.random.default_rng(0)
+
+    def score(arm, item):
+        return None if rng.random() < 0.1 else item % 4 > 0
+
+    jobs = [fp.Evaluation(2, score, items=100, failure_score=0, retries=0) for _ in range(20)]
+    assert sum(job.compare(0, 1, seed=0).verdict == "fail" for job in jobs) <= 1
+
+
+def test_a_second_question_makes_the_repeats_that_the_first_could_not():
+    rng = np.random.default_rng(0)
+    job = fp.Evaluation(2, lambda arm, items: rng.random(len(items)), items=32, batch_size=32)
+    assert not job.leaderboard(0, max_samples=64, seed=0)
+    assert job.compare(0, 1, seed=0).noisy
+
+
+def test_a_stop_just_after_noise_is_found_loses_no_count_of_calls(tmp_path):
+    start = functools.partial(fp.PairedBetting().start, 2, items=99, max_samples=60, seed=0)
+    rng, calls = np.random.default_rng(0), 0
+    for is_stopped in (True, False):
+        with start(journal=tmp_path / "j") as race:
+            while pulls := race.ask(8):
+                calls += len(pulls)
+                for pull in pulls:
+                    race.tell(pull, rng.random())
+                    if is_stopped and pull.id < 0:
+                        break
+    assert calls == 60

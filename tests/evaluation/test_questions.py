@@ -319,6 +319,16 @@ def test_a_sample_answers_one_question_but_calls_answer_any(question, in_a_file,
     assert result.evaluations == result.samples > 0
 
 
+@each_question
+def test_no_candidate_is_starved_without_items(question):
+    rng = np.random.default_rng(0)
+    job = fp.Evaluation(5, lambda arm: 0.22 * arm + 0.02 * rng.random(), costs=COSTS)
+    two = fp.Evaluation(2, lambda arm: 0.8 * arm + 0.2 * rng.random())
+    assert ask(question, job, 0.02 * (question == "leaderboard"), max_samples=9000).certified
+    assert two.top(1, max_samples=200).chosen == [1]
+    assert two.top(1, max_samples=200)
+
+
 def test_a_series_goes_by_its_names():
     def cheapest(costs, names="ab"):
         return fp.Evaluation([*names], lambda *cell: 1, items=3, costs=costs).cheapest().best

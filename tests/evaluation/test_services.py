@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import fastpac as fp
-from fastpac.evaluation.failures import cause_of
+from fastpac.evaluation.failures import CallTimeoutError, cause_of
 from fastpac_bench import service
 
 pytestmark = pytest.mark.usefixtures("brief_waits")
@@ -175,3 +175,17 @@ def test_an_outage_leaves_no_mark_on_a_table(failure, workers):
 @pytest.mark.parametrize("trouble", service.TROUBLES[1::4], ids=lambda trouble: trouble.name)
 def test_a_troubled_server_gets_few_more_requests(trouble):
     assert service.requests_made(trouble, 0) < 1000
+
+
+def test_a_call_that_timed_out_is_not_drawn_again_after_an_error_and_a_resume(tmp_path):
+    calls = itertools.count()
+
+    def score(arm):
+        if next(calls) == 3:
+            raise CallTimeoutError(1)
+        return arm
+
+    job = {"noisy": True, "retries": 0, "journal": tmp_path / "j"}
+    with pytest.raises(fp.EvaluationError):
+        fp.select_best(2, score, **job)
+    assert "worst case for 1 evaluation" in str(fp.select_best(2, score, **job))

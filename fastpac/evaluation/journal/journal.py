@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 PUT_BACK, HANDED_OUT, LOST, ISSUED, SCORED = -1, -2, -3, -4, -5
 """What can befall a pull. The first three are stored as they are, then its arm, and then NULL."""
 
+_SAVE = "INSERT OR IGNORE INTO scores (candidate, item, score, failed, race) VALUES (?, ?, ?, ?, ?)"
 _DRAW = re.compile(r"(?:#(\d+))?#(\d+)(?:#|$)")
 
 Store = str | os.PathLike[str] | Memory
@@ -103,7 +104,7 @@ class Journal:
         self._write()
         with self._file.reporting(), self._db:
             if not self._is_admitted:
-                self.notices += self._provenance.admit(self._file)
+                self.notices += self._provenance.admit(self._file, spec)
                 self._candidates = self._versions(spec.candidates, repeats=False)
                 cells = None if spec.items is None else self._versions(spec.items, repeats=True)
                 self._set_items(cells, spec.members)
@@ -120,15 +121,15 @@ class Journal:
         """Speak of a race as it was, if its items are on record. This is for a copy in memory."""
         self._go_on_with(race)
         self.notices += self._provenance.notices_of_a_copy(self._file)
+        if change := self._file.fact("contradiction"):
+            self.notices.append(f"a later run found that {change}")
         query = "SELECT items, groups FROM item_lists WHERE digest = ?"
         with self._file.reporting():
             found = self._db.execute(query, [race.terms["items"]]).fetchone()
         self._set_items(*map(json.loads, found or ("null", "null")))
         return found is not None or race.terms["items"] is None
 
-    def enter(
-        self, terms: RaceTerms, seed: int, given_seed: object, noisy: bool | None, calls_before: int
-    ) -> int:
+    def enter(self, terms: RaceTerms, seed: int, given_seed: object, noisy: bool | None) -> int:
         """Resume the race on these terms, or start one. Returns its seed."""
         terms, is_given = json.loads(json.dumps(terms)), isinstance(given_seed, numbers.Integral)
         self._forget_mended_failures(terms["scope"])
@@ -146,6 +147,8 @@ class Journal:
             if races and not self._only_lacks_groups(races[-1].terms, terms):
                 self._check_change(races[-1].terms, terms)
             (number,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM races").fetchone()
+            calls_before = self._file.fact("calls to carry") or 0
+            self._file.set_fact("calls to carry", None)
             race = PastRace(number, terms, seed, None, calls_before, noisy)
             self._db.execute(
                 "INSERT INTO races (id, terms, seed, extra_calls) VALUES (?, ?, ?, ?)",
@@ -179,6 +182,12 @@ class Journal:
                 digests = {k: "gone" for k, key in enumerate(keys) if key in first} | inside
             for place, digest in digests.items():
                 if keys[place] not in first:
+                    if (
+                        digests is not inside
+                        and place in inside
+                        and _is_a_place(named.objects[place])
+                    ):
+                        continue  # its contents count, wherever the checkout is
                     row = kind, keys[place], digest
                     self._db.execute("INSERT INTO digests VALUES (?, ?, ?)", row)
                 elif first[keys[place]] != digest:
@@ -188,7 +197,10 @@ class Journal:
     def _forget_mended_failures(self, scope: str) -> None:
         """Failures are tried again if a candidate never worked, or if the scorer has changed."""
         failed, total = self._db.execute("SELECT total(failed), count(*) FROM scores").fetchone()
-        hopeless = "SELECT 1 FROM scores GROUP BY candidate HAVING min(failed)"
+        hopeless = (  # only older releases gave stand-ins to such a candidate
+            "SELECT 1 FROM scores JOIN races ON race = id GROUP BY candidate "
+            "HAVING min(failed AND extra_calls IS NULL)"
+        )
         # Off a test set the real scores could not be reused, and a stand-in proves nothing.
         if failed and (
             failed == total
@@ -208,10 +220,14 @@ class Journal:
         """Whether a repeat has shown that one of these candidates varies."""
         return not set(self._candidates).isdisjoint(self._file.fact("vary") or ())
 
-    def retire(self, varied: int | None = None) -> None:
-        """Give up this race, maybe because the score of an arm has `varied`."""
+    def retire(self, calls: int, varied: int | None = None) -> None:
+        """Give up this race, maybe because the score of an arm has `varied`.
+
+        The `calls` count against the budget of the next.
+        """
         with self._file.reporting(FastpacError), self._db:
             self._db.execute("UPDATE races SET retired = 1 WHERE id = ?", [self.race])
+            self._file.set_fact("calls to carry", calls)
             if varied is not None:
                 known = self._file.fact("vary") or ()
                 self._file.set_fact("vary", [*known, self._candidates[varied]])
@@ -239,6 +255,10 @@ class Journal:
         """Those whose scores came from a scorer that may since have changed unseen."""
         return {k for k, key in enumerate(self._score_sets()) if self._provenance.doubts(key)}
 
+    def is_at_rest(self) -> bool:
+        """Whether the last run that scored anything came to its end."""
+        return bool(self._file.fact("is at rest"))
+
     def count_rechecks(self) -> int:
         return self._file.fact("rechecks") or 0
 
@@ -247,6 +267,7 @@ class Journal:
         self._provenance.trusted.update(self._score_sets())
         with self._file.reporting(FastpacError), self._db:
             self._file.set_fact("rechecks", self.count_rechecks() + 1)
+            self._file.set_fact("is at rest", False)
 
     def changed(self, sign: str) -> InputError:
         with self._file.reporting(FastpacError), self._db:
@@ -255,6 +276,7 @@ class Journal:
     def note_end(self) -> None:
         self._provenance.trusted.update(self._score_sets())
         with self._file.reporting(FastpacError), self._db:
+            self._file.set_fact("is at rest", True)
             self._provenance.finish(self._file)
 
     def races(self, *, retired_too: bool = False) -> list[PastRace]:
@@ -280,13 +302,9 @@ class Journal:
         if reason := objection(earlier, terms, is_kept=bool(self._file.path)):
             raise self._refusal(reason)
         if self._file.path and (names := edited(earlier["candidates"], terms["candidates"])):
+            again = "those are" if self.cells else "all are"
             self.notices.append(
-                f"the value of {', '.join(names[:5])} has changed since the last race, so "
-                + (
-                    "the scores of the old one are not used"
-                    if self.cells
-                    else "all are scored afresh"
-                )
+                f"edited since the last race: {', '.join(names[:5])}; {again} scored again"
             )
 
     def _refusal(self, reason: str) -> InputError:
@@ -419,7 +437,7 @@ class Journal:
 
     def save(self, pull: "Pull", score: float, *, failed: bool) -> None:
         cell = self._candidates[pull.arm], self._cell_key(pull.place, pull.position)
-        self._scores.append((*cell, score, failed, None, self.race))
+        self._scores.append((*cell, score, failed, self.race))
         self.commit()
 
     def commit(self) -> None:
@@ -434,7 +452,7 @@ class Journal:
         with self._file.reporting(FastpacError):
             self._file.before_writing()
             with self._db:
-                self._db.executemany("INSERT OR IGNORE INTO scores VALUES (?, ?, ?, ?, ?, ?)", rows)
+                self._db.executemany(_SAVE, rows)
                 self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", self._events)
                 self._db.executemany("INSERT INTO draws VALUES (?, ?, ?, ?, ?, ?)", self._draws)
         self._events.clear()
@@ -454,6 +472,10 @@ class Journal:
 def group_score(cells: list[tuple[float, bool]]) -> tuple[float, bool]:
     scores, failures = zip(*cells, strict=True)
     return math.fsum(scores) / len(scores), any(failures)
+
+
+def _is_a_place(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and os.path.isabs(value)
 
 
 def _digest(value: object) -> str:

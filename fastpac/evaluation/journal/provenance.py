@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.evaluation.journal.database import Database
-from fastpac.evaluation.journal.fingerprint import CommandScorer, Fingerprint, contents_of
-from fastpac.evaluation.spec import NamedValues
+from fastpac.evaluation.journal.fingerprint import CommandScorer, Fingerprint, contents_of, paths_in
+from fastpac.evaluation.spec import EvaluationSpec, NamedValues
 
 _CHOICE = "Pass reuse=False to score again, or reuse=True to keep the journal's scores"
 _PARTED = (
@@ -22,6 +22,7 @@ class Provenance:
         self._scorer, self._reuse, self._is_first = scorer, reuse, True
         self._parts: dict[str, str | None] = {}
         self._has_scored = self._is_kept = self.has_changed = False
+        self._paths = frozenset[str]()
         self.trusted = set[str]()
         """The candidates whose scores were made or checked by this very scorer."""
 
@@ -37,7 +38,7 @@ class Provenance:
     def notices_of_a_copy(self, file: Database) -> list[str]:
         return [f"the journal is not whole: {_PARTED}"] * file.lacks_log
 
-    def admit(self, file: Database) -> list[str]:
+    def admit(self, file: Database, spec: EvaluationSpec) -> list[str]:
         """Refuse a journal that is not this scorer's, unless `reuse` says what to do."""
         if file.lacks_log and self._reuse is None:
             raise InputError(
@@ -48,6 +49,7 @@ class Provenance:
         if self._scorer is None:
             return []
         self._is_kept, self._has_scored = bool(file.path), False
+        self._paths = paths_in(spec)
         was, now = file.fact("scorer"), self._fingerprint(file)
         change, notices = self._change(file, was, now), self.notices_of_a_copy(file)
         has_scores = file.connection.execute("SELECT 1 FROM scores WHERE NOT failed").fetchone()
@@ -68,7 +70,9 @@ class Provenance:
         return notices
 
     def _fingerprint(self, file: Database) -> dict[str, str | None]:
-        return Fingerprint(self._scorer, file.path, is_thorough=self._is_kept).parts
+        return Fingerprint(
+            self._scorer, file.path, is_thorough=self._is_kept, others=self._paths
+        ).parts
 
     def _change(
         self, file: Database, was: dict[str, str | None] | None, now: dict[str, str | None]
@@ -97,6 +101,8 @@ class Provenance:
         """What the first call has changed is the scorer's own bookkeeping, such as a log."""
         if not self._has_scored and self._is_kept:
             self._has_scored = True
+            with file.reporting(FastpacError), file.connection:
+                file.set_fact("is at rest", False)
             self._excuse(file, files_too=True)
 
     def after_the_run(self, file: Database) -> None:
