@@ -112,7 +112,9 @@ class Fingerprint:
     def _mention(self, text: str, folder: str) -> list[str]:
         """A text that may name a variable of the environment, a folder, or the files returned."""
         if text.isupper() and text in os.environ and not _OF_A_CLIENT.search(text):
-            self.parts[f"${text}\ntext"] = stable_digest(os.environ[text])
+            is_count = re.fullmatch(r"\d*|true|false", value := os.environ[text], re.IGNORECASE)
+            if _OF_A_SETTING.search(text.lower()) or not (is_count or _is_of_the_moment(value)):
+                self.parts[f"${text}\ntext"] = stable_digest(value)
         paths = (text, os.path.join(folder, text))
         return [path for path in paths if self._files(os.path.normpath(text), path)]
 
@@ -174,11 +176,12 @@ class Fingerprint:
         self.parts[f"{label}\n{sys.version.split()[0]}"] = stable_digest(
             [sources.bytecode(each, function.__doc__) for each in codes]
         )
-        for step in itertools.chain(*map(dis.get_instructions, codes)):
+        for step, after in itertools.pairwise(itertools.chain(*map(dis.get_instructions, codes))):
             if step.opname == "IMPORT_NAME":
                 self._mention(step.argval.replace(".", os.sep) + ".py", folder)
             elif step.opname == "LOAD_CONST" and isinstance(step.argval, str):
-                self._mention(step.argval, folder)
+                if after.argval not in ("a", "w", "ab", "wb"):  # as when it opens a log
+                    self._mention(step.argval, folder)
         variables = {key: function.__globals__[key] for key in reads & function.__globals__.keys()}
         for key, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # it is not yet set
@@ -311,8 +314,9 @@ def _pieces(words: list[str]) -> list[str]:
 
 def _is_of_the_moment(value: object) -> bool:
     """A time, or a path that differs from checkout to checkout."""
-    if isinstance(value, str | os.PathLike) and os.path.isabs(text := str(value)):
-        return os.path.exists(text) or text.startswith(tempfile.gettempdir())
+    if isinstance(value, str | os.PathLike):
+        is_moved = os.path.isabs(text := str(value)) or os.path.basename(text).startswith("tmp")
+        return (is_moved and os.path.exists(text)) or text.startswith(tempfile.gettempdir())
     return isinstance(value, float) and abs(value - time.time()) < 1e6
 
 

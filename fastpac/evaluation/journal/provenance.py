@@ -1,6 +1,7 @@
 """Which scorer a journal's scores came from, and what becomes of them when it changes."""
 
 import contextlib
+import re
 from collections.abc import Callable
 
 from fastpac.core.errors import FastpacError, InputError
@@ -13,6 +14,7 @@ _PARTED = (
     "it was copied or moved during a run, without the file beside it that ends in -wal, so it "
     "lacks the latest scores"
 )
+_OUTPUT = re.compile(r"(\b|_)(log|cache|out|output|result|trace|error)s?(\b|_)", re.IGNORECASE)
 
 
 class Provenance:
@@ -106,7 +108,7 @@ class Provenance:
             self._excuse(file, files_too=True)
 
     def after_the_run(self, file: Database) -> None:
-        """So is a variable that has changed by the end. But a file may have been edited by hand."""
+        """So is a variable that has changed by the end. Most files may have been edited by hand."""
         with contextlib.suppress(FastpacError):
             self._excuse(file, files_too=not self._is_kept)
         self._parts = {}
@@ -116,8 +118,8 @@ class Provenance:
             return
         now = self._fingerprint(file)
         for name, digest in self._parts.items():
-            is_edit = name.endswith(("\nsource", *["\nfile"] * (not files_too)))
-            if now.get(name, digest) != digest and not is_edit:
+            is_input = name.endswith("\nfile") and not (files_too or _OUTPUT.search(name))
+            if now.get(name, digest) != digest and not (is_input or name.endswith("\nsource")):
                 self._parts[name] = None
         with file.reporting(FastpacError), file.connection:
             if file.fact("scorer") is not None:  # else the journal was refused
