@@ -7,6 +7,7 @@ import itertools
 import random
 import re
 import time
+from concurrent.futures import BrokenExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _DOWN = re.compile(
 )
 _RETRY_AFTER = re.compile(r"retry.after\W{0,3}(\d+(?:\.\d+)?)(?![\d.]*\s*m)")
 _LONGEST_RUN, _CHANCES, _PATIENCE = 3, 2, 64
+_LONGEST_RETRY_AFTER = 600.0
 
 
 class CallTimeoutError(TimeoutError):
@@ -31,15 +33,37 @@ class CallTimeoutError(TimeoutError):
         super().__init__(f"no answer in {seconds:g} s")
 
 
-class Cause(NamedTuple):
+class Failure(NamedTuple):
+    error: Exception
     is_outage: bool
     """A lost connection, a rate limit, a bad key or a server's error."""
     is_busy: bool
     retry_after: float
     """The seconds that the service asked to be left alone."""
 
+    def __str__(self) -> str:
+        return f"{type(self.error).__name__}: {self.error}".removesuffix(": ")
 
-def cause_of(failure: BaseException) -> Cause:
+    @property
+    def is_fatal(self) -> bool:
+        return self.retry_after > _LONGEST_RETRY_AFTER or isinstance(self.error, BrokenExecutor)
+
+    @property
+    def advice(self) -> str:
+        if self.retry_after > _LONGEST_RETRY_AFTER:
+            return f"the service asks for a wait of {self.retry_after:,.0f} s"
+        if self.is_busy:
+            return (
+                "that is a limit of the service: see to its quota, or give rate= or more retries="
+            )
+        if isinstance(self.error, CallTimeoutError):
+            return "raise timeout= or, if such a slow call deserves one, give a failure_score"
+        if self.is_outage:
+            return "that is no score, so run again once it works, or wait longer with retries="
+        return "mend it, or give failures a failure_score"
+
+
+def diagnosed(failure: Exception) -> Failure:
     """Every client has exceptions of its own, so this goes by their names, status and text."""
     chain = [failure, *filter(None, [failure.__cause__])]
     holders = [holder for each in chain for holder in (each, getattr(each, "response", None))]
@@ -54,7 +78,7 @@ def cause_of(failure: BaseException) -> Cause:
     is_down = (
         bool(_DOWN.search(text)) if status is None else status in (401, 403, 408) or status >= 500
     )
-    return Cause(is_busy or is_down, is_busy, wait)
+    return Failure(failure, is_busy or is_down, is_busy, wait)
 
 
 def _retry_after(holder: object) -> float:
@@ -97,10 +121,10 @@ class Suspects:
     def __bool__(self) -> bool:
         return bool(self._held)
 
-    def hold(self, pull: Pull, cause: Cause, spec: EvaluationSpec) -> None:
+    def hold(self, pull: Pull, failure: Failure, spec: EvaluationSpec) -> None:
         if pull.id >= CONTROLS:
             return
-        self._held[pull.arm].append(_Held(pull, time.monotonic(), cause.is_outage))
+        self._held[pull.arm].append(_Held(pull, time.monotonic(), failure.is_outage))
         self._runs.update([pull.arm, None])
         everyone = self._runs[None] > _LONGEST_RUN
         if everyone or self._runs[pull.arm] > _LONGEST_RUN:

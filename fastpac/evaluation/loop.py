@@ -11,8 +11,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Set
-from concurrent.futures import BrokenExecutor, CancelledError, Future
-from typing import Any, NamedTuple
+from concurrent.futures import CancelledError, Future
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.calls import CallOptions, Finished, awaiting, is_asyncios
-from fastpac.evaluation.failures import CONTROLS, CallTimeoutError, Cause, Suspects, cause_of
+from fastpac.evaluation.failures import CONTROLS, CallTimeoutError, Failure, Suspects, diagnosed
 from fastpac.evaluation.pace import Pace
 from fastpac.evaluation.race import Race
 from fastpac.evaluation.rules.rule import Pull
@@ -36,23 +36,12 @@ _MOST_RESTING = 500
 _MOST_COUNTED = 10**6
 _FAILURES_IN_A_ROW = 6
 """After so many different calls, all workers back off whatever the error."""
-_LONGEST_RETRY_AFTER = 600.0
 _SLOW_CALLS = (
     "calls that timed out were made again, as if a slow call scored like a quick one; if it may "
     "not, say noisy=True"
 )
 
 Batch = list[Pull]
-
-
-class _Failure(NamedTuple):
-    error: Exception
-    cause: Cause
-
-    @property
-    def is_fatal(self) -> bool:
-        is_long = self.cause.retry_after > _LONGEST_RETRY_AFTER
-        return is_long or isinstance(self.error, BrokenExecutor)
 
 
 class EvaluationError(FastpacError):
@@ -69,7 +58,7 @@ class Loop:
         self._running: dict[Future[object], tuple[Batch, float]] = {}
         """Each with the time that it started."""
         self._finished: queue.SimpleQueue[tuple[Future[object], float]] = queue.SimpleQueue()
-        self._resting: list[tuple[float, int, Batch, _Failure]] = []
+        self._resting: list[tuple[float, int, Batch, Failure]] = []
         """A heap of the batches whose last attempt failed, by when they are next due."""
         self._due = collections.deque[Batch]()
         self._attempts = collections.Counter[tuple[int, int]]()
@@ -176,10 +165,11 @@ class Loop:
 
         So only a few may rest at first, and more as failures prove to be a part of this job.
         """
-        workers = self._calls.workers
+        workers, room = self._calls.workers, self._pace.room(len(self._running))
+        if not self._resting:
+            return room
         allowed = min(_MOST_RESTING, 8 * (workers - 1) + 4 * self._failures_settled)
-        free = workers - len(self._running) - max(0, len(self._resting) - allowed)
-        return min(free, self._pace.room(len(self._running)))
+        return min(room, workers - len(self._running) - max(0, len(self._resting) - allowed))
 
     def _stop_if_interrupted(self) -> None:
         if self._race._interrupted:
@@ -331,25 +321,25 @@ class Loop:
 
     def _rest(self, batch: Batch, started: float, error: Exception) -> None:
         self._lists.pop(batch[0].id, None)
-        key, failure = (batch[0].id, len(batch)), _Failure(error, cause_of(error))
-        self._last_failure, self._failures = _described(error), self._failures + 1
+        key, failure = (batch[0].id, len(batch)), diagnosed(error)
+        self._last_failure, self._failures = str(failure), self._failures + 1
         self._failures_in_a_row += key not in self._attempts
         if isinstance(error, CallTimeoutError):
             self._timed_out.update(pull.id for pull in batch)
         # A service that has answered others meanwhile is not down, so the count starts again.
-        if failure.cause.is_outage and self._evaluations_at.get(key) != self.evaluations:
+        if failure.is_outage and self._evaluations_at.get(key) != self.evaluations:
             self._attempts[key] = 0
         self._attempts[key], self._evaluations_at[key] = self._attempts[key] + 1, self.evaluations
         wait = min(LONGEST_WAIT, FIRST_WAIT * WAIT_GROWTH ** min(self._attempts[key] - 1, 99))
         wait = wait * self._may_retry(batch, failure)
-        wait = 0.0 if failure.is_fatal else failure.cause.retry_after or wait
-        if failure.cause.is_busy or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
+        wait = 0.0 if failure.is_fatal else failure.retry_after or wait
+        if failure.is_busy or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
             self._pace.slow_down(started, wait)
         if not self._may_retry(batch, failure):
             wait = _SIGNAL_SECONDS * (self._calls.failure_score is None)
         heapq.heappush(self._resting, (time.monotonic() + wait, batch[0].id, batch, failure))
 
-    def _may_retry(self, batch: Batch, failure: _Failure) -> bool:
+    def _may_retry(self, batch: Batch, failure: Failure) -> bool:
         """A part of a batch that has failed for good is split at once, down to single pulls."""
         is_part = len(batch) > 1 and batch[0].id in self._split
         has_tries = self._attempts[batch[0].id, len(batch)] <= self._calls.retries
@@ -371,7 +361,7 @@ class Loop:
                 self._due.extendleft(halves)  # depth first, so that an outage soon shows
                 self._split.update(half[0].id for half in halves)
             elif self._calls.failure_score is not None and not failure.is_fatal:
-                self._suspects.hold(batch[0], failure.cause, self._race._spec)
+                self._suspects.hold(batch[0], failure, self._race._spec)
             else:
                 self._give_up(batch, self._error_for(batch, failure))
         while self._due and self._is_moot(self._due[0]):
@@ -379,22 +369,10 @@ class Loop:
         if self._suspects and self._is_moot(self._suspects.pulls):
             self._give_up(self._suspects.clear(), None)
 
-    def _error_for(self, batch: Batch, failure: _Failure) -> EvaluationError:
-        advice = "mend it, or give failures a failure_score"
-        if failure.is_fatal and failure.cause.retry_after:
-            advice = f"the service asks for a wait of {failure.cause.retry_after:,.0f} s"
-        elif failure.cause.is_busy:
-            advice = (
-                "that is a limit of the service: see to its quota, or give rate= or more retries="
-            )
-        elif isinstance(failure.error, CallTimeoutError):
-            advice = "raise timeout= or, if such a slow call deserves one, give a failure_score"
-        elif failure.cause.is_outage:
-            advice = "that is no score, so run again once it works, or wait longer with retries="
+    def _error_for(self, batch: Batch, failure: Failure) -> EvaluationError:
         attempts = counted(self._attempts[batch[0].id, len(batch)], "time")
         error = EvaluationError(
-            f"{self._describe(batch)} failed {attempts}, lastly with {_described(failure.error)}; "
-            f"{advice}"
+            f"{self._describe(batch)} failed {attempts}, lastly with {failure}; {failure.advice}"
         )
         error.__cause__ = failure.error
         return error
@@ -422,7 +400,3 @@ def _is_a_list(answer: object) -> bool:
 
 def _is_missing(score: object) -> bool:
     return score is None or type(score).__name__ == "NAType" or math.isnan(real_number(score) or 0)
-
-
-def _described(failure: Exception) -> str:
-    return f"{type(failure).__name__}: {failure}".removesuffix(": ")

@@ -21,7 +21,8 @@ class Pace:
 
     def start(self) -> float:
         now = time.monotonic()
-        self.not_before = max(self.not_before, now + self._gap)
+        if self._gap:
+            self.not_before = max(self.not_before, now + self._gap)
         return now
 
     def speed_up(self, started: float) -> None:

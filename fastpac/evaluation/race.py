@@ -160,9 +160,8 @@ class Race:
         if self._repeats.leave_doubt(is_certified=result.certified):
             reason = "budget" if self.done else "running"
             result = cast(Result, result.unproved(reason, self._spec.widest_gap))
-        notices = self._earlier_notices + [_GO_ON] * (
-            result.stop_reason == "budget" and self._rule.first_id > 0
-        )
+        is_endless = self._spec.draws_afresh and self._spec.items is not None
+        notices = self._earlier_notices + [_GO_ON] * (is_endless and result.stop_reason == "budget")
         return self._caveats.apply(result, notices, len(self._lost))
 
     def _wants(self, pull: Pull) -> bool:
@@ -175,18 +174,22 @@ class Race:
         with self._lock:
             if self._unfinished:
                 self._give_up_on_the_unfinished()
-            is_held_up, is_batch = self._is_held_up(), of_one_arm and count > 1
+            may_draw = not (self._waiting and self._is_held_up())
+            is_batch = of_one_arm and count > 1
             while len(pulls) < count and not (self.done or self._interrupted):
                 arm = pulls[0].arm if pulls and of_one_arm else arm
                 # A repeat rides in a batch that is needed anyway, and never gives rise to one.
-                pull = None if is_batch and not pulls else self._take_repeat(arm)
+                pull = None if is_batch and not pulls else self._repeats.take(arm, self._budget)
                 if pull is None and not (is_batch and pulls and pulls[0].id < 0):
-                    pull = self._take(arm, may_draw=not is_held_up) or self._take_repeat(arm)
+                    pull = self._take(arm, may_draw=may_draw) or self._repeats.take(
+                        arm, self._budget
+                    )
                 if pull is None:
                     break
                 pulls.append(self._waiting.setdefault(pull.id, pull))
                 self._told_before[pull.id] = self._told
-            self._most_waiting = max(self._most_waiting, len(self._waiting))
+            if len(self._waiting) > self._most_waiting:
+                self._most_waiting = len(self._waiting)
             if not self.done:
                 self._commit()  # a pull is on record before it is evaluated
                 return pulls
@@ -197,12 +200,9 @@ class Race:
 
     def _is_held_up(self) -> bool:
         """Scores count in the order asked, so those behind a missing one may never be needed."""
-        before = next(iter(self._told_before.values()), self._told)
+        before = next(iter(self._told_before.values()))
         room = 8 + len(self._spec.candidates) + 2 * self._most_waiting + before // 4
         return self._told - before > room
-
-    def _take_repeat(self, arm: int | None) -> Pull | None:
-        return self._repeats.take(arm, has_budget=not self._is_spent)
 
     def _take(self, arm: int | None, *, may_draw: bool) -> Pull | None:
         """The next pull that needs an evaluation, of this arm if one is named."""
@@ -228,8 +228,8 @@ class Race:
 
     def _must_wait(self) -> bool:
         """Cells drawn twice give the user nothing to do, but pile up behind a pull in flight."""
-        if self._is_spent or not self._rule.repeats_cells:
-            return self._is_spent
+        if (is_spent := self._is_spent) or not self._rule.repeats_cells:
+            return is_spent
         issued = self._rule.issued
         oldest = next((number for number in self._waiting if number >= 0), issued)
         return issued - oldest > 100 * (len(self._waiting) + 10)
@@ -296,7 +296,7 @@ class Race:
         if found is None and self._rule.first_id and number < self._rule.first_id:
             return None
         if found is None and number < 0:
-            found = self._repeats.of_an_earlier_run(number, self._known)
+            found = self._repeats.find(number, self._known)
         elif found is None and number < self._rule.first_id + self._rule.issued:
             raise InputError(f"pull {number} was already told")
         if found is None or (isinstance(pull, Pull) and pull != found):

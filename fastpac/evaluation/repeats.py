@@ -21,30 +21,34 @@ class NoiseSearch:
     """
 
     def __init__(self, first: int) -> None:
-        self.first, self._n_scores, self.made = first, 0, 0
+        self.first, self._n_sorted, self.made = first, 0, 0
         self._recent = collections.deque[Scored](maxlen=2 * ONE_IN)
-        self._by_arm: dict[int, collections.deque[Scored]] = {}
+        self._by_arm = collections.defaultdict[int, list[Scored]](list)
         self._arm_scores, self._arm_repeats = collections.Counter[int](), collections.Counter[int]()
+        self.unsorted = list[tuple[int, int, float]]()
+        """New scores. The race adds to it, so that a score costs next to nothing."""
         self._times = collections.Counter[Scored]()
 
-    def note(self, cell: Scored) -> None:
-        self._n_scores += 1
-        self._arm_scores[cell.arm] += 1
-        self._recent.append(cell)
-        if cell.arm not in self._by_arm:
-            self._by_arm[cell.arm] = collections.deque(maxlen=ONE_IN)
-        self._by_arm[cell.arm].append(cell)
+    def _sort(self) -> None:
+        for cell in map(Scored._make, self.unsorted):
+            self._arm_scores[cell.arm] += 1
+            self._recent.append(cell)
+            self._by_arm[cell.arm].append(cell)
+            del self._by_arm[cell.arm][:-ONE_IN]
+        self._n_sorted += len(self.unsorted)
+        self.unsorted.clear()
 
     def is_due(self, in_flight: int, *, at_the_end: bool) -> bool:
-        scores = self._n_scores
+        scores = self._n_sorted + len(self.unsorted)
         if at_the_end and scores:
             return self.made + in_flight < self.first + math.ceil(scores / ONE_IN)
         return self.made + in_flight < min(self.first, scores // 2) + scores // ONE_IN
 
     def choose(self, arm: int | None) -> Scored | None:
         """A cell of this arm, if one is named and it has not had its share."""
+        self._sort()
         if arm is None:
-            arm = min((cell.arm for cell in self._recent), key=self._share_repeated)
+            arm = min(dict.fromkeys(cell.arm for cell in self._recent), key=self._share_repeated)
         elif self._arm_repeats[arm] >= min(
             self._arm_scores[arm], 5 + self._arm_scores[arm] / ONE_IN
         ):
@@ -78,6 +82,7 @@ class Repeats:
         self._calls_before = calls_before if journal is None else journal.extra_calls or 0
         self._in_flight, self._serial = dict[int, Scored](), self._calls_before
         self._judged, self.controls = set[int](), 0
+        self._put_back = dict[int, Scored]()
         self._spare = list[Scored]()
         """Old scores, for a race that ends before it has had its first repeats."""
         self._recheck: Recheck | None = None
@@ -112,12 +117,12 @@ class Repeats:
 
     def note(self, pull: Pull, score: float) -> None:
         if self._search is not None:
-            self._search.note(Scored(pull.arm, pull.position, score))
+            self._search.unsorted.append((pull.arm, pull.position, score))
 
     def _is_due(self) -> bool:
         search, at_the_end = self._search, self._rule.is_finished
         while at_the_end and search and self._spare and search.made < search.first:
-            search.note(self._spare.pop())
+            search.unsorted.append(self._spare.pop())
         return search is not None and search.is_due(len(self._in_flight), at_the_end=at_the_end)
 
     def are_wanted(self, *, has_budget: bool) -> bool:
@@ -127,13 +132,14 @@ class Repeats:
         """Whether what the rule has proved may be of another thing than the user meant."""
         return self.come_first or (is_certified and self.are_wanted(has_budget=True))
 
-    def take(self, arm: int | None, *, has_budget: bool) -> Pull | None:
+    def take(self, arm: int | None, budget: int | None) -> Pull | None:
         if self._recheck is not None:
             cell = self._recheck.choose(arm)
-        elif self._search is not None and has_budget and not self.come_first and self._is_due():
-            cell = self._search.choose(arm)
-        else:
+        elif self._search is None or self.come_first or not self._is_due():
             return None
+        else:
+            has_budget = budget is None or self._rule.spent + self.spent < budget
+            cell = self._search.choose(arm) if has_budget else None
         if cell is None:
             return None
         width, self._serial = len(self._spec.items or "1"), self._serial + 1
@@ -146,9 +152,12 @@ class Repeats:
         self._in_flight[number] = cell
         return self._rule.pull_of(number, cell.arm, cell.position, 0, cell.position)
 
-    def of_an_earlier_run(self, number: int, known: KnownScores) -> Pull | None:
+    def find(self, number: int, known: KnownScores) -> Pull | None:
+        """One that is not in flight: it was put back, or asked for in an earlier run."""
         if number in self._judged:
             raise InputError(f"pull {number} was already told")
+        if number in self._put_back:
+            return self._pull(number, self._put_back.pop(number))
         serial, position = divmod(-number, len(self._spec.items or "1"))
         arm = serial % len(self._spec.candidates)
         if self._search is None or (arm, position) not in known:
@@ -156,7 +165,7 @@ class Repeats:
         return self._pull(number, Scored(arm, position, known[arm, position][0]))
 
     def put_back(self, pull: Pull) -> None:
-        cell = self._in_flight.pop(pull.id)
+        cell = self._put_back[pull.id] = self._in_flight.pop(pull.id)
         if self._recheck is not None:
             self._recheck.put_back(cell)
 

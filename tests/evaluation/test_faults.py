@@ -33,7 +33,7 @@ def test_a_clear_answer_comes_through_noise_and_an_outage(question, rule, tmp_pa
         return trial.sampled(arm)
 
     result = trial.run(score, 10**5, failure_score=0, retries=0)
-    assert (result.certified, trial.misled(result)) == (True, False)
+    assert (result.stop_reason in ("proved", "items"), trial.misled(result)) == (True, False)
     assert result.noisy is (None if RULES[rule].get("population") else True)
     assert ("in expected score" in result.sentence) == (result.scope == "items")
     assert not any("stands in" in notice for notice in result.notices)

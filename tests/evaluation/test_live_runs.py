@@ -194,7 +194,7 @@ def test_waits_grow_and_hold_no_worker(monkeypatch):
         return None if (arm, item) in [call[:2] for call in calls[:2]] else 0.5
 
     with ThreadPoolExecutor(1) as pool:
-        fp.select_best(2, score, items=6, executor=pool, workers=2, failure_score=0.5)
+        fp.select_best(2, score, items=6, executor=pool, workers=2, failure_score=0.5, noisy=False)
     first, second, third = (call[2] for call in calls if call[:2] == calls[0][:2])
     assert (second - first >= 0.1, third - second >= 0.3) == (True, True)
     assert calls[2][:2] not in (calls[0][:2], calls[1][:2])

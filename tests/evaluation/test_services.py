@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import fastpac as fp
-from fastpac.evaluation.failures import CallTimeoutError, cause_of
+from fastpac.evaluation.failures import CallTimeoutError, diagnosed
 from fastpac_bench import service
 
 pytestmark = pytest.mark.usefixtures("brief_waits")
@@ -69,14 +69,14 @@ def test_only_a_cells_own_failure_is_offered_a_score(failure):
 
 def test_retry_after_is_read_in_all_its_forms():
     date = email.utils.formatdate(time.time() + 1000, usegmt=True)
-    assert 0 < cause_of(reply(503, Retry_After=date)).retry_after <= 1000
+    assert 0 < diagnosed(reply(503, Retry_After=date)).retry_after <= 1000
     for failure in (
         reply(429, retry_after="7"),
         error("Slow", retry_after=7),
         RuntimeError("exit status 1, after 'Retry-After: 7'"),
     ):
-        assert cause_of(failure) == (True, True, 7)
-    assert cause_of(reply(429, Retry_After="soon")).retry_after == 0
+        assert diagnosed(failure)[1:] == (True, True, 7)
+    assert diagnosed(reply(429, Retry_After="soon")).retry_after == 0
 
 
 def test_all_workers_wait_as_long_as_they_are_told():

@@ -179,9 +179,9 @@ class Fingerprint:
         for step, after in itertools.pairwise(itertools.chain(*map(dis.get_instructions, codes))):
             if step.opname == "IMPORT_NAME":
                 self._mention(step.argval.replace(".", os.sep) + ".py", folder)
-            elif step.opname == "LOAD_CONST" and isinstance(step.argval, str):
-                if after.argval not in ("a", "w", "ab", "wb"):  # as when it opens a log
-                    self._mention(step.argval, folder)
+            is_text = step.opname == "LOAD_CONST" and isinstance(step.argval, str)
+            if is_text and after.argval not in ("a", "w", "ab", "wb"):  # which would open a log
+                self._mention(step.argval, folder)
         variables = {key: function.__globals__[key] for key in reads & function.__globals__.keys()}
         for key, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):  # it is not yet set

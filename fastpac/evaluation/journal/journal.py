@@ -9,6 +9,7 @@ import numbers
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastpac.core.errors import FastpacError, InputError
@@ -24,7 +25,7 @@ from fastpac.evaluation.journal.terms import (
     edited,
     objection,
 )
-from fastpac.evaluation.spec import EvaluationSpec, NamedValues
+from fastpac.evaluation.spec import EvaluationSpec
 
 if TYPE_CHECKING:
     from fastpac.evaluation.rules.rule import Pull
@@ -105,8 +106,9 @@ class Journal:
         with self._file.reporting(), self._db:
             if not self._is_admitted:
                 self.notices += self._provenance.admit(self._file, spec)
-                self._candidates = self._versions(spec.candidates, repeats=False)
-                cells = None if spec.items is None else self._versions(spec.items, repeats=True)
+                keys_of = partial(self._provenance.keys_of, file=self._file)
+                self._candidates = keys_of(spec.candidates, repeats=False)
+                cells = None if spec.items is None else keys_of(spec.items, repeats=True)
                 self._set_items(cells, spec.members)
             yield self._candidates, self._items
         self._is_admitted = True
@@ -168,31 +170,6 @@ class Journal:
         """Such a question is the same one, asked with more care."""
         has_groups = self.members is not None and self.cells is not None
         return has_groups and earlier == terms | {"items": digest_of_items(self.cells or [])}
-
-    def _versions(self, named: NamedValues, *, repeats: bool) -> list[str]:
-        """Keys for the scores: a name's first value has the name alone, an edit its digest too.
-
-        The same goes for what the value refers to, such as a file.
-        """
-        keys, query = named.keys(repeats=repeats), "SELECT name, digest FROM digests WHERE kind = ?"
-        inside = self._provenance.contents(named, self._file)
-        for kind, digests in ((named.kind, dict(named.digests())), (f"in {named.kind}", inside)):
-            first = dict(self._db.execute(query, [kind]))
-            if first and digests is inside:  # a file that has gone is an edit too
-                digests = {k: "gone" for k, key in enumerate(keys) if key in first} | inside
-            for place, digest in digests.items():
-                if keys[place] not in first:
-                    if (
-                        digests is not inside
-                        and place in inside
-                        and _is_a_place(named.objects[place])
-                    ):
-                        continue  # its contents count, wherever the checkout is
-                    row = kind, keys[place], digest
-                    self._db.execute("INSERT INTO digests VALUES (?, ?, ?)", row)
-                elif first[keys[place]] != digest:
-                    keys[place] += f"@{digest}"
-        return keys
 
     def _forget_mended_failures(self, scope: str) -> None:
         """Failures are tried again if a candidate never worked, or if the scorer has changed."""
@@ -472,10 +449,6 @@ class Journal:
 def group_score(cells: list[tuple[float, bool]]) -> tuple[float, bool]:
     scores, failures = zip(*cells, strict=True)
     return math.fsum(scores) / len(scores), any(failures)
-
-
-def _is_a_place(value: object) -> bool:
-    return isinstance(value, str | os.PathLike) and os.path.isabs(value)
 
 
 def _digest(value: object) -> str:

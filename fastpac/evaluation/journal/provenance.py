@@ -1,6 +1,7 @@
 """Which scorer a journal's scores came from, and what becomes of them when it changes."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable
 
@@ -32,10 +33,31 @@ class Provenance:
         is_unsaid = self._scorer is not None and self._reuse is None
         return is_unsaid and self._is_kept and candidate not in self.trusted
 
-    def contents(self, named: NamedValues, file: Database) -> dict[int, str]:
-        """By place, the digests of what values refer to. Without a file, only of the candidates."""
-        is_wanted = self._scorer is not None and named.kind == "candidates"
-        return contents_of(named, self._scorer, file.path) if file.path or is_wanted else {}
+    def keys_of(self, named: NamedValues, file: Database, *, repeats: bool) -> list[str]:
+        """Keys for the scores: a name's first value has the name alone, an edit its digest too.
+
+        The same goes for what the value refers to, such as a file.
+        """
+        keys, query = named.keys(repeats=repeats), "SELECT name, digest FROM digests WHERE kind = ?"
+        is_watched = file.path or (self._scorer is not None and named.kind == "candidates")
+        inside = contents_of(named, self._scorer, file.path) if is_watched else {}
+        for kind, digests in ((named.kind, dict(named.digests())), (f"in {named.kind}", inside)):
+            first = dict(file.connection.execute(query, [kind]))
+            if first and digests is inside:  # a file that has gone is an edit too
+                digests = {k: "gone" for k, key in enumerate(keys) if key in first} | inside
+            for place, digest in digests.items():
+                if keys[place] not in first:
+                    if (
+                        digests is not inside
+                        and place in inside
+                        and _is_a_place(named.objects[place])
+                    ):
+                        continue  # its contents count, wherever the checkout is
+                    row = kind, keys[place], digest
+                    file.connection.execute("INSERT INTO digests VALUES (?, ?, ?)", row)
+                elif first[keys[place]] != digest:
+                    keys[place] += f"@{digest}"
+        return keys
 
     def notices_of_a_copy(self, file: Database) -> list[str]:
         return [f"the journal is not whole: {_PARTED}"] * file.lacks_log
@@ -124,6 +146,10 @@ class Provenance:
         with file.reporting(FastpacError), file.connection:
             if file.fact("scorer") is not None:  # else the journal was refused
                 file.set_fact("scorer", self._parts)
+
+
+def _is_a_place(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and os.path.isabs(value)
 
 
 def _refusal(file: Database, change: str) -> InputError:
