@@ -256,7 +256,7 @@ class Race:
             else:
                 self._count(found, score, failed=failed)
             if found.id >= 0:
-                self._repeats.note(found, score)
+                self._repeats.note(found, score, failed=failed)
             self._start_afresh_if_due()
             self._close_if_over()
 

@@ -109,8 +109,9 @@ class Recheck:
         wealth = max(wealths)
         if wealth >= (_SURE if self._open[arm] else _LIKELY * len(self._wealths)):
             self.outcome = CHANGED
-        elif wealth >= _SUSPECT and not self._open[arm]:
-            if self._spec.draws_afresh:  # a race with so few scores is cheap to run again
-                self.outcome = CHANGED
-            elif self._spec.noisy is None:
-                self._ask_again(self._last_new[arm])
+        elif self._open[arm]:
+            return
+        elif self._spec.draws_afresh and wealth > 1.5:  # so small a race is cheap to run again
+            self.outcome = CHANGED
+        elif wealth >= _SUSPECT and self._spec.noisy is None:
+            self._ask_again(self._last_new[arm])

@@ -11,6 +11,7 @@ from fastpac.evaluation.rules.rule import Pull, Rule
 from fastpac.evaluation.spec import EvaluationSpec
 
 FIRST_REPEATS, ONE_IN = 10, 30
+_MOST_STAND_INS = 5
 
 
 class NoiseSearch:
@@ -27,7 +28,14 @@ class NoiseSearch:
         self._arm_scores, self._arm_repeats = collections.Counter[int](), collections.Counter[int]()
         self.unsorted = list[tuple[int, int, float]]()
         """New scores. The race adds to it, so that a score costs next to nothing."""
+        self._failed_arms, self._stand_ins = set[int](), dict[int, Scored]()
         self._times = collections.Counter[Scored]()
+
+    def note_stand_in(self, cell: Scored) -> None:
+        """The first of an arm is repeated at once, since many a failure does not last."""
+        if cell.arm not in self._failed_arms and len(self._failed_arms) < _MOST_STAND_INS:
+            self._failed_arms.add(cell.arm)
+            self._stand_ins[cell.arm] = cell
 
     def _sort(self) -> None:
         for cell in map(Scored._make, self.unsorted):
@@ -39,6 +47,8 @@ class NoiseSearch:
         self.unsorted.clear()
 
     def is_due(self, in_flight: int, *, at_the_end: bool) -> bool:
+        if self._stand_ins:
+            return True
         scores = self._n_sorted + len(self.unsorted)
         if at_the_end and scores:
             return self.made + in_flight < self.first + math.ceil(scores / ONE_IN)
@@ -46,6 +56,8 @@ class NoiseSearch:
 
     def choose(self, arm: int | None) -> Scored | None:
         """A cell of this arm, if one is named and it has not had its share."""
+        if self._stand_ins:
+            return self._stand_ins.pop(next(iter(self._stand_ins)) if arm is None else arm, None)
         self._sort()
         if arm is None:
             arm = min(dict.fromkeys(cell.arm for cell in self._recent), key=self._share_repeated)
@@ -115,8 +127,10 @@ class Repeats:
             self._recheck = Recheck(self._spec, cells, self._journal.count_rechecks())
             self.come_first, self.n_old = True, len(cells)
 
-    def note(self, pull: Pull, score: float) -> None:
+    def note(self, pull: Pull, score: float, *, failed: bool) -> None:
         if self._search is not None:
+            if failed:
+                self._search.note_stand_in(Scored(pull.arm, pull.position, score))
             self._search.unsorted.append((pull.arm, pull.position, score))
 
     def _is_due(self) -> bool:

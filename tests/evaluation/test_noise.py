@@ -207,3 +207,15 @@ def test_a_stop_just_after_noise_is_found_loses_no_count_of_calls(tmp_path):
                     if is_stopped and pull.id < 0:
                         break
     assert calls == 60
+
+
+@pytest.mark.parametrize("batch_size", [None, 5])
+def test_one_failure_that_does_not_last_decides_no_tie(batch_size):
+    calls = itertools.count()
+
+    def score(arm, item):
+        return None if next(calls) == 70 else item % 2
+
+    evaluate = score if batch_size is None else lambda arm, items: [score(arm, k) for k in items]
+    job = fp.Evaluation(2, evaluate, items=60, failure_score=0, retries=0, batch_size=batch_size)
+    assert job.leaderboard(0, seed=0).noisy
