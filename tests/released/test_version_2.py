@@ -1,5 +1,6 @@
 """The files in v2/ were made by commit 65cdeac, and must never be made again."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -50,6 +51,20 @@ def test_a_stopped_race_ends_as_it_did_in_that_release(question, setting, sample
 )
 def test_every_name_that_a_journal_may_hold_is_still_known(name):
     assert kind_stored_as(name) is not None
+
+
+@pytest.mark.skipif(os.name != "posix", reason="runs a shell script")
+def test_a_finished_gate_answers_only_for_its_own_command(cli_json, cli_error):
+    Path("items").write_text("\n".join(map(str, range(30))))
+    Path("score").write_text('echo "$1"')
+    job = ("compare", 0.9, 0.5, "--items", "items", "--journal", "command.db", "--command")
+    assert "has changed, in the command" in cli_error(*job, "sh score {candidate} {item} more")
+    shutil.copy("command.db", "copy.db")
+    report = cli_json(*job, "sh score {candidate} {item}")
+    assert (report["verdict"], report["evaluations"], report["repeats"]) == ("pass", 12, 12)
+    shutil.copy("copy.db", "command.db")
+    Path("score").write_text("echo 0.1")
+    assert "no longer gives the journal's scores" in cli_error(*job, "sh score {candidate} {item}")
 
 
 def test_a_model_keeps_its_names_and_values():
