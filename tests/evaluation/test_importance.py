@@ -73,7 +73,8 @@ def twin_wealth(state, table, arm, claim, total):
         cell, bet = state.draw_log.cells[number], state.draw_log.bets[2 * number + claim]
         if cell.arm == arm:
             x = table[arm, cell.item] if claim == draw_log.AT_LEAST else 1 - table[arm, cell.item]
-            wealth *= (bet.floor + bet.gain * x) / (1 + bet.slope * limit)
+            factor = (bet.floor + bet.gain * x) / (1 + bet.slope * limit)
+            wealth *= min(1, factor) if cell.is_stand_in else factor
             limit, highest = limit - x, max(highest, wealth)
             if limit <= 1e-9:
                 return math.inf, math.inf
@@ -83,6 +84,7 @@ def twin_wealth(state, table, arm, claim, total):
 def test_wealth_is_the_product_of_the_bets():
     table = graded(8, 120)
     state, _ = played(table, 150)
+    np.asarray(state.draw_log.cells)["is_stand_in"][::7] = True
     for arm, claim, total in np.ndindex(8, 2, 12):
         wealth = betting.wealth_at(state.odds, state.draw_log, arm, claim, 10.0 * total + 5, 1e300)
         assert wealth == pytest.approx(twin_wealth(state, table, arm, claim, 10 * total + 5)[0])
