@@ -55,19 +55,19 @@ def _compiled(method: _Method, signature: tuple[Type, ...]) -> Dispatcher:
     return dispatcher
 
 
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _codes_in(constant)
+            yield from codes_in(constant)
 
 
-def _names_in(code: CodeType) -> list[str]:
-    return [name for each in _codes_in(code) for name in each.co_names]
+def names_in(code: CodeType) -> list[str]:
+    return [name for each in codes_in(code) for name in each.co_names]
 
 
 def _steps_of(function: FunctionType) -> list[dis.Instruction]:
-    return [step for code in _codes_in(function.__code__) for step in dis.get_instructions(code)]
+    return [step for code in codes_in(function.__code__) for step in dis.get_instructions(code)]
 
 
 def _has_while_loop(function: FunctionType) -> bool:
@@ -95,7 +95,7 @@ def _refuse_hazards(name: str, function: FunctionType) -> None:
 def _named_values(function: FunctionType) -> dict[str, object]:
     code, known = function.__code__, function.__globals__
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-    return {name: known[name] for name in _names_in(code) if name in known} | {
+    return {name: known[name] for name in names_in(code) if name in known} | {
         name: cell.cell_contents for name, cell in cells if cell != CellType()
     }
 
@@ -116,7 +116,7 @@ def _meaning(function: FunctionType, callers: list[FunctionType]) -> object:
     values = list(_named_values(function).values())
     modules = [vars(value) for value in values if isinstance(value, ModuleType)]
     values += [
-        each[name] for each in modules for name in _names_in(function.__code__) if name in each
+        each[name] for each in modules for name in names_in(function.__code__) if name in each
     ]
     meanings = [
         _meaning(helper, [*callers, function])

@@ -51,8 +51,9 @@ class Caveats:
         """`lost` scores are unknown."""
         spec, faults = self.spec, self._faults(result)
         notices = [*earlier, *self._notices(lost), *result.notices, *filter(None, faults.values())]
-        noisy = False if spec.is_test_set else True if spec.noisy is None and self._varied else None
-        noisy = spec.noisy if noisy is None else noisy
+        noisy = False if spec.is_test_set else spec.noisy
+        if noisy is None and self._varied:
+            noisy = True
         result = replace(result, noisy=noisy, notices=tuple(dict.fromkeys(notices)))
         if isinstance(result, Answer) and spec.members is not None:
             result = replace(result, n_groups=len(spec.members))

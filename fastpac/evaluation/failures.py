@@ -29,7 +29,7 @@ _LONGEST_RETRY_AFTER = 600.0
 
 
 class CallTimeoutError(TimeoutError):
-    def __init__(self, seconds: float | None) -> None:
+    def __init__(self, seconds: float) -> None:
         super().__init__(f"no answer in {seconds:g} s")
 
 

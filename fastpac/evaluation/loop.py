@@ -331,11 +331,11 @@ class Loop:
             self._attempts[key] = 0
         self._attempts[key], self._evaluations_at[key] = self._attempts[key] + 1, self.evaluations
         wait = min(LONGEST_WAIT, FIRST_WAIT * WAIT_GROWTH ** min(self._attempts[key] - 1, 99))
-        wait = wait * self._may_retry(batch, failure)
-        wait = 0.0 if failure.is_fatal else failure.retry_after or wait
+        may_retry = self._may_retry(batch, failure)
+        wait = 0.0 if failure.is_fatal else failure.retry_after or wait * may_retry
         if failure.is_busy or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
             self._pace.slow_down(started, wait)
-        if not self._may_retry(batch, failure):
+        if not may_retry:
             wait = _SIGNAL_SECONDS * (self._calls.failure_score is None)
         heapq.heappush(self._resting, (time.monotonic() + wait, batch[0].id, batch, failure))
 

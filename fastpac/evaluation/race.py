@@ -160,8 +160,8 @@ class Race:
         if self._repeats.leave_doubt(is_certified=result.certified):
             reason = "budget" if self.done else "running"
             result = cast(Result, result.unproved(reason, self._spec.widest_gap))
-        is_endless = self._spec.draws_afresh and self._spec.items is not None
-        notices = self._earlier_notices + [_GO_ON] * (is_endless and result.stop_reason == "budget")
+        needs_more = self._spec.redraws_items and result.stop_reason == "budget"
+        notices = self._earlier_notices + [_GO_ON] * needs_more
         return self._caveats.apply(result, notices, len(self._lost))
 
     def _wants(self, pull: Pull) -> bool:

@@ -71,9 +71,7 @@ class Recheck:
         self._due.appendleft(cell)
 
     def judge(self, cell: Scored, score: float) -> None:
-        """It may set the `outcome`, which is final, and the `sign` of any difference."""
-        if self.outcome:
-            return
+        """It may set the `sign` of a difference, and the `outcome`. Then it takes no more."""
         self._open[cell.arm] -= 1
         if (differs := self._spec.differ(cell.score, score)) and not self.sign:
             self.sign = cell.then(score, self._spec)

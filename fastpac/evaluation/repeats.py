@@ -104,8 +104,13 @@ class Repeats:
             self._search = NoiseSearch(max(0, FIRST_REPEATS - done))
         self.fresh_start = ""
         """If the race must begin again, the notice that says why."""
-        self.come_first, self.n_old = False, 0
-        """Whether the rule must wait; and the scores of an earlier run that a recheck is of."""
+        self.n_old = 0
+        """The scores of an earlier run that a recheck is of."""
+
+    @property
+    def come_first(self) -> bool:
+        """Whether the rule must wait."""
+        return self._recheck is not None or bool(self.fresh_start)
 
     @property
     def spent(self) -> int:
@@ -125,7 +130,7 @@ class Repeats:
         doubted = self._journal.doubted_arms()
         if cells := [cell for cell in cells if cell.arm in doubted]:
             self._recheck = Recheck(self._spec, cells, self._journal.count_rechecks())
-            self.come_first, self.n_old = True, len(cells)
+            self.n_old = len(cells)
 
     def note(self, pull: Pull, score: float, *, failed: bool) -> None:
         if self._search is not None:
@@ -149,7 +154,7 @@ class Repeats:
     def take(self, arm: int | None, budget: int | None) -> Pull | None:
         if self._recheck is not None:
             cell = self._recheck.choose(arm)
-        elif self._search is None or self.come_first or not self._is_due():
+        elif self._search is None or self.fresh_start or not self._is_due():
             return None
         else:
             has_budget = budget is None or self._rule.spent + self.spent < budget
@@ -202,13 +207,12 @@ class Repeats:
 
     def _take_for_noise(self, arm: int, sign: str) -> None:
         self.fresh_start = f"{sign}, so the scorer varies, and the race began again"
-        self.come_first = True
         if self._journal is not None:
             self._journal.retire(self.calls_to_carry, varied=arm)
 
     def _act_on(self, recheck: Recheck, journal: Journal, arm: int) -> None:
         if recheck.outcome == SAME:
-            self._recheck, self.come_first = None, False
+            self._recheck = None
             journal.trust()
         elif recheck.outcome == VARIES:
             self._take_for_noise(arm, recheck.sign)

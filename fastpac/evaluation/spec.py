@@ -226,6 +226,11 @@ class EvaluationSpec:
         return self.items is None or bool(self.noisy and not self.population)
 
     @property
+    def redraws_items(self) -> bool:
+        """Whether the question is about the expected scores on these items."""
+        return self.draws_afresh and self.items is not None
+
+    @property
     def is_steady(self) -> bool:
         """Whether a call that is made again is taken to give the same score."""
         return self.is_test_set or self.noisy is False

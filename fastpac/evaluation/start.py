@@ -133,7 +133,7 @@ def start_race(
 
 def _suited(request: Request, spec: EvaluationSpec) -> Request:
     """Importance betting needs fixed scores, so pairing takes its place if they vary."""
-    if spec.noisy and spec.scope == "items" and isinstance(request.algorithm, ImportanceBetting):
+    if spec.redraws_items and isinstance(request.algorithm, ImportanceBetting):
         question = request.question
         pairing = PairedBetting(epsilon=question.epsilon, delta=question.delta)
         return replace(request, algorithm=pairing)
@@ -160,8 +160,8 @@ def _course(request: Request, spec: EvaluationSpec, seed: int, journal: Journal 
             seed = journal.enter(terms, seed, request.seed, given)
         chosen = replace(request, algorithm=other) if may_change and not pairs else request
         make_rule = rule_maker(chosen, spec)
-    if budget is None and spec.items is not None and spec.draws_afresh:  # it need never end
-        budget = len(spec.candidates) * len(spec.items)
+    if budget is None and spec.redraws_items:  # it need never end
+        budget = len(spec.candidates) * len(spec.items or ())
     varying = replace(spec, noisy=True if spec.is_test_set else given)
     afresh = partial(_course, request, varying, seed, journal)
     return Course(spec, make_rule(seed, journal), budget, afresh)

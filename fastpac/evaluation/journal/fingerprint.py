@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from fastpac.core.compiling import codes_in
 from fastpac.core.digests import OPAQUE, stable_digest
 from fastpac.evaluation.journal import sources
 from fastpac.evaluation.spec import EvaluationSpec, NamedValues
@@ -171,7 +172,7 @@ class Fingerprint:
         if not self._is_own(function.__globals__.get("__name__"), code.co_filename):
             self._function(name, getattr(function, "__wrapped__", None))  # a library's decorator
             return
-        codes, folder = list(sources.nested(code)), os.path.dirname(code.co_filename) or "."
+        codes, folder = list(codes_in(code)), os.path.dirname(code.co_filename) or "."
         self.parts[f"{label}\nsource"] = sources.source_digest(code)
         self.parts[f"{label}\n{sys.version.split()[0]}"] = stable_digest(
             [sources.bytecode(each, function.__doc__) for each in codes]

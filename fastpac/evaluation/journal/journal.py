@@ -92,8 +92,8 @@ class Journal:
         self._test_set, self._is_admitted, self._draws_items = "", False, False
         self.race = 0
         self.extra_calls: int | None = 0
-        self.own_cells: list[tuple[int, int]] = []
-        """Those that this race paid for. `scores` finds them."""
+        self.n_own_scores = 0
+        """Those that this race paid for. `scores` counts them."""
         self.notices: list[str] = []
 
     @contextlib.contextmanager
@@ -321,7 +321,7 @@ class Journal:
         """Those that this race can use."""
         arms = {key: arm for arm, key in enumerate(self._candidates)}
         places = {key: place for place, key in enumerate(self.cells or ())}
-        known, self.own_cells = KnownScores(), []
+        known, self.n_own_scores = KnownScores(), 0
         query = "SELECT candidate, item, score, failed, race FROM scores"
         with self._file.reporting():
             for candidate, item, score, failed, race in self._db.execute(query):
@@ -333,8 +333,7 @@ class Journal:
                     place = int(draw[2]) if draw and int(draw[1] or 0) == self.race else None
                 if candidate in arms and place is not None:
                     known[arms[candidate], place] = score, bool(failed)
-                    if race == self.race:
-                        self.own_cells.append((arms[candidate], place))
+                    self.n_own_scores += race == self.race
         return known
 
     def events(self) -> list[tuple[int, int, int]]:

@@ -69,7 +69,8 @@ class Provenance:
                 f"cannot use the journal {file.path}: {_PARTED}. Copy both files, or pass "
                 "reuse=True to go on from what it has"
             )
-        file.set_fact("needs its log", False if file.lacks_log else file.fact("needs its log"))
+        if file.lacks_log:
+            file.set_fact("needs its log", False)
         if self._scorer is None:
             return []
         self._is_kept, self._has_scored = bool(file.path), False

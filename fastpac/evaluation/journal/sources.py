@@ -11,6 +11,7 @@ import types
 import warnings
 from collections.abc import Iterator
 
+from fastpac.core import compiling
 from fastpac.core.digests import stable_digest
 
 
@@ -47,17 +48,10 @@ def files_in(folder: object, most: int) -> list[str]:
     return paths * (len(paths) <= most)
 
 
-def nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from nested(constant)
-
-
 def names_in(function: object) -> frozenset[str]:
     """Of the globals and attributes that it uses."""
     code = getattr(function, "__code__", None)
-    return frozenset(name for each in (nested(code) if code else ()) for name in each.co_names)
+    return frozenset(compiling.names_in(code) if code else ())
 
 
 def bytecode(code: types.CodeType, docstring: str | None) -> list[object]:

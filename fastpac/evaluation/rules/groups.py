@@ -80,7 +80,7 @@ class ByGroups(Rule):
                 self._inner._tell(group, score, failed=failed)
 
     def replay(self, journal: Journal, known: KnownScores) -> Replay:
-        self.spent = len(journal.own_cells)
+        self.spent = journal.n_own_scores
         return ((self._pull(*cell), SCORED) for cell in known)
 
     def answer(self) -> Answer:

@@ -65,7 +65,7 @@ class Rule(abc.ABC):
         # versions, as a journal needs.
         rng = seeds.generator(seed, journal.race if journal else 0, seeds.ITEMS)
         self._words, self._positions = rng.bit_generator.random_raw, list[int]()
-        self._draws_items = spec.draws_afresh and spec.items is not None
+        self._draws_items = spec.redraws_items
         self.first_id = len(spec.candidates) * len(spec.items or ()) * self._draws_items
         """A race that finds noise has used the ids before this one."""
 
