@@ -167,6 +167,18 @@ def test_another_python_compares_the_source_alone(monkeypatch):
         fp.select_best(2, scorers(SCRIPT.replace("arm > 0.5", "arm >= 0.5"))[0], **JOB)
 
 
+@pytest.mark.parametrize("path", ["rules.txt", "j.db.prompt"])
+def test_no_name_hides_a_prompt_file(path):
+    def score(arm, item):
+        return arm * len(Path(path).read_text())
+
+    write(path, "a")
+    fp.select_best(2, score, **JOB)
+    write(path, "b")
+    with pytest.raises(fp.InputError, match="has changed, in path"):
+        fp.select_best(2, score, **JOB)
+
+
 def test_code_without_a_file_is_compared_too():
     fp.select_best(2, eval("lambda arm, item: arm > 0"), **JOB)
     with pytest.raises(fp.InputError, match="has changed"):

@@ -33,11 +33,12 @@ _LIBRARIES = (
     "<frozen",
 )
 _OF_A_CLIENT = re.compile(
-    r"^__|api.?key|secret|password|^authori[sz]ation$|^(home|pwd|path|tmpdir)$|"
+    r"^__|api.?key|secret|password|^authori[sz]ation$|"
     r"(^|[_-])(token|session|url|host|port|uuid|(run|job|request|trace|client|session).?id)$",
     re.IGNORECASE,
 )
 """Names of what may differ from run to run without changing a score."""
+_OF_A_MACHINE = ("HOME", "PWD", "PATH", "TMPDIR")
 _OF_A_SETTING = re.compile(r"tokens|len|size|shot|seed|depth|beam|version|(^|_)k$")
 _SMALL, _MOST_FILES, _LONGEST_SCRIPT = 100, 1000, 10**5
 
@@ -112,7 +113,8 @@ class Fingerprint:
 
     def _mention(self, text: str, folder: str) -> list[str]:
         """A text that may name a variable of the environment, a folder, or the files returned."""
-        if text.isupper() and text in os.environ and not _OF_A_CLIENT.search(text):
+        is_set = text.isupper() and text in os.environ and text not in _OF_A_MACHINE
+        if is_set and not _OF_A_CLIENT.search(text):
             is_count = re.fullmatch(r"\d*|true|false", value := os.environ[text], re.IGNORECASE)
             if _OF_A_SETTING.search(text.lower()) or not (is_count or _is_of_the_moment(value)):
                 self.parts[f"${text}\ntext"] = stable_digest(value)

@@ -19,7 +19,7 @@ def file_digest(path: object, journal: str) -> str | None:
     """None if it names no file that can be read, or a file of the `journal`."""
     if not isinstance(path, str | os.PathLike) or not os.path.isfile(text := str(path)[:1024]):
         return None
-    if journal and os.path.abspath(text).startswith(journal):
+    if journal and re.sub(r"-(wal|shm|lock)$", "", os.path.abspath(text)) == journal:
         return None
     try:
         with open(text, "rb") as file:
