@@ -3,16 +3,28 @@
 import math
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from fastpac.core import checks, registry
+from fastpac.core.arrays import Ints
 from fastpac.core.counts import NO_BOUND, SampleBound, log_ratio
 from fastpac.core.errors import InputError
 from fastpac.core.options import option
 from fastpac.learners.certificates.proof import certify_gain
-from fastpac.learners.e3_base import E3Options, idle_steps, new_knowledge, new_rule, tries_to_know
+from fastpac.learners.e3_base import (
+    E3Options,
+    can_be_summed,
+    idle_steps,
+    new_knowledge,
+    new_rule,
+    routine_of_attempts,
+    tries_to_know,
+)
 from fastpac.learners.learner import Findings, epsilon_of, share_of
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_plan
+from fastpac.learners.running.leaps import Routine
 from fastpac.learners.running.observations import seen_in, verdict
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac.mdps.mdp import MDP
@@ -21,6 +33,7 @@ from fastpac.planning.solve import solve_average
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import average_e3
 from fastpac_kernels.learners.tally import NONE
+from fastpac_kernels.learners.trajectory import EXPLOITING, EXPLORING, PAUSE
 
 MAX_PLAN_CELLS = 10**8
 
@@ -137,6 +150,7 @@ class AverageE3Run(OnlineRun):
     must_not_end = True
     kernels = average_e3
     learner: AverageE3
+    params: average_e3.Params
     state: average_e3.State
 
     def set_up(self) -> None:
@@ -188,6 +202,37 @@ class AverageE3Run(OnlineRun):
         self._credits.append(int(self.state.progress[0].credit))
         self._open_stage(2 * self._horizons[-1])
         return True
+
+    def routine(self) -> Routine | None:
+        params, knowledge, progress = self.params, self.state.knowledge, self.state.progress[0]
+        rule, horizon, status = params.rule, params.rule.horizon, self.status
+        if not can_be_summed(self.learner, self.space.n_states, 2 * horizon):
+            return None
+        near_optimal = knowledge.explore.values[:-1] <= rule.threshold * horizon
+        if len(rule.targets):
+            near_optimal |= knowledge.exploit.values[:-1] >= rule.targets * horizon
+        opening = np.where(near_optimal, PAUSE if params.halts else EXPLOITING, EXPLORING)
+        openings = np.tile(np.where(progress.planned < horizon, PAUSE, opening), (2, 1))
+        plans = [
+            plan.choice.reshape(horizon, -1) for plan in (knowledge.explore, knowledge.exploit)
+        ]
+        routine = routine_of_attempts(self.trajectory, rule, knowledge, openings, plans)
+
+        # The tolls are how fast the stage can near its end, if only credited blocks are counted.
+        credited = routine.phases == EXPLOITING
+        tolls = credited * (params.waste_allowed - 1)
+        tolls[0] += credited[0] * horizon
+        steps = status.steps - params.first_step
+        way = steps - progress.credit + params.waste_fixed - params.waste_allowed * steps
+
+        def resume(layer: int, visits: Ints) -> None:
+            routine.resume(layer, visits)
+            blocks = visits[0, credited[0]].sum() + progress.earns_credit
+            progress.earns_credit = status.phase == EXPLOITING
+            progress.credit += horizon * (blocks - progress.earns_credit)
+
+        toll_left = 0.999 * way - horizon  # less for rounding, and for the block under way
+        return replace(routine, tolls=tolls, toll_left=toll_left, toll_swing=horizon, resume=resume)
 
     def _horizon_earned(self) -> int | None:
         """The largest horizon for which the guarantee holds now. Later stages count for earlier."""

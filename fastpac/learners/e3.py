@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from fastpac.core import checks, registry
 from fastpac.core.arrays import Ints, Unsigned
 from fastpac.core.counts import NO_BOUND, SampleBound
@@ -10,15 +12,18 @@ from fastpac.core.errors import InputError
 from fastpac.learners.e3_base import (
     DiscountedPlanning,
     E3Options,
+    can_be_summed,
     idle_steps,
     new_knowledge,
     new_rule,
+    routine_of_attempts,
     tries_to_know,
 )
 from fastpac.learners.learner import Findings, epsilon_of, share_of
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_plan
+from fastpac.learners.running.leaps import Routine
 from fastpac.learners.running.observations import (
     certify_policy,
     known_starts,
@@ -34,8 +39,10 @@ from fastpac.planning.solve import evaluate, solve_quietly
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import e3
 from fastpac_kernels.learners.loss_bound import is_hopeless
+from fastpac_kernels.learners.tally import NONE
+from fastpac_kernels.learners.trajectory import EXPLORING, PAUSE, RESET
 
-MOST_COMPILED_STEPS, MOST_PYTHON_STEPS = 10**12, 10**8
+MOST_SUMMED_STEPS, MOST_COMPILED_STEPS, MOST_PYTHON_STEPS = 2**53, 10**12, 10**8
 
 # The share of epsilon left to the solver of the final policy.
 _SOLVER_SHARE = 1e-4
@@ -99,7 +106,11 @@ class E3(E3Options):
             return super()._budget(problem, budget)
         tries = self.m_known or proved_m_known(self, problem.space, episodic=bool(problem.episodic))
         most = MOST_COMPILED_STEPS if problem.has_tables else MOST_PYTHON_STEPS
-        if budget is None and tries * problem.space.n_pairs > most:
+        horizon = DiscountedPlanning(self.gamma, share_of(self, problem.space)).horizon
+        if problem.has_tables and can_be_summed(self, problem.space.n_states, horizon + 1):
+            most = MOST_SUMMED_STEPS
+        is_unlimited = budget is None or budget > MOST_SUMMED_STEPS
+        if is_unlimited and tries * problem.space.n_pairs > most:
             raise InputError(
                 f"a state would be known only after {checks.big(tries)} tries of each action; "
                 "pass a practical m_known such as 100, a larger epsilon, or max_samples"
@@ -123,6 +134,7 @@ class E3Run(OnlineRun):
     kernels = e3
     can_resize = True
     learner: E3
+    params: e3.Params
     state: e3.State
 
     def set_up(self) -> None:
@@ -156,6 +168,26 @@ class E3Run(OnlineRun):
         self.state = e3.State(
             new_knowledge(space, rule, explore, exploit), new_records(e3.Progress)
         )
+
+    def routine(self) -> Routine | None:
+        rule, knowledge, status = self.params.rule, self.state.knowledge, self.status
+        if not can_be_summed(self.learner, self.space.n_states, rule.horizon + 1):
+            return None
+        explore, exploit = knowledge.explore, knowledge.exploit
+        ends = explore.values[:-1] <= rule.threshold
+        if len(rule.targets) and not status.episodic:
+            ends |= exploit.values[:-1] >= rule.targets
+        openings = np.tile(np.where(ends, RESET if status.episodic else PAUSE, EXPLORING), (2, 1))
+        starts_left = rule.m_known - self.trajectory.model.visits[-1]
+        if status.episodic and starts_left == 0:
+            openings[1] = EXPLORING if self.state.progress[0].root_planned else PAUSE
+        if explore.queue[0].length or (len(rule.targets) and exploit.queue[0].length):
+            openings[:] = PAUSE
+        # The clock matters only if an attempt may run out where no other would begin.
+        horizon = rule.horizon if ends[self.trajectory.known_at != NONE].any() else 1
+        plan = np.tile(explore.choice, (horizon, 1))
+        routine = routine_of_attempts(self.trajectory, rule, knowledge, openings, [plan])
+        return replace(routine, starts_left=starts_left)
 
     def _target_at(self, state: int | None) -> float | None:
         given = self.learner.optimal_return

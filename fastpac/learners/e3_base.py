@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastpac.core import checks
+from fastpac.core.arrays import Ints, Unsigned
 from fastpac.core.counts import hoeffding_count, log_ratio
 from fastpac.core.errors import InputError
 from fastpac.core.options import option
@@ -18,10 +19,13 @@ from fastpac.learners.online import OnlineLearner
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_estimates
+from fastpac.learners.running.leaps import IN_TURN, MOST_NODES, Routine
 from fastpac.learners.running.trajectory import NO_LIMIT
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners.known_states import Attempt, Knowledge, Rule
 from fastpac_kernels.learners.plans import Plan
+from fastpac_kernels.learners.tally import NONE
+from fastpac_kernels.learners.trajectory import EXPLORING, PAUSE, Trajectory
 
 
 def known_count(
@@ -163,3 +167,52 @@ def new_rule(
 def new_knowledge(space: StateActionSpace, rule: Rule, explore: Plan, exploit: Plan) -> Knowledge:
     groups = np.zeros((space.n_pairs + 2) * rule.n_groups)
     return Knowledge(new_records(Attempt), new_estimates(space), groups, explore, exploit)
+
+
+def can_be_summed(learner: E3Options, n_states: int, n_layers: int) -> bool:
+    """A schedule depends on the step, and a median of means on the order of the rewards."""
+    is_plain = learner.alpha_exponent is None and learner.reward_variance is None
+    return is_plain and n_layers * n_states <= MOST_NODES
+
+
+def routine_of_attempts(
+    trajectory: Trajectory, rule: Rule, knowledge: Knowledge, openings: Ints, plans: list[Unsigned]
+) -> Routine:
+    """The layers are: between attempts; the same at a start; and each plan's later steps.
+
+    `openings` says for the first two what a known state begins: EXPLORING, which follows the first
+    of the `plans`, EXPLOITING, RESET or PAUSE. A plan has its pairs by step and state.
+    """
+    choices, known = np.array(plans, np.int64), trajectory.known_at != NONE
+    n_plans, horizon, n_states = choices.shape
+    later, plan = np.arange(n_plans * (horizon - 1)), np.clip(openings - EXPLORING, 0, n_plans - 1)
+    pairs = np.where(openings < 0, openings, choices[plan, 0, np.arange(n_states)])
+    pairs = np.vstack([pairs, choices[:, 1:].reshape(-1, n_states)])
+    pairs[:, ~known], pairs[0, ~known] = PAUSE, IN_TURN
+
+    def by_layer(first_two: Ints, others: Ints) -> Ints:
+        return np.vstack([first_two, np.repeat(others[:, None], n_states, axis=1)]) * known
+
+    def layer_after(plan: Any, steps: Any) -> Any:
+        return (steps < horizon) * (1 + plan * (horizon - 1) + steps)
+
+    plan_of, taken = np.divmod(later, max(1, horizon - 1))
+    status, attempt = trajectory.status[0], knowledge.attempt[0]
+    sizes = np.diff(trajectory.pairs)
+    tries = np.bincount(trajectory.pair_states, trajectory.model.visits[:-1], n_states)
+
+    def resume(layer: int, visits: Ints) -> None:
+        attempt.steps_left = horizon - 1 - taken[layer - 2] if layer >= 2 else 0
+
+    layer = int(status.at_start)
+    if 0 < attempt.steps_left < horizon:
+        layer = layer_after(status.phase - EXPLORING, horizon - attempt.steps_left)
+    return Routine(
+        pairs=pairs,
+        phases=by_layer(EXPLORING + plan, EXPLORING + plan_of),
+        next_layers=by_layer(layer_after(plan, 1), layer_after(plan_of, taken + 2)),
+        tries_left=np.where(known | (sizes == 0), math.inf, rule.m_known * sizes - tries),
+        layer=layer,
+        start_layer=1,
+        resume=resume,
+    )

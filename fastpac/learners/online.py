@@ -21,6 +21,7 @@ from fastpac.learners.problems.state_space import Interval
 from fastpac.learners.results import OnlineResult
 from fastpac.learners.running.custom import CustomRun
 from fastpac.learners.running.greedy import MOST_TRANSITIONS, GreedyRun, ReplicaBatch, make_replicas
+from fastpac.learners.running.leaps import FIRST_LEAP
 from fastpac.learners.running.rollout import Agent, roll_out
 from fastpac.learners.running.trajectory import NO_LIMIT, Checkpoint, OnlineRun
 from fastpac.mdps.gym import autoreset_of
@@ -176,7 +177,8 @@ class OnlineRunner(Runner):
     def has_replicas(self) -> bool:
         """Whether `replicas` can make its runs."""
         fits = self._tables is not None and len(self._tables.outcomes.rewards) <= MOST_TRANSITIONS
-        return fits and issubclass(self._kind, GreedyRun) and (self.budget or NO_LIMIT) < NO_LIMIT
+        most = NO_LIMIT - 1 if self._kind.routine is OnlineRun.routine else FIRST_LEAP
+        return fits and issubclass(self._kind, GreedyRun) and (self.budget or NO_LIMIT) <= most
 
     def replicas(self, seed: int, stops: Ints, chunks: Iterable[range]) -> Iterator[ReplicaBatch]:
         """The runs of these chunks, many in each kernel call. The last stop is the budget."""

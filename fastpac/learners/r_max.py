@@ -1,14 +1,19 @@
 """R-max."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
+
+import numpy as np
 
 from fastpac.core import checks, registry
 from fastpac.core.options import option
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.running.greedy import OptimisticRun
+from fastpac.learners.running.leaps import MOST_NODES, Routine
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac_kernels.learners import r_max
+from fastpac_kernels.learners.trajectory import EXPLOITING, PAUSE, WANDERING
 
 
 @registry.register(registry.LEARNER, "r-max")
@@ -40,3 +45,17 @@ class RMaxRun(OptimisticRun):
     def set_up(self) -> None:
         self.params = r_max.Params(float(self.learner.m_known))
         self.start_optimistic(bonus=0)
+
+    def routine(self) -> Routine | None:
+        plan, visits, firsts = self.state.plan, self.trajectory.model.visits, self.space.pairs[:-1]
+        if plan.queue[0].length or self.space.n_states > MOST_NODES:
+            return None
+        is_new = ~np.append(self.state.estimates.modelled, True)[plan.choice]
+        is_new &= self.space.sizes > 0
+        is_undrawn = (plan.choice == firsts) & (visits[firsts] == 0)
+        return Routine(
+            pairs=np.where(is_undrawn, PAUSE, plan.choice.astype(np.int64))[None],
+            phases=np.where(is_new, WANDERING, EXPLOITING)[None],
+            next_layers=np.zeros((1, len(firsts)), np.int64),
+            tries_left=np.where(is_new, self.learner.m_known - visits[plan.choice], math.inf),
+        )

@@ -168,7 +168,10 @@ def verdict_of(result: LearningResult) -> str:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Curve(Record):
-    """Running totals at up to 1,024 evenly spaced steps, and at the last."""
+    """Running totals at up to 1,024 steps, and at the last.
+
+    They are evenly spaced, except where steps were summed in blocks.
+    """
 
     steps: Ints
     total_reward: Floats

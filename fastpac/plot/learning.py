@@ -103,5 +103,6 @@ def certificate(result: LearningResult, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def _thinned(result: OnlineResult) -> Ints:
-    size = len(result.curve.steps) if result.samples else 0
-    return np.arange(size - 1, -1, -(1 + size // _WINDOWS))[::-1]
+    """The last row of the curve in each window of steps."""
+    windows = -(-result.curve.steps // -(-max(1, result.samples) // _WINDOWS))
+    return np.flatnonzero(np.diff(windows, append=_WINDOWS + 1) * (result.samples > 0))

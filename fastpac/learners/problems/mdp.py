@@ -46,6 +46,16 @@ class OutcomeTables:
             table, successors.astype(np.uint32), np.empty(0), np.empty(0, np.uint32)
         )
 
+    @functools.cached_property
+    def with_starts(self) -> worlds.Outcomes:
+        """`outcomes` with one more row, that of the root."""
+        stored, chances = self.mdp._stored, self.mdp.start[self.mdp.start > 0]
+        rows = np.append(stored.rows, len(stored.chances) + len(chances)).astype(np.int64)
+        table = build_categories(rows, np.append(stored.chances, chances))
+        successors = np.append(self.outcomes.successors, self.starts.successors)
+        rewards = np.append(self.outcomes.rewards, np.zeros(len(chances)))
+        return worlds.Outcomes(table, successors, rewards, build_guide(table, successors))
+
 
 _IN_USE = weakref.WeakValueDictionary[int, OutcomeTables]()
 """So that all the cells of a sweep share one set of tables."""

@@ -16,6 +16,7 @@ from fastpac.learners.learner import Findings, Learner, epsilon_of, result_of
 from fastpac.learners.problems.mdp import OutcomeTables
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.results import Curve, OnlineResult
+from fastpac.learners.running.leaps import Leaper, Routine
 from fastpac.learners.running.masks import Masks
 from fastpac.learners.running.observations import (
     certify_policy,
@@ -131,6 +132,10 @@ class OnlineRun(ABC):
         If that is for a dead end, it sets `ending`.
         """
         raise NotImplementedError
+
+    def routine(self) -> Routine | None:
+        """What it will do until it next learns something, if its steps can be summed till then."""
+        return None
 
     @abstractmethod
     def conclude(self, model: MDP, with_certificate: bool) -> Findings:
@@ -249,10 +254,17 @@ class OnlineRun(ABC):
         stream, pacer = seeds.stream(self.seed, 2 * self.number + 1), self._new_pacer()
         hits = private_zeros(len(tables.outcomes.rewards), np.float64)
         self._unbanked = tables, hits
+        leaper = Leaper(tables, stream, bar)
         while not self.done:
+            status, budget = self.status, int(self.status.budget)
+            status.budget = min(budget, leaper.due)
             pacer.call(self._take_steps, tables, hits, stream)
-            self._serve(int(self.status.pair))
-            bar.reach(int(self.status.steps))
+            status.budget = budget
+            if status.pair == trajectories.SPENT and status.steps < budget:
+                self.trajectory = leaper.leap(self.trajectory, self.routine())
+            else:
+                self._serve(int(status.pair))
+            bar.reach(int(status.steps))
         self._bank(tables, hits)
 
     def _bank(self, tables: OutcomeTables, hits: Floats) -> None:

@@ -20,10 +20,16 @@ def scramble(word: Word) -> Word:
     return word ^ (word >> np.uint64(31))
 
 
+@inlined
+def word_at(key: Word, place: int) -> Word:
+    """The word at any place of the SplitMix64 stream that has this key."""
+    return scramble(key + np.uint64(place + 1) * _GOLDEN)
+
+
 @kernel
 def seed_stream(stream: Words, key: Words, run: int) -> None:
     """Start the stream of one run. It depends on the key and the run's number alone."""
-    offset = scramble(np.uint64(run + 1) * _GOLDEN)
+    offset = word_at(np.uint64(0), run)
     for index in range(4):
         stream[index] = scramble(key[index] + offset)
 

@@ -153,7 +153,7 @@ def steps_allowed(trajectory: Trajectory) -> int:
 
 
 @kernel
-def _extend_curve(curve: Records[CurveRow], statuses: Records[Status], phase_steps: Ints) -> None:
+def extend_curve(curve: Records[CurveRow], statuses: Records[Status], phase_steps: Ints) -> None:
     """Add a row. If that fills the curve, keep every other row and double the stride."""
     status = statuses[0]
     row = curve[status.curve_rows]
@@ -179,6 +179,6 @@ def pass_time(
     status.at_start, status.state = False, state
     trajectory.phase_steps[np.uint64(status.phase)] += steps
     if status.steps == status.next_row_at:
-        _extend_curve(trajectory.curve, trajectory.status, trajectory.phase_steps)
+        extend_curve(trajectory.curve, trajectory.status, trajectory.phase_steps)
     if truncated or state == len(trajectory.known_at):
         status.starting = status.episodic = True

@@ -1,0 +1,168 @@
+"""Summing a learner's steps on an MDP: its routine as a graph, and when to walk that in blocks."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastpac.core import workers
+from fastpac.core.arrays import Floats, Ints
+from fastpac.core.progress import Progress
+from fastpac.learners.problems.mdp import OutcomeTables
+from fastpac_kernels.core.arrays import Words
+from fastpac_kernels.core.records import new_records
+from fastpac_kernels.learners.leaps import STARTING, Leap, Move, Node, Walk, go_on
+from fastpac_kernels.learners.stacks import copy_stacks, new_stacks
+from fastpac_kernels.learners.tally import NONE
+from fastpac_kernels.learners.trajectory import RESET, WANDERING, Trajectory
+from fastpac_kernels.learners.worlds import Outcomes, bank
+
+FIRST_LEAP = 2**20
+"""A run of no more steps takes them all singly, and so never compiles the kernel of leaps."""
+MOST_NODES = 2**20
+IN_TURN = -8
+"""In place of a pair: the state's least tried one."""
+
+_LEAST_STRETCH, _STRETCH_PER_NODE, _BOLDNESS = 2**12, 4, 0.9
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routine:
+    """A learner that only counts. All else that it remembers is a layer, such as a clock.
+
+    The first three arrays are by layer and state. Where it wanders, only layer 0 is read.
+    """
+
+    pairs: Ints
+    """Or IN_TURN; or RESET; or PAUSE, where its own kernel must decide."""
+    phases: Ints
+    next_layers: Ints
+    tries_left: Floats
+    """For each state, the wandering steps that will teach it something; infinite if none will."""
+    layer: int = 0
+    start_layer: int = 0
+    starts_left: float = math.inf
+    """Likewise for the starts of episodes; 0 once they no longer go into its model."""
+    tolls: Floats | float = 0.0
+    """By layer and state. The leap ends once they add up to more than `toll_left`."""
+    toll_left: float = math.inf
+    toll_swing: float = 0.0
+    """The most by which their sum can ever fall."""
+    resume: Callable[[int, Ints], None] = lambda layer, visits: None
+    """Takes the layer that a leap ended in, and its steps from each layer and state."""
+
+
+class Leaper:
+    """The leaps of one run. They begin at steps that the run decides, never the clock."""
+
+    def __init__(self, tables: OutcomeTables, stream: Words, bar: Progress) -> None:
+        self._tables, self._stream, self._bar = tables, stream, bar
+        self._pacer, self._wait, self.due = workers.Pacer(2**20), 0, FIRST_LEAP
+
+    def leap(self, trajectory: Trajectory, routine: Routine | None) -> Trajectory:
+        """Go on to just before the learner learns something, or to its budget."""
+        status = trajectory.status[0]
+        before, least = int(status.steps), _LEAST_STRETCH
+        if routine is None or routine.tries_left.min() < 1:  # the last step has yet to be seen to
+            self._wait = max(2 * self._wait, least)
+        else:
+            least += _STRETCH_PER_NODE * routine.pairs.size
+            trajectory = self._walk(trajectory, routine, least)
+            # Drawing the graph costs about as much as 16 stretches.
+            self._wait = max(least, 2 * self._wait * (status.steps - before < 16 * least))
+        self.due = int(status.steps) + self._wait
+        return trajectory
+
+    def _walk(self, trajectory: Trajectory, routine: Routine, stretch: int) -> Trajectory:
+        world, status = self._tables.with_starts, trajectory.status[0]
+        leap = _chart(trajectory, routine, world, stretch, self._stream)
+        walk, moves = leap.walk[0], np.asarray(leap.moves)
+        stacks, widths = new_stacks(len(moves), 0), np.diff(world.table.offsets)[moves["row"]]
+        while not walk.has_ended:
+            if stacks.used[0] + walk.room_wanted > len(stacks.cells):
+                old, stacks = stacks, new_stacks(len(moves), stacks.used[0] + walk.room_wanted)
+                copy_stacks(old, stacks, widths)
+            self._pacer.call(go_on, leap, stacks)
+            self._bar.reach(int(status.steps))
+        if walk.move == NONE:
+            return trajectory
+        last, n_states = leap.moves[walk.move], len(trajectory.known_at)
+        status.state, status.at_start = world.successors[walk.outcome], last.phase == STARTING
+        status.starting = status.state == n_states and not status.at_start
+        status.phase = status.phase if status.at_start else last.phase
+        status.episodes += moves["turns"][-1]
+        visits = np.asarray(leap.nodes)["visits"][:-2].reshape(routine.pairs.shape)
+        routine.resume(last.layer // (n_states + 1), visits)
+        scale = trajectory.reward_low, trajectory.reward_width
+        for_others, for_model = leap.hits.astype(float).reshape(2, -1)
+        return trajectory._replace(
+            model=bank(trajectory.model, world, for_model, *scale),
+            others=bank(trajectory.others, world, for_others, *scale),
+        )
+
+
+def _chart(
+    trajectory: Trajectory, routine: Routine, world: Outcomes, stretch: int, stream: Words
+) -> Leap:
+    """The nodes are those of the routine, and then the root, whose move begins an episode."""
+    (n_layers, n_states), root = routine.pairs.shape, routine.pairs.size
+    places = np.arange(root).reshape(n_layers, n_states)
+    wanders, first_pairs = routine.phases[0] == WANDERING, trajectory.pairs.astype(np.int64)
+    landings = np.full((n_layers, n_states + 1), root, np.uint32)
+    landings[:, :-1] = np.where(wanders, places[0], np.where(routine.pairs == RESET, root, places))
+
+    pairs = np.append(routine.pairs, first_pairs[-1])
+    in_turn, sizes = pairs[:n_states] == IN_TURN, (pairs >= 0).astype(np.int64)
+    sizes[:n_states][in_turn] = np.diff(first_pairs)[in_turn]
+    pairs[:n_states][in_turn] = first_pairs[:-1][in_turn]
+    first_moves, owners = np.append(0, np.cumsum(sizes)), np.repeat(np.arange(root + 1), sizes)
+    rows = pairs[owners] + np.arange(len(owners)) - first_moves[owners]
+    tries = trajectory.model.visits[rows]
+    is_ahead = tries * sizes[owners] > np.bincount(owners, tries)[owners]
+    visits = np.bincount(owners, is_ahead, root + 2).astype(np.int64)
+
+    left = np.full(root + 2, math.inf)
+    left[:n_states], left[root] = routine.tries_left, routine.starts_left or math.inf
+    left[:-1][sizes == 0] = 0
+    phases = np.append(routine.phases, STARTING)[owners]
+    for_model = np.append(phases[:-1] == WANDERING, routine.starts_left > 0)
+    status = trajectory.status[0]
+    return Leap(
+        new_records(
+            Walk,
+            node=landings[routine.layer, status.state],
+            move=NONE,
+            toll_left=routine.toll_left,
+            toll_swing=routine.toll_swing,
+            least_stretch=stretch,
+            stretch=stretch,
+            boldness=_BOLDNESS,
+        ),
+        new_records(
+            Node,
+            root + 2,
+            first_move=first_moves,
+            visits=visits,
+            most_visits=visits + np.clip(left - 1, 0, _NO_LIMIT).astype(np.int64),
+        ),
+        new_records(
+            Move,
+            len(rows),
+            row=rows,
+            layer=np.append(routine.next_layers, routine.start_layer)[owners] * (n_states + 1),
+            bins=for_model * len(world.rewards),
+            phase=phases,
+            toll=np.append(np.broadcast_to(routine.tolls, places.shape), 0)[owners],
+            is_ahead=is_ahead,
+            turns=is_ahead,
+        ),
+        landings.ravel(),
+        world,
+        np.zeros(2 * len(world.rewards), np.int64),
+        trajectory.status,
+        trajectory.phase_steps,
+        trajectory.curve,
+        stream,
+    )

@@ -1,0 +1,308 @@
+"""A learner's steps on a known MDP, in exact blocks, for as long as it learns nothing new.
+
+Until then the learner walks on a fixed graph. A node is a state and a point in an attempt. Its
+moves take turns, and each move reads the outcomes of its pair from a stack of its own.
+
+    repeat:
+        take some single steps, and call the busiest node home
+        put n walkers on home; move all those on one node at once, until all are back
+        if that passed a limit: unread the stacks, and try again with half as many
+        else: count the steps, and aim the next n just short of the nearest limit
+
+The n walkers read just what one walker reads on n round trips, whatever the order in which they
+move (Diaconis and Fulton, 1991). Nothing that was drawn is dropped before the leap ends, and it
+ends at a step that the walk so far decides. So the steps have the law of single ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpac_kernels.core.arrays import Ints, Unsigned, Words
+from fastpac_kernels.core.binomial import MAX_TRIALS
+from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.core.streams import next_word, word_at
+from fastpac_kernels.learners.guides import draw_step
+from fastpac_kernels.learners.stacks import COUNTS, LINK, TOTAL, Stacks, next_batch, pop
+from fastpac_kernels.learners.trajectory import CurveRow, Status, extend_curve
+from fastpac_kernels.learners.worlds import Outcomes
+
+STARTING = 3
+"""The phase of the move that begins an episode, which is no step."""
+
+_WORK_PER_CELL = 3  # the unit of work is a single step
+_MOST_WORK = 2**25  # for one block, which Ctrl-C cannot interrupt
+
+
+class Node(Record):
+    first_move: int
+    visits: int
+    most_visits: int  # a walker that comes here after so many ends the leap
+    extra: int  # visits in the block under way
+    walkers: int
+    seen: int  # in this stretch of single steps
+
+
+class Move(Record):
+    row: int
+    layer: int  # where its successors begin in `landings`
+    bins: int  # where its outcomes begin in `hits`
+    phase: int
+    toll: float
+    is_ahead: bool  # it had had its turn when the leap began
+    key: int
+    priority: int
+    turns: int
+    extra: int
+    last_read: int
+
+
+class Walk(Record):
+    node: int
+    move: int  # the last one, and ...
+    outcome: int  # ... its outcome
+    has_ended: bool
+    toll_left: float  # the leap ends when this is below 0
+    toll_swing: float  # the most by which it can ever rise again
+    room_wanted: int
+
+    least_stretch: int
+    stretch: int  # the single steps that are worth taking before a block is tried
+    stepped: int
+    most_seen: int
+    walkers: int  # for the next block; 0 while it takes single steps
+    too_many: int  # so many walkers are known to pass a limit
+    steps_each: float  # the forecast for a round trip
+    boldness: float  # the share of the way to a limit that a block aims at
+
+
+class Leap(NamedTuple):
+    walk: Records[Walk]
+    nodes: Records[Node]
+    """And one more, for its `first_move`."""
+    moves: Records[Move]
+    landings: Unsigned
+    world: Outcomes
+    hits: Ints
+    status: Records[Status]
+    phase_steps: Ints
+    curve: Records[CurveRow]
+    stream: Words
+
+
+@inlined
+def _priority(move: Move, cycle: int) -> int:
+    """In each cycle of turns a node's moves go in a uniformly random order: this one."""
+    if cycle == 0 and move.is_ahead:
+        return -1
+    return int(np.int64(word_at(np.uint64(move.key), cycle) >> np.uint64(1)))
+
+
+@inlined
+def _next_in_turn(moves: Records[Move], first: int, last: int) -> int:
+    chosen, cycle = first, moves[first].turns
+    if last > first + 1:
+        priority = _priority(moves[first], cycle)
+        for index in range(first + 1, last):
+            turns = moves[index].turns
+            rival = _priority(moves[index], turns)
+            if (turns < cycle) | ((turns == cycle) & (rival < priority)):
+                chosen, cycle, priority = index, turns, rival
+    return chosen
+
+
+@inlined
+def _turns_after(moves: Records[Move], first: int, last: int, index: int, visits: int) -> int:
+    """The turns that a move has had after so many visits. Ask for the moves in order."""
+    if last == first + 1:
+        return visits
+    cycle, over = divmod(visits, last - first)
+    if index == first:
+        for other in range(first, last):
+            moves[other].priority = _priority(moves[other], cycle)
+    rank = 0
+    for other in range(first, last):
+        rank += moves[other].priority < moves[index].priority + (other < index)
+    return cycle + (rank < over)
+
+
+@inlined
+def _note_curve(leap: Leap) -> None:
+    if leap.status[0].steps >= leap.status[0].next_row_at:
+        extend_curve(leap.curve, leap.status, leap.phase_steps)
+
+
+@inlined
+def _take_single_steps(leap: Leap, cells: Ints, work_left: int) -> int:
+    walk, status, world, nodes = leap.walk[0], leap.status[0], leap.world, leap.nodes
+    while work_left > 0:
+        here = np.uint64(walk.node)
+        node = nodes[here]
+        if node.visits >= node.most_visits or status.steps >= status.budget or walk.toll_left < 0:
+            walk.has_ended = True
+            break
+        if walk.stepped >= walk.stretch and node.seen == walk.most_seen:
+            walk.walkers, walk.steps_each = 4 * node.seen, walk.stepped / node.seen
+            walk.stretch, walk.too_many = 2 * walk.stretch, MAX_TRIALS
+            walk.stepped = walk.most_seen = 0
+            for index in range(len(nodes)):
+                nodes[index].seen = 0
+            break
+        walk.move = _next_in_turn(leap.moves, node.first_move, nodes[walk.node + 1].first_move)
+        move = leap.moves[np.uint64(walk.move)]
+        if cells[np.uint64(walk.move)] == 0:
+            outcome, successor = draw_step(world, np.uint64(move.row), leap.stream)
+        else:
+            outcome = np.uint64(world.table.offsets[move.row] + pop(cells, walk.move, leap.stream))
+            successor = np.uint64(world.successors[outcome])
+        walk.node, walk.outcome = leap.landings[np.uint64(move.layer) + successor], int(outcome)
+        leap.hits[np.uint64(move.bins) + outcome] += 1
+        node.visits, node.seen, move.turns = node.visits + 1, node.seen + 1, move.turns + 1
+        walk.stepped, walk.most_seen = walk.stepped + 1, max(walk.most_seen, node.seen)
+        walk.toll_left -= move.toll
+        work_left -= 1
+        if move.phase != STARTING:
+            status.steps += 1
+            status.total_reward += world.rewards[outcome]
+            leap.phase_steps[np.uint64(move.phase)] += 1
+            _note_curve(leap)
+    return work_left
+
+
+@inlined
+def _send_on(leap: Leap, stacks: Stacks, index: int, walkers: int) -> tuple[int, int]:
+    """Move walkers by one move. Returns the work, and the furthest node that any reached."""
+    move, table, cells = leap.moves[index], leap.world.table, stacks.cells
+    first, work, furthest = table.offsets[move.row], 0, 0
+    width = table.offsets[move.row + 1] - first
+    if move.extra == 0:
+        move.last_read = index
+    move.extra += walkers
+    while walkers > 0:
+        batch = next_batch(stacks, move.last_read, table, move.row, walkers, leap.stream)
+        move.last_read, walkers = batch, walkers - cells[batch + TOTAL]
+        for column in range(width):
+            count = cells[batch + COUNTS + column]
+            if count > 0:
+                reached = leap.landings[move.layer + leap.world.successors[first + column]]
+                leap.nodes[reached].walkers += count
+                furthest = max(furthest, np.int64(reached))
+        work += _WORK_PER_CELL * (COUNTS + width)
+    return work, furthest
+
+
+@inlined
+def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[bool, int]:
+    """Whether all the walkers came back, short of every limit; and the work.
+
+    A single step must still be allowed after a block, since the leap has to know its last one.
+    """
+    walk, status, nodes, moves = leap.walk[0], leap.status[0], leap.nodes, leap.moves
+    home, steps_left, toll = walk.node, min(status.budget - status.steps, MAX_TRIALS), 0.0
+    here, furthest, furthest_before = home, 0, 0  # that any reached in this sweep, and in the last
+    walkers, work = walk.walkers, len(nodes)
+    while True:
+        node = nodes[here]
+        node.extra += walkers
+        visits, first, last = node.visits + node.extra, node.first_move, nodes[here + 1].first_move
+        if visits >= node.most_visits or work > patience:
+            return False, work
+        for index in range(first, last):
+            move = moves[index]
+            sent = _turns_after(moves, first, last, index, visits) - move.turns - move.extra
+            spent, reached = _send_on(leap, stacks, index, sent)
+            work, furthest = work + spent + (last - first) // 8, max(furthest, reached)
+            steps_left, toll = steps_left - sent * (move.phase != STARTING), toll + sent * move.toll
+        if steps_left <= 0:
+            return False, work
+        if nodes[home].walkers == walk.walkers:
+            return toll + walk.toll_swing <= walk.toll_left, work
+        # Nodes are in the order of an attempt's steps, so a sweep gathers all who take one.
+        walkers = 0
+        while walkers == 0:
+            here += 1
+            if here > max(furthest, furthest_before):
+                work, here, furthest, furthest_before = work + here // 8, 0, 0, furthest
+            walkers = nodes[here].walkers if here != home else 0
+        nodes[here].walkers = 0
+
+
+@inlined
+def _count_block(leap: Leap, cells: Ints) -> float:
+    """Take what the walkers read off the stacks. Returns how many such blocks there is room for."""
+    walk, status, world = leap.walk[0], leap.status[0], leap.world
+    steps, toll = 0, 0.0
+    for index in range(len(leap.moves)):
+        move, batch = leap.moves[index], index
+        if move.extra == 0:
+            continue
+        first, last = world.table.offsets[move.row], world.table.offsets[move.row + 1]
+        reward = 0.0
+        while batch != move.last_read:
+            batch = cells[batch + LINK]
+            for outcome in range(first, last):
+                leap.hits[move.bins + outcome] += cells[batch + COUNTS + outcome - first]
+                reward += cells[batch + COUNTS + outcome - first] * world.rewards[outcome]
+        cells[index] = cells[batch + LINK]
+        move.turns, toll = move.turns + move.extra, toll + move.extra * move.toll
+        if move.phase != STARTING:
+            steps += move.extra
+            status.total_reward += reward
+            leap.phase_steps[move.phase] += move.extra
+    status.steps += steps
+    walk.toll_left -= toll
+    walk.steps_each = steps / walk.walkers
+    # Rows of the curve lie between blocks, so no block may be a large part of the run.
+    while status.curve_stride < status.steps // len(leap.curve):
+        status.curve_stride *= 2
+    _note_curve(leap)
+    room = min(status.budget - status.steps, status.steps // 8, MAX_TRIALS) / max(steps, 1)
+    if toll > 0.0:
+        room = min(room, walk.toll_left / toll)
+    for index in range(len(leap.nodes)):
+        node = leap.nodes[index]
+        if node.extra > 0:
+            node.visits += node.extra
+            room = min(room, (node.most_visits - node.visits) / node.extra)
+    return room
+
+
+@inlined
+def _try_block(leap: Leap, stacks: Stacks, patience: int) -> int:
+    walk = leap.walk[0]
+    fits, work = _make_round_trips(leap, stacks, patience)
+    if fits:
+        growth = min(16.0, walk.boldness * _count_block(leap, stacks.cells))
+        walk.too_many -= walk.walkers if walk.too_many < MAX_TRIALS else 0
+        walk.walkers = int(min(growth * walk.walkers, walk.too_many / 2))
+        walk.stretch = max(walk.least_stretch, work)
+    else:
+        walk.walkers, walk.too_many = walk.walkers // 2, walk.walkers
+    if walk.walkers * walk.steps_each < 2 * walk.stretch:
+        walk.walkers = 0
+    for index in range(len(leap.nodes)):
+        leap.nodes[index].extra = leap.nodes[index].walkers = 0
+    for index in range(len(leap.moves)):
+        leap.moves[index].extra = 0
+    return work
+
+
+@kernel
+def go_on(leap: Leap, stacks: Stacks, work_left: int) -> int:
+    """Until the leap has ended, the work is spent, or the stacks need `room_wanted` cells."""
+    walk = leap.walk[0]
+    if walk.move < 0:
+        for index in range(len(leap.moves)):
+            leap.moves[index].key = int(np.int64(next_word(leap.stream)))
+    while work_left > 0 and not walk.has_ended:
+        if walk.walkers == 0:
+            work_left = _take_single_steps(leap, stacks.cells, work_left)
+            continue
+        # A block is given up once it has cost half of what stepping it would.
+        patience = int(min(walk.walkers * walk.steps_each / 2, _MOST_WORK))
+        walk.room_wanted = patience // _WORK_PER_CELL + 3 * len(leap.hits) + 2 * len(leap.moves)
+        if stacks.used[0] + walk.room_wanted > len(stacks.cells):
+            break
+        work_left -= _try_block(leap, stacks, patience)
+    return work_left
