@@ -4,10 +4,12 @@ Each algorithm, family of arms and model registers itself where it is defined. A
 named `module:Class` instead. Either is a maker: a class or function, called with settings.
 """
 
+import functools
 import importlib
 import inspect
 import operator
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Callable, Mapping
@@ -23,7 +25,16 @@ AnyMaker = TypeVar("AnyMaker", bound=Maker)
 
 BANDIT, LEARNER, ARMS, MODEL = "bandit", "learner", "arms", "model"
 
+_HOMES = {BANDIT: "bandits", LEARNER: "learners", ARMS: "bandits.arms", MODEL: "models"}
 _MAKERS: dict[str, tuple[str, Maker]] = {}
+
+
+@functools.cache
+def import_all(home: str) -> None:
+    """A module of fastpac, or those of a package, so that what they define is known by name."""
+    package = importlib.import_module(f"fastpac.{home}")
+    for module in pkgutil.iter_modules(getattr(package, "__path__", [])):
+        importlib.import_module(f"{package.__name__}.{module.name}")
 
 
 def register(kind: str, name: str | None = None) -> Callable[[AnyMaker], AnyMaker]:
@@ -37,6 +48,8 @@ def register(kind: str, name: str | None = None) -> Callable[[AnyMaker], AnyMake
 
 
 def names(*kinds: str) -> list[str]:
+    for kind in kinds:
+        import_all(_HOMES[kind])
     return [name for kind in kinds for name in sorted(_MAKERS) if _MAKERS[name][0] == kind]
 
 

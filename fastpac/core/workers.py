@@ -1,7 +1,6 @@
 """Long work in short calls, on one thread or many, so that Ctrl-C always gets through."""
 
 import itertools
-import os
 import queue
 import threading
 import time
@@ -10,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 from fastpac.core import checks
-from fastpac_kernels.core.threads import on_a_thread
+from fastpac_kernels.core.threads import cores, on_a_thread
 
 Outcome = TypeVar("Outcome")
 
@@ -32,7 +31,7 @@ def count_workers(workers: int | None) -> int:
     """The threads asked for; by default, the cores that this process may use."""
     if workers is not None:
         return checks.whole("workers", workers, most=MAX_WORKERS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores()
 
 
 def stop_signal() -> threading.Event | None:

@@ -1,5 +1,6 @@
 """The results of many runs."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,10 +19,12 @@ CONFIDENCE = 0.95
 
 def exact_interval(hits: int, trials: int) -> tuple[float, float]:
     """The two-sided Clopper-Pearson interval for a binomial chance."""
+    tail = (1 - CONFIDENCE) / 2
+    if hits == 0:  # the usual case, for which SciPy need not be imported
+        return 0.0, -math.expm1(math.log(tail) / trials)
     from scipy.special import betaincinv
 
-    tail = (1 - CONFIDENCE) / 2
-    low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+    low = betaincinv(hits, trials - hits + 1, tail)
     high = betaincinv(hits + 1, trials - hits, 1 - tail) if hits < trials else 1.0
     return float(low), float(high)
 

@@ -125,12 +125,10 @@ def _divergences(arms: Arms, target: float, *, rising: bool) -> Floats:
     if (target >= 1) if rising else (target <= 0):
         return divergences
     if isinstance(arms, BernoulliArms):
-        from scipy.special import xlog1py
-
         means = arms._source.tables
-        with np.errstate(invalid="ignore"):
-            ones = xlog1py(means, (means - target) / target)
-            zeros = xlog1py(1 - means, (target - means) / (1 - target))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ones = np.where(means > 0, means * np.log1p((means - target) / target), 0)
+            zeros = np.where(means < 1, (1 - means) * np.log1p((target - means) / (1 - target)), 0)
         # Close by, the two terms cancel. The chi-square divergence is then within a factor of
         # 1 + 1e-6 of twice theirs, and erring high keeps the bound true.
         close = abs(means - target) < 1e-6 * min(target, 1 - target)

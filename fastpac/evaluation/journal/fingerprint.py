@@ -22,8 +22,8 @@ from typing import Any
 
 import numpy as np
 
-from fastpac.core.compiling import codes_in
 from fastpac.core.digests import OPAQUE, stable_digest
+from fastpac.core.freezing import codes_in
 from fastpac.evaluation.journal import sources
 from fastpac.evaluation.spec import EvaluationSpec, NamedValues
 

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from fastpac.bandits.algorithm import LATER_OPTION, BanditAlgorithm
-from fastpac.core import checks
+from fastpac.core import checks, registry
 from fastpac.core.records import plain
 from fastpac.evaluation.question import Question
 from fastpac.evaluation.spec import EvaluationSpec
@@ -61,6 +61,8 @@ def digest_of_items(keys: list[str]) -> str:
 
 def kind_stored_as(name: str) -> type[BanditAlgorithm] | type[Question] | None:
     """None for a user's own algorithm."""
+    for home in ("bandits", "evaluation.questions", "evaluation.rules"):
+        registry.import_all(home)
     kinds: list[type[BanditAlgorithm] | type[Question]] = [BanditAlgorithm, Question]
     for kind in kinds:
         if vars(kind).get("_stored_as") == name:

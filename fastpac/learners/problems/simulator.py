@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.freezing import cacheable
 from fastpac.learners.problems.calls import Sample, SimulatorCaller, bad_shape, failure, takes_rng
 from fastpac.learners.problems.observed import Observed
 from fastpac.learners.problems.problem import (
@@ -200,7 +201,7 @@ class SimulatorProblem(GenerativeProblem):
 
 @functools.lru_cache(maxsize=64)
 def _compiled_draw(sample: Sample, takes_rng: bool) -> Draw:
-    draw = worlds.draw_by_calling(sample, takes_rng)
+    draw = worlds.draw_by_calling(cacheable(sample), takes_rng)
     try:
         batch_sampler(draw)
     except (TypingError, TypeError) as error:

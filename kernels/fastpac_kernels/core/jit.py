@@ -1,28 +1,24 @@
-"""The one place that compiles: options, signatures and a cache that cannot go stale.
-
-Numba's own cache hashes only the file of the function called, so an edited callee would go
-unnoticed, and it numbers the signatures of a function without a lock. Here every cache file is
-named after a digest of the whole package and holds one signature, read from the annotations.
+"""The one place that compiles. A kernel has one signature, read from its annotations.
 
 With NUMBA_DISABLE_JIT=1 nothing is compiled, and every kernel runs as the Python that it is.
 """
 
 import functools
-import hashlib
+import gc
 import inspect
 import logging
+import re
 import typing
 from collections.abc import Callable
-from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import types
-from numba.core import event
 from numba.extending import overload
 
+from fastpac_kernels.core import cache, helpers, linking
 from fastpac_kernels.core.records import Records, dtype_of
 from fastpac_kernels.core.threads import on_a_thread
 
@@ -43,22 +39,10 @@ _SCALARS = {
 compile_log = logging.getLogger("fastpac.compile")
 
 
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
+DIGEST = "fastpac_digest"
+"""The attribute of a user's dispatcher that stands for all its code and constants, if any can."""
 
-
-_DIGEST_AT_IMPORT = _source_digest()
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def on_start(self, compilation: Any) -> None:
-        compile_log.info("compiling %s", compilation.data["dispatcher"].py_func.__name__)
-
-    def on_end(self, compilation: Any) -> None:
-        pass
+_LINKED_MODULES = re.compile(r"@_ZN08NumbaEnv\d+(\w+)")
 
 
 def numba_type(annotation: Any) -> Any:
@@ -79,14 +63,57 @@ def annotations_of(function: Callable[..., Any], *names: str) -> dict[str, Any]:
     return {name: function.__annotations__[name] for name in names}
 
 
-def compile_dispatcher(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+def compile_dispatcher(dispatcher: Any, signature: tuple[Any, ...], identity: str | None) -> None:
+    """Load its code from the cache, or compile and save it. Without an `identity`, only compile."""
+    function, entry = dispatcher.py_func, None
+    if identity is not None:
+        is_users = DIGEST in identity
+        entry = cache.Entry(function.__name__.strip("<>"), identity, signature, is_users)
+        function.__qualname__ = entry.name  # the linker takes equal names for equal code
+        if not entry.load_into(dispatcher) and cache.writable_folder():
+            helpers.before_compiling(entry.name)
+            entry.load_into(dispatcher)
+    if not dispatcher.signatures:
+        compile_log.info("compiling %s", function.__name__)
+        _compile_now(dispatcher, signature)
+        if entry is not None and _is_covered(result := dispatcher.overloads[signature]):
+            try:
+                entry.save(result)
+            except Exception:
+                _say_uncached()
+    dispatcher.disable_compile()
+
+
+def _compile_now(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     """On a thread of its own, because the compiler's callbacks would swallow a Ctrl-C."""
-    with event.install_listener("numba:compile", _Announcer()):
+    collects = gc.isenabled()
+    gc.disable()  # its passes over the compiler's objects take a tenth of the time
+    try:
         on_a_thread(dispatcher.compile, signature).result()
+    finally:
+        if collects:
+            gc.enable()
+
+
+def _is_covered(result: Any) -> bool:
+    """False if it holds an address, or code that nothing named, such as a user's overload."""
+    modules = _LINKED_MODULES.findall(result.library.get_llvm_str())
+    is_known = all(re.match(r"(numba|fastpac(_kernels)?)\d", module) for module in modules)
+    return is_known and not (result.lifted or result.library.has_dynamic_globals)
+
+
+def identity_of(part: Any) -> str | None:
+    """What names a kernel or a user's dispatcher in the cache. None if nothing can."""
+    if not isinstance(part, FunctionType):
+        return vars(part).get(DIGEST) and f"{DIGEST} {vars(part)[DIGEST]}"
+    if not part.__module__.startswith("fastpac_kernels."):
+        return None
+    inner = [identity_of(cell.cell_contents) for cell in plain_form(part).__closure__ or ()]
+    return None if None in inner else f"{part.__module__}.{part.__qualname__}{inner}"
 
 
 def _is_ours(function: Callable[..., Any]) -> bool:
-    """False for a user's function or a kernel built around one, which the digest does not cover."""
+    """False for a user's function or a kernel built around one."""
     return (
         function.__module__.startswith("fastpac_kernels.")
         and "<locals>" not in function.__qualname__
@@ -96,18 +123,6 @@ def _is_ours(function: Callable[..., Any]) -> bool:
 def _interpreted(function: Function) -> Function:
     """As in compiled code, an integer that wraps round or a division by zero is no event."""
     return np.errstate(all="ignore")(function)
-
-
-def _compile_with_cache(dispatcher: Any, signature: tuple[Any, ...]) -> None:
-    """If only the saving fails, the dispatcher has its code all the same."""
-    dispatcher.enable_caching()
-    try:
-        compile_dispatcher(dispatcher, signature)
-    except Exception:  # unpickling a damaged file can raise anything
-        if dispatcher.stats.cache_misses:
-            raise
-        dispatcher.recompile()  # which empties this kernel's cache
-        compile_dispatcher(dispatcher, signature)
 
 
 @functools.cache
@@ -128,19 +143,10 @@ def _compile(
         numba_type(annotations[name]) for name in inspect.signature(function).parameters
     )
     entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    ours = all(map(_is_ours, parts))
-    names = [f"{part.__module__.rpartition('.')[2]}_{part.__name__}" for part in parts]
-    entry.__qualname__ = "_".join([function.__name__, *names, _DIGEST_AT_IMPORT])
-    jit = numba.njit(nogil=True, **{**_OPTIONS, "_nrt": not ours})
-    dispatcher = jit(entry)
-    if ours and _source_digest() == _DIGEST_AT_IMPORT:
-        try:
-            _compile_with_cache(dispatcher, signature)
-        except (OSError, RuntimeError):  # the latter if no folder can be written
-            _say_uncached()
-    if not dispatcher.signatures:
-        compile_dispatcher(dispatcher := jit(entry), signature)
-    dispatcher.disable_compile()
+    options = _OPTIONS | {"_nrt": not all(map(_is_ours, parts))}
+    dispatcher = numba.njit(nogil=True, **options)(entry)
+    names = [f"{function.__module__}.{function.__qualname__}", *map(identity_of, parts)]
+    compile_dispatcher(dispatcher, signature, None if None in names else repr(names))
     return dispatcher
 
 
@@ -163,7 +169,7 @@ def _register(function: Function, **extra_options: object) -> Function:
     vars(call)["compiled"] = compiled
 
     # A user's function inherits its caller's options, and may allocate.
-    options = _OPTIONS | extra_options | {"_nrt": not _is_ours(function)}
+    options = _OPTIONS | extra_options | (linking.OPTIONS if _is_ours(function) else {"_nrt": True})
     overload(call, jit_options=options, strict=False)(lambda *arguments: function)
     return cast(Function, call)
 
