@@ -128,7 +128,9 @@ class Frozen:
             if isinstance(value, np.ndarray):
                 return value.copy(order="A")
             return getattr(type(value), "_make", tuple)(self._copied(each, done) for each in value)
-        if not (isinstance(value, Dispatcher | FunctionType | ModuleType) and value in self._values):
+        if not (
+            isinstance(value, Dispatcher | FunctionType | ModuleType) and value in self._values
+        ):
             return value
         if value in done:
             return done[value]

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fastpac.core import checks, registry
-from fastpac.core.arrays import Ints
 from fastpac.core.counts import NO_BOUND, SampleBound, log_ratio
 from fastpac.core.errors import InputError
 from fastpac.core.options import option
@@ -17,6 +16,7 @@ from fastpac.learners.e3_base import (
     idle_steps,
     new_knowledge,
     new_rule,
+    resume_attempt,
     routine_of_attempts,
     tries_to_know,
 )
@@ -224,15 +224,15 @@ class AverageE3Run(OnlineRun):
         tolls[0] += credited[0] * horizon
         steps = status.steps - params.first_step
         way = steps - progress.credit + params.waste_fixed - params.waste_allowed * steps
-
-        def resume(layer: int, visits: Ints) -> None:
-            routine.resume(layer, visits)
-            blocks = visits[0, credited[0]].sum() + progress.earns_credit
-            progress.earns_credit = status.phase == EXPLOITING
-            progress.credit += horizon * (blocks - progress.earns_credit)
-
         toll_left = 0.999 * way - horizon  # less for rounding, and for the block under way
-        return replace(routine, tolls=tolls, toll_left=toll_left, toll_swing=horizon, resume=resume)
+        return replace(routine, tolls=tolls, toll_left=toll_left, toll_swing=horizon)
+
+    def resume(self, layer: int, exploits: int) -> None:
+        resume_attempt(self.params.rule, self.state.knowledge, layer)
+        progress = self.state.progress[0]
+        blocks = exploits + progress.earns_credit
+        progress.earns_credit = self.status.phase == EXPLOITING
+        progress.credit += self.params.rule.horizon * (blocks - progress.earns_credit)
 
     def _horizon_earned(self) -> int | None:
         """The largest horizon for which the guarantee holds now. Later stages count for earlier."""

@@ -16,6 +16,7 @@ from fastpac.learners.e3_base import (
     idle_steps,
     new_knowledge,
     new_rule,
+    resume_attempt,
     routine_of_attempts,
     tries_to_know,
 )
@@ -188,6 +189,9 @@ class E3Run(OnlineRun):
         plan = np.tile(explore.choice, (horizon, 1))
         routine = routine_of_attempts(self.trajectory, rule, knowledge, openings, [plan])
         return replace(routine, starts_left=starts_left)
+
+    def resume(self, layer: int, exploits: int) -> None:
+        resume_attempt(self.params.rule, self.state.knowledge, layer)
 
     def _target_at(self, state: int | None) -> float | None:
         given = self.learner.optimal_return

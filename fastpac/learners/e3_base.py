@@ -201,9 +201,6 @@ def routine_of_attempts(
     sizes = np.diff(trajectory.pairs)
     tries = np.bincount(trajectory.pair_states, trajectory.model.visits[:-1], n_states)
 
-    def resume(layer: int, visits: Ints) -> None:
-        attempt.steps_left = horizon - 1 - taken[layer - 2] if layer >= 2 else 0
-
     layer = int(status.at_start)
     if 0 < attempt.steps_left < horizon:
         layer = layer_after(status.phase - EXPLORING, horizon - attempt.steps_left)
@@ -214,5 +211,9 @@ def routine_of_attempts(
         tries_left=np.where(known | (sizes == 0), math.inf, rule.m_known * sizes - tries),
         layer=layer,
         start_layer=1,
-        resume=resume,
     )
+
+
+def resume_attempt(rule: Rule, knowledge: Knowledge, layer: int) -> None:
+    later = rule.horizon - 1
+    knowledge.attempt[0].steps_left = later - (layer - 2) % later if layer >= 2 else 0

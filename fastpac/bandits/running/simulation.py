@@ -14,7 +14,9 @@ from fastpac.bandits.running.sampler import Sampler
 from fastpac.core import seeds, workers
 from fastpac.core.arrays import Floats, Ints
 from fastpac_kernels.bandits import run as runs
-from fastpac_kernels.bandits.arms import draw_bernoulli
+from fastpac_kernels.bandits import successive
+from fastpac_kernels.bandits.arms import Draw, draw_bernoulli, draw_one_bernoulli
+from fastpac_kernels.bandits.bit_masks import draw_masked, fill_from_masks, masked
 from fastpac_kernels.bandits.checkpoints import (
     Checkpoints,
     curve_runner,
@@ -25,7 +27,9 @@ from fastpac_kernels.bandits.checkpoints import (
 from fastpac_kernels.bandits.choose import BAD_ARM, choice_runner
 from fastpac_kernels.bandits.driver import (
     LEAST_FOR_LANES,
+    Advance,
     Endings,
+    Fill,
     batch_runner,
     fill,
     fill_in_lanes,
@@ -58,6 +62,19 @@ def new_endings(count: int) -> Endings:
     return Endings(outcome, arm, np.empty(count), samples_high, samples_low)
 
 
+def parts_of(prepared: PreparedAlgorithm, arms: Arms) -> tuple[Advance, Draw, Fill] | None:
+    """What whole runs are compiled from, if they can be."""
+    spec, draw = prepared.spec, arms._source.draw
+    if draw is None or spec.kernels is None:
+        return None
+    is_wide = prepared.scale.n_arms >= LEAST_FOR_LANES and not spec.takes_single_scores
+    if not (is_wide and draw is draw_bernoulli):
+        return spec.kernels.advance, draw, fill
+    if spec.kernels is successive and spec.params.pace == successive.JUMPS:
+        return successive.advance, draw_masked, fill_from_masks
+    return spec.kernels.advance, draw, fill_in_lanes
+
+
 class Simulation:
     """Numbered runs, which any threads may make in any order."""
 
@@ -67,21 +84,16 @@ class Simulation:
         self._prepared, self._source = prepared, arms._source
         spec, draw = prepared.spec, self._source.draw
         # Compiling here, on the calling thread, leaves it open to Ctrl-C.
-        self._kernel = None
-        if draw is not None and spec.kernels is not None:
-            is_wide = prepared.scale.n_arms >= LEAST_FOR_LANES and not spec.takes_single_scores
-            parts = (
-                spec.kernels.advance,
-                draw,
-                fill_in_lanes if is_wide and draw is draw_bernoulli else fill,
-            )
-            if not with_curves:
-                self._kernel = batch_runner(*parts)
-            elif not self._source.differs_by_run:  # a user's Generator is copied from Python
-                self._kernel = curve_runner(*parts)
+        self._kernel, parts = None, parts_of(prepared, arms)
+        if parts is not None and not with_curves:
+            self._kernel = batch_runner(*parts)
+        elif parts is not None and not self._source.differs_by_run:
+            self._kernel = curve_runner(*parts)  # a user's Generator is copied from Python
+        self._is_masked = parts is not None and parts[1] is draw_masked
         self.holds_the_gil = self._kernel is None
         if (chooser := spec.chooser) is not None:
             if draw is not None and chooser.methods.is_compiled:
+                draw = draw_one_bernoulli if draw is draw_bernoulli else draw
                 self._kernel, self.holds_the_gil = choice_runner(chooser.choose, draw), False
             elif draw is None or not self._source.differs_by_run:
                 # A compiled `pull` goes by the search instead, which hands it its Generator once.
@@ -106,13 +118,14 @@ class Simulation:
         stream, key, pacer = new_stream(), seeds.stream_key(seed), self._pacer(watch)
         kernel = partial(bandit.call, self._kernel)
         checkpoints = [] if curves is None else [curves.beside(bandit.run)]
+        tables = source.tables
+        if self._is_masked:
+            tables = masked(tables, bandit.spec.params, may_skip=curves is None and watch is None)
         for chunk in chunks:
             size = 1 if source.differs_by_run else len(chunk)
             for start in chunk[::size]:
-                tables, span = (
-                    source.for_run(seed, start),
-                    np.array([start, start + size], np.int64),
-                )
+                tables = source.for_run(seed, start) if source.differs_by_run else tables
+                span = np.array([start, start + size], np.int64)
                 while (number := int(span[0])) < start + size:
                     pacer.call(kernel, tables, stream, key, endings, span, *checkpoints)
                     source.raise_fault(tables)

@@ -8,21 +8,24 @@ import numpy as np
 
 from fastpac.core import workers
 from fastpac.core.arrays import Floats, Ints
-from fastpac.core.progress import Progress
 from fastpac.learners.problems.mdp import OutcomeTables
 from fastpac_kernels.core.arrays import Words
 from fastpac_kernels.core.records import new_records
+from fastpac_kernels.core.streams import fill_words
 from fastpac_kernels.learners.leaps import STARTING, Leap, Move, Node, Walk, go_on
 from fastpac_kernels.learners.stacks import copy_stacks, new_stacks
 from fastpac_kernels.learners.tally import NONE
-from fastpac_kernels.learners.trajectory import RESET, WANDERING, Trajectory
+from fastpac_kernels.learners.trajectory import EXPLOITING, RESET, WANDERING, Trajectory
 from fastpac_kernels.learners.worlds import Outcomes, bank
 
-FIRST_LEAP = 2**20
+FIRST_LEAP = 2**22
 """A run of no more steps takes them all singly, and so never compiles the kernel of leaps."""
 MOST_NODES = 2**20
 IN_TURN = -8
 """In place of a pair: the state's least tried one."""
+
+Resume = Callable[[int, int], None]
+"""Takes the layer that a leap ended in, and how many of its steps from layer 0 exploited."""
 
 _LEAST_STRETCH, _STRETCH_PER_NODE, _BOLDNESS = 2**12, 4, 0.9
 _NO_LIMIT = 2**62
@@ -50,62 +53,66 @@ class Routine:
     toll_left: float = math.inf
     toll_swing: float = 0.0
     """The most by which their sum can ever fall."""
-    resume: Callable[[int, Ints], None] = lambda layer, visits: None
-    """Takes the layer that a leap ended in, and its steps from each layer and state."""
 
 
 class Leaper:
     """The leaps of one run. They begin at steps that the run decides, never the clock."""
 
-    def __init__(self, tables: OutcomeTables, stream: Words, bar: Progress) -> None:
-        self._tables, self._stream, self._bar = tables, stream, bar
-        self._pacer, self._wait, self.due = workers.Pacer(2**20), 0, FIRST_LEAP
+    def __init__(self, stream: Words) -> None:
+        self.stream, self.due = stream, FIRST_LEAP
+        self.leap: Leap | None = None
+        self._pacer, self._wait, self._began = workers.Pacer(2**20), 0, 0
+        self._stacks = new_stacks(0, 0)
 
-    def leap(self, trajectory: Trajectory, routine: Routine | None) -> Trajectory:
-        """Go on to just before the learner learns something, or to its budget."""
-        status = trajectory.status[0]
-        before, least = int(status.steps), _LEAST_STRETCH
+    def begin(self, trajectory: Trajectory, routine: Routine | None, tables: OutcomeTables) -> None:
+        """A leap goes on to just before the learner learns something, or to its budget."""
+        self._began = int(trajectory.status[0].steps)
         if routine is None or routine.tries_left.min() < 1:  # the last step has yet to be seen to
-            self._wait = max(2 * self._wait, least)
+            self._wait = max(2 * self._wait, _LEAST_STRETCH)
+            self.due = self._began + self._wait
         else:
-            least += _STRETCH_PER_NODE * routine.pairs.size
-            trajectory = self._walk(trajectory, routine, least)
-            # Drawing the graph costs about as much as 16 stretches.
-            self._wait = max(least, 2 * self._wait * (status.steps - before < 16 * least))
-        self.due = int(status.steps) + self._wait
-        return trajectory
+            self.leap = _chart(trajectory, routine, tables.with_starts, self.stream)
+            self._stacks = new_stacks(len(self.leap.moves), 0)
 
-    def _walk(self, trajectory: Trajectory, routine: Routine, stretch: int) -> Trajectory:
-        world, status = self._tables.with_starts, trajectory.status[0]
-        leap = _chart(trajectory, routine, world, stretch, self._stream)
-        walk, moves = leap.walk[0], np.asarray(leap.moves)
-        stacks, widths = new_stacks(len(moves), 0), np.diff(world.table.offsets)[moves["row"]]
-        while not walk.has_ended:
-            if stacks.used[0] + walk.room_wanted > len(stacks.cells):
-                old, stacks = stacks, new_stacks(len(moves), stacks.used[0] + walk.room_wanted)
-                copy_stacks(old, stacks, widths)
-            self._pacer.call(go_on, leap, stacks)
-            self._bar.reach(int(status.steps))
+    def go_on(self, *, must_land: bool) -> Walk:
+        """For a short while. Unless it `must_land` on the budget, it pauses there."""
+        assert self.leap is not None
+        walk, old = self.leap.walk[0], self._stacks
+        if old.used[0] + walk.room_wanted > len(old.cells) and not walk.block_steps:
+            widths = np.diff(self.leap.world.table.offsets)[np.asarray(self.leap.moves)["row"]]
+            self._stacks = new_stacks(len(widths), old.used[0] + walk.room_wanted)
+            copy_stacks(old, self._stacks, widths)
+        walk.must_land = must_land
+        self._pacer.call(go_on, self.leap, self._stacks)
+        return walk
+
+    def land(self, trajectory: Trajectory, resume: Resume) -> Trajectory:
+        """Leave the learner as single steps would have."""
+        assert self.leap is not None
+        leap, self.leap, status = self.leap, None, trajectory.status[0]
+        walk, moves, n_states = leap.walk[0], np.asarray(leap.moves), len(trajectory.known_at)
+        # Drawing the graph costs about as much as 16 stretches.
+        was_short = status.steps - self._began < 16 * walk.least_stretch
+        self._wait = int(max(walk.least_stretch, 2 * self._wait * was_short))
+        self.due = int(status.steps) + self._wait
         if walk.move == NONE:
             return trajectory
-        last, n_states = leap.moves[walk.move], len(trajectory.known_at)
-        status.state, status.at_start = world.successors[walk.outcome], last.phase == STARTING
+        last = leap.moves[walk.move]
+        status.state, status.at_start = leap.world.successors[walk.outcome], last.phase == STARTING
         status.starting = status.state == n_states and not status.at_start
         status.phase = status.phase if status.at_start else last.phase
         status.episodes += moves["turns"][-1]
-        visits = np.asarray(leap.nodes)["visits"][:-2].reshape(routine.pairs.shape)
-        routine.resume(last.layer // (n_states + 1), visits)
+        first = moves[: leap.nodes[n_states].first_move]
+        resume(last.layer // (n_states + 1), first["turns"][first["phase"] == EXPLOITING].sum())
         scale = trajectory.reward_low, trajectory.reward_width
         for_others, for_model = leap.hits.astype(float).reshape(2, -1)
         return trajectory._replace(
-            model=bank(trajectory.model, world, for_model, *scale),
-            others=bank(trajectory.others, world, for_others, *scale),
+            model=bank(trajectory.model, leap.world, for_model, *scale),
+            others=bank(trajectory.others, leap.world, for_others, *scale),
         )
 
 
-def _chart(
-    trajectory: Trajectory, routine: Routine, world: Outcomes, stretch: int, stream: Words
-) -> Leap:
+def _chart(trajectory: Trajectory, routine: Routine, world: Outcomes, stream: Words) -> Leap:
     """The nodes are those of the routine, and then the root, whose move begins an episode."""
     (n_layers, n_states), root = routine.pairs.shape, routine.pairs.size
     places = np.arange(root).reshape(n_layers, n_states)
@@ -128,7 +135,8 @@ def _chart(
     left[:-1][sizes == 0] = 0
     phases = np.append(routine.phases, STARTING)[owners]
     for_model = np.append(phases[:-1] == WANDERING, routine.starts_left > 0)
-    status = trajectory.status[0]
+    status, stretch = trajectory.status[0], _LEAST_STRETCH + _STRETCH_PER_NODE * root
+    fill_words(keys := np.empty(len(rows), np.uint64), stream)
     return Leap(
         new_records(
             Walk,
@@ -156,6 +164,7 @@ def _chart(
             phase=phases,
             toll=np.append(np.broadcast_to(routine.tolls, places.shape), 0)[owners],
             is_ahead=is_ahead,
+            key=keys.view(np.int64),
             turns=is_ahead,
         ),
         landings.ravel(),

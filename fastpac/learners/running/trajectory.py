@@ -137,6 +137,9 @@ class OnlineRun(ABC):
         """What it will do until it next learns something, if its steps can be summed till then."""
         return None
 
+    def resume(self, layer: int, exploits: int) -> None:  # noqa: B027
+        """Bring its `state` up to date after a leap; see `Resume`."""
+
     @abstractmethod
     def conclude(self, model: MDP, with_certificate: bool) -> Findings:
         """What the run has found. `model` is the observed one.
@@ -251,21 +254,37 @@ class OnlineRun(ABC):
         return not self.done
 
     def run_on_mdp(self, tables: OutcomeTables, bar: Progress) -> None:
-        stream, pacer = seeds.stream(self.seed, 2 * self.number + 1), self._new_pacer()
-        hits = private_zeros(len(tables.outcomes.rewards), np.float64)
-        self._unbanked = tables, hits
-        leaper = Leaper(tables, stream, bar)
+        self._unbanked = tables, private_zeros(len(tables.outcomes.rewards), np.float64)
+        self._go_on(Leaper(seeds.stream(self.seed, 2 * self.number + 1)), bar)
+
+    def _go_on(self, leaper: Leaper, bar: Progress) -> None:
+        assert self._unbanked is not None
+        (tables, hits), pacer, status = self._unbanked, self._new_pacer(), self.status
         while not self.done:
-            status, budget = self.status, int(self.status.budget)
-            status.budget = min(budget, leaper.due)
-            pacer.call(self._take_steps, tables, hits, stream)
-            status.budget = budget
-            if status.pair == trajectories.SPENT and status.steps < budget:
-                self.trajectory = leaper.leap(self.trajectory, self.routine())
-            else:
-                self._serve(int(status.pair))
+            if leaper.leap is None:
+                budget, status.budget = int(status.budget), min(status.budget, leaper.due)
+                pacer.call(self._take_steps, tables, hits, leaper.stream)
+                status.budget = budget
+                if status.pair == trajectories.SPENT and status.steps < budget:
+                    leaper.begin(self.trajectory, self.routine(), tables)
+                else:
+                    self._serve(int(status.pair))
+            elif (walk := leaper.go_on(must_land=not self._stops)).has_ended:
+                self.trajectory = leaper.land(self.trajectory, self.resume)
+            elif walk.at_budget:
+                self._look_aside(leaper, tables, hits)
             bar.reach(int(status.steps))
         self._bank(tables, hits)
+
+    def _look_aside(self, leaper: Leaper, tables: OutcomeTables, hits: Floats) -> None:
+        """Within a leap, a checkpoint is where a copy of the run lands."""
+        twin, shared = copy.copy(self), {id(tables.with_starts): tables.with_starts}
+        changing = self.trajectory, self.state, leaper, hits
+        twin.trajectory, twin.state, leaper, hits = copy.deepcopy(changing, shared)
+        twin._unbanked, twin._stops = (tables, hits), []
+        twin._go_on(leaper, Progress.silent())
+        self.checkpoints.append(twin.checkpoint(twin.policy_now()))
+        self.status.budget = self._stops.pop()
 
     def _bank(self, tables: OutcomeTables, hits: Floats) -> None:
         scale = self.trajectory.reward_low, self.trajectory.reward_width

@@ -13,10 +13,11 @@ import numpy as np
 from fastpac_kernels.core.arrays import Floats, Words
 from fastpac_kernels.core.binomial import binomial
 from fastpac_kernels.core.categorical import Categories, draw_sum
-from fastpac_kernels.core.jit import inlined
+from fastpac_kernels.core.jit import calling_user, inlined
 from fastpac_kernels.core.normal import normal
 from fastpac_kernels.core.records import Record, Records
 from fastpac_kernels.core.streams import uniform
+from fastpac_kernels.core.user_code import borrowed
 
 Drawn = tuple[float, int, int]
 Draw = Callable[[Any, int, int, Words], Drawn]
@@ -53,9 +54,15 @@ class Calls(NamedTuple):
 
 
 @inlined
+def draw_one_bernoulli(source: Floats, arm: int, count: int, stream: Words) -> Drawn:
+    """For a driver that pulls singly, and so need not wait for `binomial` to compile."""
+    return (1.0 if uniform(stream) < source[arm] else 0.0), 1, 1
+
+
+@inlined
 def draw_bernoulli(source: Floats, arm: int, count: int, stream: Words) -> Drawn:
     if count == 1:
-        return (1.0 if uniform(stream) < source[arm] else 0.0), 1, 1
+        return draw_one_bernoulli(source, arm, count, stream)
     return float(binomial(stream, count, source[arm])), count, 1
 
 
@@ -74,9 +81,13 @@ def draw_scores(source: Scores, arm: int, count: int, stream: Words) -> Drawn:
 def draw_by_calling(pull: Callable[[int, np.random.Generator], float]) -> Draw:
     """A source around a user's compiled `pull`: one call a draw, so that it can pause."""
 
+    @calling_user
+    def score_of(arm: int, rng: Generator) -> float:
+        return float(1.0 * pull(arm, rng))
+
     @inlined
     def draw_call(source: Calls, arm: int, count: int, stream: Words) -> Drawn:
-        score = float(1.0 * pull(arm, source.rng))
+        score = score_of(arm, borrowed(source.rng))
         if not source.low <= score <= source.high:
             fault = source.fault[0]
             fault.found, fault.arm, fault.score = True, arm, score

@@ -22,8 +22,8 @@ from fastpac_kernels.bandits.run import (
 )
 from fastpac_kernels.core.arrays import Floats, Ints, Words
 from fastpac_kernels.core.jit import annotations_of, inlined, kernel, specialise
-from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, binomials, seed_lanes
-from fastpac_kernels.core.streams import seed_stream, shuffle
+from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, binomials
+from fastpac_kernels.core.streams import fill_words, seed_stream, shuffle
 
 Advance = Callable[[Run, Any, Any], None]
 Fill = Callable[[Draw, Run, Any, Words, int], int]
@@ -79,7 +79,7 @@ def fill_in_lanes(draw: Draw, run: Run, source: Floats, stream: Words, work_left
     while status.position < status.n_asked and work_left > 0:
         first, size = np.uint64(status.position), min(GROUP, status.n_asked - status.position)
         if not status.has_lanes:
-            seed_lanes(run.lanes, stream)
+            fill_words(run.lanes.states, stream)
             status.has_lanes = True
         count = float(status.count)
         for index in range(size):

@@ -35,6 +35,7 @@ class Status(Record):
     keeps_leader: bool  # the algorithm keeps `arm` up to date as it goes
     needs_room: bool  # its state must grow, by its module's `with_room`, before the next step
     has_lanes: bool  # they have been seeded in this run
+    bits_left: int  # rounds that `bit_masks` has drawn ahead
 
     blocks: int  # answered so far
     n_asked: int
@@ -87,7 +88,7 @@ def samples_of(run: Run) -> int:
 def reset(run: Run) -> None:
     status = run.status[0]
     status.outcome = RUNNING
-    status.blocks = status.n_asked = status.count = status.in_flight = 0
+    status.blocks = status.n_asked = status.count = status.in_flight = status.bits_left = 0
     status.cut_short = status.keeps_leader = status.needs_room = status.has_lanes = False
     status.position = status.taken = status.samples_high = status.samples_low = 0
     for arm in range(len(run.arms)):
@@ -140,23 +141,39 @@ def keep_largest(arms: Indices, scores: Floats, size: int, keep: int, scratch: F
 
 
 @inlined
+def rounds_allowed(run: Run, wanted: int) -> int:
+    """As many of the rounds wanted, of all the asked arms, as the budget allows."""
+    status = run.status[0]
+    if status.budget_high == _NO_BUDGET:
+        return wanted
+    high = status.budget_high - status.samples_high
+    low = status.budget_low - status.samples_low
+    rounds_high, carry = divmod(high, status.n_asked)
+    if rounds_high >= 2**31:
+        return wanted
+    return min(wanted, (rounds_high << LOW_BITS) + ((carry << LOW_BITS) + low) // status.n_asked)
+
+
+@inlined
 def admit(run: Run) -> None:
     """Open the block asked for, shortened to the whole rounds that the budget allows."""
     status = run.status[0]
     if status.outcome != RUNNING:
         return
     status.position = status.taken = 0
-    if status.budget_high == _NO_BUDGET:
-        return
-    high = status.budget_high - status.samples_high
-    low = status.budget_low - status.samples_low
-    rounds_high, carry = divmod(high, status.n_asked)
-    if rounds_high < 2**31:
-        rounds = (rounds_high << LOW_BITS) + ((carry << LOW_BITS) + low) // status.n_asked
-        if rounds < status.count:
-            status.count, status.cut_short = rounds, True
+    rounds = rounds_allowed(run, status.count)
+    if rounds < status.count:
+        status.count, status.cut_short = rounds, True
         if rounds == 0:
             finish_with_leader(run, OUT_OF_BUDGET)
+
+
+@inlined
+def count_samples(run: Run, rounds: int) -> None:
+    status = run.status[0]
+    low = status.samples_low + status.n_asked * (rounds & _LOW_MASK)
+    status.samples_high += status.n_asked * (rounds >> LOW_BITS) + (low >> LOW_BITS)
+    status.samples_low = low & _LOW_MASK
 
 
 @inlined
@@ -168,9 +185,7 @@ def book(run: Run) -> None:
         arm = np.uint32(run.arms[position])
         run.pulls[arm] += count
         run.totals[arm] += run.sums[position]
-    low = status.samples_low + n_asked * (count & _LOW_MASK)
-    status.samples_high += n_asked * (count >> LOW_BITS) + (low >> LOW_BITS)
-    status.samples_low = low & _LOW_MASK
+    count_samples(run, count)
     status.blocks += int(n_asked > 0)
     if status.cut_short:
         finish_with_leader(run, OUT_OF_BUDGET)

@@ -37,6 +37,19 @@ class Params(NamedTuple):
 
 
 @inlined
+def margin_at(params: Params, rounds: float, test: float) -> float:
+    """How far a total must be behind the leader's to be dropped."""
+    return params.kappa * math.sqrt(rounds * (params.log_scale + 2.0 * math.log(test)))
+
+
+@inlined
+def horizon_of(params: Params, survivors: int) -> float:
+    if params.horizon_slope > 0.0:
+        return params.horizon + params.horizon_slope * math.log(survivors)
+    return params.horizon
+
+
+@inlined
 def _drop_laggards(run: Run, top: float, margin: float) -> float:
     """Drop the arms `margin` or more behind `top`, and return the lowest total left."""
     status = run.status[0]
@@ -63,14 +76,11 @@ def advance(run: Run, params: Params, state: None) -> None:
     for position in range(status.n_asked):
         total = run.totals[np.uint32(run.arms[position])]
         top, bottom = max(top, total), min(bottom, total)
-    test = float(status.blocks) if doubling else rounds
-    margin = params.kappa * math.sqrt(rounds * (params.log_scale + 2.0 * math.log(test)))
+    margin = margin_at(params, rounds, float(status.blocks) if doubling else rounds)
     if top - bottom >= margin:
         bottom = _drop_laggards(run, top, margin)
 
-    horizon = params.horizon
-    if params.horizon_slope > 0.0:
-        horizon += params.horizon_slope * math.log(status.n_asked)
+    horizon = horizon_of(params, status.n_asked)
     proved = status.n_asked == 1 or rounds >= horizon
     if proved or rounds >= params.max_rounds:
         finish_with_leader(run, FINISHED if proved else OUT_OF_BUDGET)
@@ -83,6 +93,7 @@ def advance(run: Run, params: Params, state: None) -> None:
         # The spread grows by at most 1 a round and the margin never shrinks, so no arm can be
         # dropped before this many rounds have passed.
         step = max(1.0, np.ceil(margin - (top - bottom)))
+        step = min(step, status.bits_left) if status.bits_left > 0 else step
     # A horizon that depends on the data is proved only at rounds where the radius is tested.
     if not (doubling and params.horizon_slope > 0.0):
         step = min(step, np.ceil(horizon) - rounds)

@@ -25,7 +25,7 @@ _REJECTED = -1
 
 
 @inlined
-def _count_ones(word: Word) -> int:
+def count_ones(word: Word) -> int:
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)
     word = (word & pairs) + ((word >> np.uint64(2)) & pairs)
@@ -34,17 +34,17 @@ def _count_ones(word: Word) -> int:
 
 
 @inlined
-def _by_bit_lanes(stream: Words, trials: int, p: float) -> int:
+def trials_as_bits(stream: Words, trials: int, p: float) -> Word:
     """Up to 64 trials at once: each bit lane compares its own uniform with p, digit by digit."""
-    digits = np.uint64(p * 2.0**64)
+    digits = np.uint64(min(p, 1.0 - p) * 2.0**64)
     undecided = ~np.uint64(0) >> np.uint64(64 - trials)
-    below = np.uint64(0)
+    below = undecided if p > 0.5 else np.uint64(0)
     while undecided and digits:
         differing = next_word(stream) & undecided
-        below |= differing & np.uint64(np.int64(digits) >> 63)
+        below ^= differing & np.uint64(np.int64(digits) >> 63)
         undecided ^= differing
         digits <<= np.uint64(1)
-    return _count_ones(below)
+    return below
 
 
 @inlined
@@ -129,7 +129,7 @@ def _is_wide(trials: int, p: float) -> bool:
 @inlined
 def _by_few_words(stream: Words, trials: int, p: float) -> int:
     if trials > 8:
-        return _by_bit_lanes(stream, trials, p)
+        return count_ones(trials_as_bits(stream, trials, p))
     count = 0
     for _ in range(trials):
         count += int(next_word(stream) < np.uint64(p * 2.0**64))

@@ -81,7 +81,9 @@ def _toolchain() -> str:
 class Entry:
     """The file of one function with one signature. `identity` must cover a user's code in it."""
 
-    def __init__(self, name: str, identity: str, signature: tuple[Any, ...], is_users: bool) -> None:
+    def __init__(
+        self, name: str, identity: str, signature: tuple[Any, ...], is_users: bool
+    ) -> None:
         arguments = types.Tuple(signature)
         key = _toolchain() + identity + spelled_out(arguments)
         self.name = f"{name}_{hashlib.sha256(key.encode()).hexdigest()[:32]}"
@@ -118,7 +120,9 @@ class Entry:
 
         class Writer(pickle.Pickler):
             def persistent_id(self, value: object) -> int | None:
-                return classes.index(value) if isinstance(value, type) and value in classes else None
+                return (
+                    classes.index(value) if isinstance(value, type) and value in classes else None
+                )
 
         folder = writable_folder(is_users=self._is_users)
         if folder is None:

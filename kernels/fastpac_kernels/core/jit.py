@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
+from numba.core.compiler import Compiler
 from numba.extending import overload
 
 from fastpac_kernels.core import cache, helpers, linking
@@ -104,6 +105,8 @@ def _is_covered(result: Any) -> bool:
 
 def identity_of(part: Any) -> str | None:
     """What names a kernel or a user's dispatcher in the cache. None if nothing can."""
+    if isinstance(part, bool):
+        return str(part)
     if not isinstance(part, FunctionType):
         return vars(part).get(DIGEST) and f"{DIGEST} {vars(part)[DIGEST]}"
     if not part.__module__.startswith("fastpac_kernels."):
@@ -168,8 +171,7 @@ def _register(function: Function, **extra_options: object) -> Function:
 
     vars(call)["compiled"] = compiled
 
-    # A user's function inherits its caller's options, and may allocate.
-    options = _OPTIONS | extra_options | (linking.OPTIONS if _is_ours(function) else {"_nrt": True})
+    options = _OPTIONS | linking.OPTIONS | extra_options
     overload(call, jit_options=options, strict=False)(lambda *arguments: function)
     return cast(Function, call)
 
@@ -201,6 +203,11 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A kernel that is always inlined: for hot, short functions and those with many arrays."""
     return _register(function, forceinline=True)
+
+
+def calling_user(function: Function) -> Function:
+    """The few lines round a call of a user's function, which inherits their right to allocate."""
+    return _register(function, forceinline=True, _nrt=True, pipeline_class=Compiler)
 
 
 def reordering(function: Function) -> Function:

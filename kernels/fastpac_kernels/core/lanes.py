@@ -13,7 +13,7 @@ from fastpac_kernels.core.arrays import Floats, Word, Words, private_zeros
 from fastpac_kernels.core.binomial import binomial, finish_try, level_of, mode_of
 from fastpac_kernels.core.binomial_mass import HATS, LEAST_SPREADS, START, STRIPS, SURE, WIDTH
 from fastpac_kernels.core.jit import inlined, kernel
-from fastpac_kernels.core.streams import advanced, next_word
+from fastpac_kernels.core.streams import advanced
 
 GROUP = 128
 """The most draws in one call."""
@@ -36,12 +36,6 @@ class Lanes(NamedTuple):
 def new_lanes() -> Lanes:
     states, words = private_zeros(4 * _LANES, np.uint64), private_zeros(2 * GROUP, np.uint64)
     return Lanes(states, words, private_zeros(3 * GROUP, np.float64))
-
-
-@kernel
-def seed_lanes(lanes: Lanes, stream: Words) -> None:
-    for index in range(len(lanes.states)):
-        lanes.states[index] = next_word(stream)
 
 
 @kernel

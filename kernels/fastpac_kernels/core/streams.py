@@ -64,6 +64,12 @@ def uniform(stream: Words) -> float:
 
 
 @kernel
+def fill_words(words: Words, stream: Words) -> None:
+    for place in range(len(words)):
+        words[place] = next_word(stream)
+
+
+@kernel
 def shuffle(order: Indices, stream: Words) -> None:
     """Fill `order` with a uniformly random order of its own places."""
     for place in range(len(order)):

@@ -11,8 +11,9 @@ import numpy as np
 from fastpac_kernels.bandits.arms import Drawn
 from fastpac_kernels.core.arrays import Floats, Ints, Words
 from fastpac_kernels.core.jit import inlined, kernel
-from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, Lanes, binomials, seed_lanes
+from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, Lanes, binomials
 from fastpac_kernels.core.records import Record, Records, new_records
+from fastpac_kernels.core.streams import fill_words
 from fastpac_kernels.learners.worlds import Focus, Outcomes
 
 
@@ -88,7 +89,7 @@ def draw_ahead(source: BackupsAhead, arm: int, count: int, stream: Words) -> Dra
     window, pair, n_pairs = ahead.window[0], focus.first_pair + arm, len(ahead.sums)
     while window.drawn <= pair:
         if window.drawn == 0:
-            seed_lanes(ahead.lanes, stream)
+            fill_words(ahead.lanes.states, stream)
         size = min(GROUP, n_pairs - window.drawn)
         _draw_group(source, window.drawn, size, count, stream)
         window.drawn += size

@@ -12,6 +12,9 @@ moves take turns, and each move reads the outcomes of its pair from a stack of i
 The n walkers read just what one walker reads on n round trips, whatever the order in which they
 move (Diaconis and Fulton, 1991). Nothing that was drawn is dropped before the leap ends, and it
 ends at a step that the walk so far decides. So the steps have the law of single ones.
+
+The budget steers nothing until a block would pass it. So runs with different budgets are the same
+up to there, and the leap pauses there for Python to say whether to land on it.
 """
 
 from typing import NamedTuple
@@ -22,7 +25,7 @@ from fastpac_kernels.core.arrays import Ints, Unsigned, Words
 from fastpac_kernels.core.binomial import MAX_TRIALS
 from fastpac_kernels.core.jit import inlined, kernel
 from fastpac_kernels.core.records import Record, Records
-from fastpac_kernels.core.streams import next_word, word_at
+from fastpac_kernels.core.streams import word_at
 from fastpac_kernels.learners.guides import draw_step
 from fastpac_kernels.learners.stacks import COUNTS, LINK, TOTAL, Stacks, next_batch, pop
 from fastpac_kernels.learners.trajectory import CurveRow, Status, extend_curve
@@ -51,7 +54,7 @@ class Move(Record):
     phase: int
     toll: float
     is_ahead: bool  # it had had its turn when the leap began
-    key: int
+    key: int  # random
     priority: int
     turns: int
     extra: int
@@ -63,6 +66,10 @@ class Walk(Record):
     move: int  # the last one, and ...
     outcome: int  # ... its outcome
     has_ended: bool
+    at_budget: bool  # paused there, or before a block that would reach it
+    must_land: bool
+    block_work: int
+    block_steps: int  # of a block that has been drawn but not yet counted
     toll_left: float  # the leap ends when this is below 0
     toll_swing: float  # the most by which it can ever rise again
     room_wanted: int
@@ -139,7 +146,10 @@ def _take_single_steps(leap: Leap, cells: Ints, work_left: int) -> int:
     while work_left > 0:
         here = np.uint64(walk.node)
         node = nodes[here]
-        if node.visits >= node.most_visits or status.steps >= status.budget or walk.toll_left < 0:
+        if status.steps >= status.budget:
+            walk.has_ended, walk.at_budget = walk.must_land, True
+            break
+        if node.visits >= node.most_visits or walk.toll_left < 0:
             walk.has_ended = True
             break
         if walk.stepped >= walk.stretch and node.seen == walk.most_seen:
@@ -193,31 +203,29 @@ def _send_on(leap: Leap, stacks: Stacks, index: int, walkers: int) -> tuple[int,
 
 
 @inlined
-def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[bool, int]:
-    """Whether all the walkers came back, short of every limit; and the work.
+def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[int, int]:
+    """The steps, if all the walkers came back short of every limit, or else 0; and the work.
 
     A single step must still be allowed after a block, since the leap has to know its last one.
     """
-    walk, status, nodes, moves = leap.walk[0], leap.status[0], leap.nodes, leap.moves
-    home, steps_left, toll = walk.node, min(status.budget - status.steps, MAX_TRIALS), 0.0
+    walk, nodes, moves = leap.walk[0], leap.nodes, leap.moves
+    home, steps, toll = walk.node, 0, 0.0
     here, furthest, furthest_before = home, 0, 0  # that any reached in this sweep, and in the last
     walkers, work = walk.walkers, len(nodes)
     while True:
         node = nodes[here]
         node.extra += walkers
         visits, first, last = node.visits + node.extra, node.first_move, nodes[here + 1].first_move
-        if visits >= node.most_visits or work > patience:
-            return False, work
+        if visits >= node.most_visits or work > patience or steps > MAX_TRIALS:
+            return 0, work
         for index in range(first, last):
             move = moves[index]
             sent = _turns_after(moves, first, last, index, visits) - move.turns - move.extra
             spent, reached = _send_on(leap, stacks, index, sent)
             work, furthest = work + spent + (last - first) // 8, max(furthest, reached)
-            steps_left, toll = steps_left - sent * (move.phase != STARTING), toll + sent * move.toll
-        if steps_left <= 0:
-            return False, work
+            steps, toll = steps + sent * (move.phase != STARTING), toll + sent * move.toll
         if nodes[home].walkers == walk.walkers:
-            return toll + walk.toll_swing <= walk.toll_left, work
+            return steps * (toll + walk.toll_swing <= walk.toll_left), work
         # Nodes are in the order of an attempt's steps, so a sweep gathers all who take one.
         walkers = 0
         while walkers == 0:
@@ -232,7 +240,7 @@ def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[bool, 
 def _count_block(leap: Leap, cells: Ints) -> float:
     """Take what the walkers read off the stacks. Returns how many such blocks there is room for."""
     walk, status, world = leap.walk[0], leap.status[0], leap.world
-    steps, toll = 0, 0.0
+    steps, toll = walk.block_steps, 0.0
     for index in range(len(leap.moves)):
         move, batch = leap.moves[index], index
         if move.extra == 0:
@@ -247,7 +255,6 @@ def _count_block(leap: Leap, cells: Ints) -> float:
         cells[index] = cells[batch + LINK]
         move.turns, toll = move.turns + move.extra, toll + move.extra * move.toll
         if move.phase != STARTING:
-            steps += move.extra
             status.total_reward += reward
             leap.phase_steps[move.phase] += move.extra
     status.steps += steps
@@ -257,7 +264,7 @@ def _count_block(leap: Leap, cells: Ints) -> float:
     while status.curve_stride < status.steps // len(leap.curve):
         status.curve_stride *= 2
     _note_curve(leap)
-    room = min(status.budget - status.steps, status.steps // 8, MAX_TRIALS) / max(steps, 1)
+    room = min(status.steps // 8, MAX_TRIALS // 2) / steps
     if toll > 0.0:
         room = min(room, walk.toll_left / toll)
     for index in range(len(leap.nodes)):
@@ -269,14 +276,13 @@ def _count_block(leap: Leap, cells: Ints) -> float:
 
 
 @inlined
-def _try_block(leap: Leap, stacks: Stacks, patience: int) -> int:
+def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
     walk = leap.walk[0]
-    fits, work = _make_round_trips(leap, stacks, patience)
     if fits:
         growth = min(16.0, walk.boldness * _count_block(leap, stacks.cells))
         walk.too_many -= walk.walkers if walk.too_many < MAX_TRIALS else 0
         walk.walkers = int(min(growth * walk.walkers, walk.too_many / 2))
-        walk.stretch = max(walk.least_stretch, work)
+        walk.stretch = max(walk.least_stretch, walk.block_work)
     else:
         walk.walkers, walk.too_many = walk.walkers // 2, walk.walkers
     if walk.walkers * walk.steps_each < 2 * walk.stretch:
@@ -285,24 +291,28 @@ def _try_block(leap: Leap, stacks: Stacks, patience: int) -> int:
         leap.nodes[index].extra = leap.nodes[index].walkers = 0
     for index in range(len(leap.moves)):
         leap.moves[index].extra = 0
-    return work
+    walk.block_steps = 0
 
 
 @kernel
 def go_on(leap: Leap, stacks: Stacks, work_left: int) -> int:
-    """Until the leap has ended, the work is spent, or the stacks need `room_wanted` cells."""
-    walk = leap.walk[0]
-    if walk.move < 0:
-        for index in range(len(leap.moves)):
-            leap.moves[index].key = int(np.int64(next_word(leap.stream)))
-    while work_left > 0 and not walk.has_ended:
+    """Until the leap ends or pauses, the work is spent, or the stacks need `room_wanted` cells."""
+    walk, status = leap.walk[0], leap.status[0]
+    walk.at_budget = False
+    while work_left > 0 and not (walk.has_ended or walk.at_budget):
         if walk.walkers == 0:
             work_left = _take_single_steps(leap, stacks.cells, work_left)
             continue
-        # A block is given up once it has cost half of what stepping it would.
-        patience = int(min(walk.walkers * walk.steps_each / 2, _MOST_WORK))
-        walk.room_wanted = patience // _WORK_PER_CELL + 3 * len(leap.hits) + 2 * len(leap.moves)
-        if stacks.used[0] + walk.room_wanted > len(stacks.cells):
-            break
-        work_left -= _try_block(leap, stacks, patience)
+        if walk.block_steps == 0:
+            # A block is given up once it has cost half of what stepping it would.
+            patience = int(min(walk.walkers * walk.steps_each / 2, _MOST_WORK))
+            walk.room_wanted = patience // _WORK_PER_CELL + 3 * len(leap.hits) + 2 * len(leap.moves)
+            if stacks.used[0] + walk.room_wanted > len(stacks.cells):
+                break
+            walk.block_steps, walk.block_work = _make_round_trips(leap, stacks, patience)
+            work_left -= walk.block_work
+        is_within = status.steps + walk.block_steps < status.budget
+        walk.at_budget = not (is_within or walk.must_land)
+        if not walk.at_budget:
+            _close_block(leap, stacks, is_within and walk.block_steps > 0)
     return work_left

@@ -12,8 +12,9 @@ import numpy as np
 from fastpac_kernels.bandits.arms import ALL_WORK, Draw, Drawn, Generator
 from fastpac_kernels.core.arrays import Floats, Ints, Unsigned, Words
 from fastpac_kernels.core.categorical import Categories, draws_singly, next_hits
-from fastpac_kernels.core.jit import inlined, kernel
+from fastpac_kernels.core.jit import calling_user, inlined, kernel
 from fastpac_kernels.core.records import Record, Records
+from fastpac_kernels.core.user_code import borrowed
 from fastpac_kernels.learners.tally import (
     Tally,
     has_room,
@@ -156,13 +157,12 @@ def absorb(
 
 def draw_by_calling(sample: Callable[..., Any], takes_rng: bool) -> Draw:
     """A source around a user's compiled simulator: one call a draw."""
-    if takes_rng:
-        call = sample
-    else:
 
-        @inlined
-        def call(state: int, action: int, rng: Any) -> Any:
-            return sample(state, action)
+    @calling_user
+    def outcome_of(state: int, action: int, rng: Generator) -> tuple[float, float, bool, int]:
+        outcome = sample(state, action, rng) if takes_rng else sample(state, action)
+        ended = len(outcome) == 3 and outcome[-1] != 0
+        return float(1.0 * outcome[0]), float(1.0 * outcome[1]), ended, len(outcome)
 
     @inlined
     def draw_called(source: CalledBackups, arm: int, count: int, stream: Words) -> Drawn:
@@ -172,11 +172,10 @@ def draw_by_calling(sample: Callable[..., Any], takes_rng: bool) -> Draw:
         pair = focus.first_pair + arm
         last_call = world.last_call[0]
         last_call.stage, last_call.pair = IN_CALL, pair
-        outcome = call(np.int64(world.pair_states[pair]), world.pair_actions[pair], world.rng)
-        successor, reward = 1.0 * outcome[0], 1.0 * outcome[1]
-        ended = len(outcome) == 3 and outcome[-1] != 0
+        state, action = np.int64(world.pair_states[pair]), world.pair_actions[pair]
+        successor, reward, ended, size = outcome_of(int(state), action, borrowed(world.rng))
         in_range = ended or (0 <= successor < n_states and successor == np.floor(successor))
-        if len(outcome) > 3 or not (in_range and focus.reward_low <= reward <= focus.reward_high):
+        if size > 3 or not (in_range and focus.reward_low <= reward <= focus.reward_high):
             last_call.stage = BAD_RETURN
             last_call.successor, last_call.reward = (0.0 if ended else successor), reward
             return 0.0, 0, ALL_WORK
