@@ -11,15 +11,14 @@ from fastpac.core.workers import Team
 from fastpac.mdps.dynamics import UNIT_ROUNDOFF, Dynamics, best_pairs
 from fastpac.planning.solution import Plan
 from fastpac.planning.structure import Structure
-from fastpac.planning.topological import Totals, head_for, solve_by_components
+from fastpac.planning.topological import head_for, solve_by_components
 from fastpac.planning.value_iteration import Iterate, OrderedSweeps
 from fastpac_kernels.planning import small
+from fastpac_kernels.planning.answers import Totals
 from fastpac_kernels.planning.quotient import Question
 
 _SMALL = 64
 _USUAL_ROUNDS = 12
-_NEARLY_DETERMINISTIC = 2.0
-"""With fewer successors than this for each pair, a policy's chain is cheap to eliminate."""
 
 
 def solve_discounted(
@@ -68,8 +67,7 @@ def _iterate(
     with Team(threads) as team:
         iterate = Iterate(dynamics, gamma, team)
         ordered: OrderedSweeps | None = None
-        is_narrow = len(dynamics.model.targets) < _NEARLY_DETERMINISTIC * dynamics.n_pairs
-        is_narrow |= dynamics.n_states <= 200
+        is_narrow = _is_narrow(dynamics)
         stalled, best_span, fruitless = False, math.inf, 0
         while iterate.iterations < max_iterations:
             enough = iterate.enough(tolerance)
@@ -89,6 +87,14 @@ def _iterate(
                 iterate.iterations += totals.rounds
             iterate.improve()
         return iterate.plan()
+
+
+def _is_narrow(dynamics: Dynamics) -> bool:
+    """Whether a policy's chain is cheap to eliminate: it is small, or most of it never branches."""
+    model, n_pairs = dynamics.model, dynamics.n_pairs
+    if dynamics.n_states <= 200 or len(model.targets) < 2 * n_pairs:
+        return True
+    return np.count_nonzero(np.diff(model.rows) == 1) > 0.75 * n_pairs
 
 
 def exact_values(
@@ -113,7 +119,7 @@ def exact_values(
     head_for(dynamics.model, best == best.max(), eager)
     choice = np.where(improve(eager, max_rounds=1).values > early.values, eager, early.choice)
     late = improve(choice, max_rounds=max_rounds - early.rounds)
-    return replace(late, rounds=early.rounds + late.rounds)
+    return late._replace(rounds=early.rounds + late.rounds)
 
 
 def _solve_small(dynamics: Dynamics, gamma: float) -> Plan:

@@ -13,7 +13,8 @@ from fastpac.planning import policies
 from fastpac.planning.solution import GoalSolution
 from fastpac.planning.solve import MAX_ITERATIONS, warn_of_convergence
 from fastpac.planning.structure import Structure
-from fastpac.planning.topological import Totals, on_a_worker_if_large, solve_by_components
+from fastpac.planning.topological import on_a_worker_if_large, solve_by_components
+from fastpac_kernels.planning.answers import Totals
 from fastpac_kernels.planning.model import Model
 from fastpac_kernels.planning.quotient import Question
 
@@ -183,10 +184,11 @@ def _solution(
         each[: mdp.n_states] for each in (totals.values, totals.lower, totals.upper)
     )
     if minimize:
-        values, lower, upper = 0.0 - values, 0.0 - upper, 0.0 - lower
+        values, upper, lower = (np.subtract(0.0, each, out=each) for each in (values, lower, upper))
     widths = np.subtract(upper, lower, out=np.zeros(len(values)), where=upper != lower)
     with np.errstate(over="ignore"):
-        shares = widths / np.maximum(abs(values), floor).clip(max=1e300)
+        shares = abs(values)  # in place from here on, since fresh memory is the dearest part
+        np.divide(widths, shares.clip(floor, 1e300, out=shares), out=shares)
     if not (converged := bool(shares.max() <= tolerance)):
         worst = int(shares.argmax())
         warn_of_convergence(

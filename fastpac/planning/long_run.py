@@ -185,7 +185,7 @@ class _SlowRun:
             owners = owners_of(model.rows)
             model = model._replace(targets=np.where(ends[owners], owners, model.targets))
             exits = np.where(ends, 1.0, exits)
-        system = sparse_elimination.new_system(len(exits), len(model.targets), transposed=True)
+        system = sparse_elimination.new_system(len(exits), len(model.targets))
         lasting.load_chain(system, model, exits, right)
         workers.interruptibly(
             lambda: sparse_elimination.reduce(system, sparse_elimination.ANY_COST)

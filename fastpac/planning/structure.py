@@ -37,7 +37,8 @@ class Structure:
         return moving
 
     def pairs_of(self, states: Flags) -> Flags:
-        return states.take(self.owners)
+        graph.mark_pairs_of(self.owners, states, owned := np.empty(self.n_pairs, bool))
+        return owned
 
     def pairs_into(self, states: Flags) -> Flags:
         entering = np.empty(self.n_pairs, bool)

@@ -4,7 +4,6 @@ End components are merged into a `Quotient`, on which a kernel runs policy itera
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -18,8 +17,9 @@ from fastpac.planning.linear import LinearSolver, Passage
 from fastpac.planning.structure import Structure
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.planning import components, estimates, graph, sparse_elimination, topological
+from fastpac_kernels.planning.answers import Found, Totals, copy_back, is_tight
 from fastpac_kernels.planning.model import Model
-from fastpac_kernels.planning.quotient import HUGE, Question, Quotient, copy_quotient
+from fastpac_kernels.planning.quotient import HUGE, Question, Quotient, copy_choice, copy_quotient
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,17 +36,6 @@ _SIDES = {
 }
 _STOPPING = 1e-9
 """The chance to stop at each move that keeps every policy's values within reach of doubles."""
-
-
-@dataclass(frozen=True)
-class Totals:
-    """`choice` attains `lower`, and no policy that ends exceeds `upper`."""
-
-    values: Floats
-    lower: Floats
-    upper: Floats
-    choice: Unsigned
-    rounds: int
 
 
 class EndlessError(Exception):
@@ -90,26 +79,20 @@ def solve_by_components(
         if not ending.all():
             raise EndlessError(int((numbers == ending.argmin()).argmax()))
     else:
-        guessed = choice.take(structure.owners.take(quotient.originals)) == quotient.originals
-        first = best_pairs(quotient.model.pairs, guessed.astype(float))[1]
+        first = np.empty(len(quotient.model.pairs) - 1, np.uint32)
+        copy_choice(quotient, structure.owners, choice, first)
 
     roundoff = (3 * longest_row + 12) * UNIT_ROUNDOFF
     least, most = limits or (-np.inf, np.inf)
     proves, dearest = limits is not None, sparse_elimination.DEAREST
     params = estimates.Params(starts, roundoff, least, most, proves, max_rounds, dearest)
-    found, own = _solve_quotient(quotient, params, first), numbers.take(order)
-
-    lower, upper = values.copy(), values.copy()
-    for column, solved in ((values, found.values), (lower, found.lower), (upper, found.upper)):
-        column[order] = solved.take(own)
-    taken = quotient.originals.take(found.choice)
-    choice[structure.owners.take(taken)] = taken
+    found, leaders = _solve_quotient(quotient, params, first), np.zeros(structure.n_states, bool)
+    totals = Totals(values, np.empty_like(values), np.empty_like(values), choice, found.rounds)
+    copy_back(quotient, found, proves, structure.model.pairs, numbers, totals, leaders)
     if merged is not None and idle is not None:
         # Within a merged set, walk at no cost to the state whose action was chosen.
-        leaders = np.zeros(structure.n_states, bool)
-        leaders[structure.owners.take(taken)] = True
         structure.attract(idle, leaders, choice)
-    return Totals(values, lower, upper, choice, found.rounds)
+    return totals
 
 
 def on_a_worker_if_large(model: Model, solve: Callable[[], Outcome]) -> Outcome:
@@ -151,28 +134,21 @@ def _ending_policy(quotient: Quotient) -> tuple[Unsigned, Flags]:
     return choice, head_for(quotient.model, exits > 0, choice)
 
 
-def _solve_quotient(quotient: Quotient, params: estimates.Params, first: Unsigned) -> Totals:
+def _solve_quotient(quotient: Quotient, params: estimates.Params, first: Unsigned) -> Found:
     """From a policy that ends. If it takes too long to, rounding hides every way to improve it."""
     found = _iterate(quotient, params, first.copy())
     for hopeful in (False, True):
-        if not params.proves or _is_tight(quotient, found):
+        if not params.proves or is_tight(quotient, found):
             break
-        prizes = found.upper if hopeful else np.zeros(len(first))
+        best = np.asarray(found.estimates)
+        prizes = best["upper"] if hopeful else np.zeros(len(first))
         start = _far_sighted(quotient, params, first, prizes)
         again = _iterate(quotient, params._replace(dearest=sparse_elimination.ANY_COST), start)
         # Taking each state's action from the policy that is better there is as good as either.
-        better = again.lower >= found.lower
-        found = Totals(
-            np.where(better, again.values, found.values),
-            np.maximum(again.lower, found.lower),
-            np.minimum(again.upper, found.upper),
-            np.where(better, again.choice, found.choice),
-            found.rounds + again.rounds,
-        )
-    values = found.values
-    values[abs(values) == HUGE] *= np.inf
-    if params.proves:
-        values.clip(found.lower, found.upper, out=values)
+        other = np.asarray(again.estimates)
+        better, upper = other["lower"] >= best["lower"], np.minimum(other["upper"], best["upper"])
+        best[better], found.choice[better] = other[better], again.choice[better]
+        best["upper"], found = upper, found._replace(rounds=found.rounds + again.rounds)
     return found
 
 
@@ -182,11 +158,6 @@ def head_for(model: Model, states: Flags, choice: Unsigned) -> Flags:
     reverse = graph.reverse_graph(model, by_pair=False)
     graph.head_for(model, reverse, reached, np.empty(size), choice, np.empty(size, np.uint32))
     return reached
-
-
-def _is_tight(quotient: Quotient, found: Totals) -> bool:
-    slack = 1e-12 * quotient.sizes.take(found.choice) + 1e-250
-    return bool((found.upper <= found.lower + (9e-7 * abs(found.values) + slack)).all())
 
 
 def _far_sighted(
@@ -212,10 +183,12 @@ def _far_sighted(
     return np.where(ends, choice, ending)
 
 
-def _iterate(quotient: Quotient, params: estimates.Params, choice: Unsigned) -> Totals:
-    n_states, largest = len(choice), int(np.diff(params.starts).max())
+def _iterate(quotient: Quotient, params: estimates.Params, choice: Unsigned) -> Found:
+    n_states, sizes = len(choice), np.diff(params.starts)
+    largest, tangled = int(sizes.max()), np.flatnonzero(sizes > 1)
     model = quotient.model
-    moves = int(np.diff(model.rows.take(model.pairs.take(params.starts))).max())
+    firsts, lasts = model.rows[model.pairs[params.starts[[tangled, tangled + 1]]]]
+    moves = int((lasts - firsts).max(initial=0))
     searched = n_states if largest > 1 else 0
     state = estimates.State(
         new_records(estimates.Progress),
@@ -234,9 +207,7 @@ def _iterate(quotient: Quotient, params: estimates.Params, choice: Unsigned) -> 
         if progress.stage == estimates.CORE:
             progress.evaluation_work += _solve_core(state.system, progress.aim, params, solver)
             progress.stage = estimates.SUBSTITUTE
-    found = np.asarray(state.estimates)
-    rounds = max(1, int(progress.most_rounds))
-    return Totals(found["value"], found["lower"], found["upper"], choice, rounds)
+    return Found(state.estimates, choice, max(1, int(progress.most_rounds)))
 
 
 def _solve_core(

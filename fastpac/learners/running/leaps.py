@@ -80,7 +80,7 @@ class Leaper:
         walk, old = self.leap.walk[0], self._stacks
         if old.used[0] + walk.room_wanted > len(old.cells) and not walk.block_steps:
             widths = np.diff(self.leap.world.table.offsets)[np.asarray(self.leap.moves)["row"]]
-            self._stacks = new_stacks(len(widths), old.used[0] + walk.room_wanted)
+            self._stacks = new_stacks(len(widths), old.used[0] + 2 * walk.room_wanted)
             copy_stacks(old, self._stacks, widths)
         walk.must_land = must_land
         self._pacer.call(go_on, self.leap, self._stacks)

@@ -18,9 +18,10 @@ from fastpac_kernels.bandits.successive import Params, horizon_of, margin_at
 from fastpac_kernels.core.arrays import Floats, Ints, Word, Words, private_zeros
 from fastpac_kernels.core.binomial import count_ones, trials_as_bits
 from fastpac_kernels.core.jit import inlined
+from fastpac_kernels.core.prefetch import prefetch
 
-_BITS = 64
-_LEAST_JUMP = 24
+_BITS, _LOOKAHEAD = 64, 16
+_LEAST_JUMP = 40
 """A block of so many rounds is as cheap as its share of a word."""
 _MOST_TO_SKIP = 2**25
 """Arms. Ctrl-C cannot interrupt a skip."""
@@ -62,6 +63,8 @@ def _draw_masks(run: Run, source: MaskedArms, stream: Words, work_left: int) -> 
             tops[round_] = 0
     last = min(status.n_asked, status.position + max(0, work_left))
     for position in range(np.uint64(status.position), np.uint64(last)):
+        soon = min(position + np.uint64(_LOOKAHEAD), np.uint64(last - 1))
+        prefetch(source.means, np.int64(run.names[np.uint32(run.arms[soon])]))
         arm = np.uint32(run.arms[position])
         mask = trials_as_bits(stream, _BITS, source.means[np.uint32(run.names[arm])])
         source.masks[arm], total = mask, np.int64(run.totals[arm])
@@ -128,7 +131,7 @@ def _skip_rounds(run: Run, source: MaskedArms) -> None:
 
 @inlined
 def fill_from_masks(draw: object, run: Run, source: MaskedArms, stream: Words, work: int) -> int:
-    """`fill`. The algorithm must ask for no more rounds than `status.bits_left`, unless that is 0."""
+    """`fill`. A block must not be longer than `status.bits_left`, unless that is 0."""
     status = run.status[0]
     if status.bits_left == 0:
         if status.n_asked < LEAST_FOR_LANES or status.count >= _LEAST_JUMP:

@@ -289,8 +289,12 @@ def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
         walk.walkers = 0
     for index in range(len(leap.nodes)):
         leap.nodes[index].extra = leap.nodes[index].walkers = 0
+    is_empty = True
     for index in range(len(leap.moves)):
         leap.moves[index].extra = 0
+        is_empty &= stacks.cells[index] == 0
+    if is_empty:
+        stacks.used[0] = len(leap.moves)
     walk.block_steps = 0
 
 

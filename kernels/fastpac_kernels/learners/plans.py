@@ -23,6 +23,7 @@ class Estimates(NamedTuple):
 class Queue(Record):
     head: int
     length: int
+    work: int  # since it was last empty
 
 
 class Plan(NamedTuple):
@@ -70,6 +71,37 @@ def mean_after(model: Tally, pair: int, values: Floats, skipped: int) -> tuple[f
     return total * share, min(1.0, passed * share), work
 
 
+@inlined
+def _cap_by_distance(
+    plan: Plan, model: Tally, pairs: Unsigned, pair_states: Unsigned, modelled: Flags
+) -> None:
+    """Cut an unpaid plan's values to what the nearest pair outside the model could be worth.
+
+    Once the last such pair near them is gone, backups alone lower them by a factor gamma a sweep.
+    """
+    queue, caps = plan.queue[0], plan.spare
+    queue.head = queue.length = 0
+    for state in range(len(plan.queued)):
+        plan.queued[state], caps[state] = False, 0.0
+    for pair in range(len(modelled)):
+        if not modelled[pair]:
+            caps[pair_states[pair]] = plan.unmodelled
+            enqueue(plan, int(np.int64(pair_states[pair])))
+    place = 0
+    while place < queue.length:
+        state, place = plan.waiting[place], place + 1
+        entry = model.first_into[state]
+        while entry != NONE:
+            source, entry = model.keys[entry] >> SUCCESSOR_BITS, model.next_into[entry]
+            if source < len(pair_states) and not plan.queued[pair_states[source]]:
+                caps[pair_states[source]] = plan.gamma * caps[state]
+                enqueue(plan, int(np.int64(pair_states[source])))
+    for state in range(len(plan.queued)):
+        if pairs[state] < pairs[state + 1]:
+            plan.values[state] = min(plan.values[state], caps[state])
+            enqueue(plan, state)
+
+
 @kernel
 def _work_off(
     plan: Plan,
@@ -82,8 +114,12 @@ def _work_off(
     work_left: int,
 ) -> int:
     queue, gamma = plan.queue[0], plan.gamma
+    patience = 10**5 + 4 * model.room[0].used if plan.paid == 0.0 else 2**62
     while queue.length > 0 and work_left > 0:
-        state = int(plan.waiting[queue.head])
+        if queue.work > patience:
+            _cap_by_distance(plan, model, pairs, pair_states, modelled)
+            queue.work = -(2**62)  # once is enough
+        state, before = int(plan.waiting[queue.head]), work_left
         queue.head = 0 if queue.head + 1 == len(plan.waiting) else queue.head + 1
         queue.length -= 1
         plan.queued[state] = False
@@ -101,6 +137,7 @@ def _work_off(
                 if uniform(stream) * ties < 1.0:
                     plan.choice[state] = pair
         work_left -= 1
+        queue.work += before - work_left
         old = plan.values[state]
         if abs(best - old) > plan.relative * abs(old) + plan.absolute:
             plan.values[state] = best
@@ -110,6 +147,7 @@ def _work_off(
                 if source < len(pair_states) and modelled[source]:
                     enqueue(plan, int(np.int64(pair_states[source])))
                 entry = model.next_into[entry]
+    queue.work *= queue.length > 0
     return work_left
 
 

@@ -25,6 +25,12 @@ class Stacks(NamedTuple):
     used: Ints
     """One number: the cells that are taken."""
 
+    def __deepcopy__(self, memo: object) -> "Stacks":
+        """Without touching the free cells, which may be many."""
+        cells = np.zeros(len(self.cells), np.int64)
+        cells[: self.used[0]] = self.cells[: self.used[0]]
+        return Stacks(cells, self.used.copy())
+
 
 def new_stacks(count: int, room: int) -> Stacks:
     return Stacks(np.zeros(count + room, np.int64), np.array([count], np.int64))

@@ -51,6 +51,7 @@ class Progress(Record):
     block: int
     error: float  # the relative error of this evaluation's eliminations, summed
     evaluation_work: int
+    factored: int  # 1 + the block of this policy whose factors `system` holds, or 0
     rounds: int
     most_rounds: int  # of any component
     policy_hash: int  # of an earlier policy, to notice going round in circles

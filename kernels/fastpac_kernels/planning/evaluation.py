@@ -59,26 +59,32 @@ def _note(
 def _load_block(quotient: Quotient, params: Params, state: State, first: int, last: int) -> bool:
     """Set up the equations of a block of the policy. False if the policy never leaves it.
 
-    For the GAIN of such a block, a return to its first state ends the sum.
+    For the GAIN of such a block, a return to its first state ends the sum. If its factors are at
+    hand, only the right sides are set.
     """
     model, system, order = quotient.model, state.system, state.search.order
     cushion, left = state.progress[0].cushion * params.roundoff, False
     anchor, underflows = 0 if state.progress[0].aim == GAIN else len(order), False
-    elimination.open_system(system, last - first)
+    is_new = state.progress[0].factored != state.progress[0].block + 1
+    if is_new:
+        elimination.open_system(system, last - first)
     for place in range(first, last):
         state.rows[order[place]] = place - first
     for row in range(last - first):
         pair, equation = state.choice[order[first + row]], system.equations[row]
         value, lower, upper, magnitude = reward_of(quotient, int(np.int64(pair)))
         exits, inside = quotient.exits[pair], 0.0
-        elimination.open_row(system, row, int(np.int64(model.rows[pair + 1] - model.rows[pair])))
+        if is_new:
+            room = int(np.int64(model.rows[pair + 1] - model.rows[pair]))
+            elimination.open_row(system, row, room)
         for entry in range(model.rows[pair], model.rows[pair + 1]):
             target, chance = model.targets[entry], model.chances[entry]
             after = state.estimates[target]
             if state.rows[target] == anchor:
                 exits += chance
             elif state.rows[target] != elimination.NONE:
-                elimination.add_move(system, row, int(state.rows[target]), widen(chance))
+                if is_new:
+                    elimination.add_move(system, row, int(state.rows[target]), widen(chance))
                 inside += chance * abs(after.value)
             else:
                 exits, magnitude = exits + chance, magnitude + chance * abs(after.value)
@@ -86,7 +92,8 @@ def _load_block(quotient: Quotient, params: Params, state: State, first: int, la
                 for side in (after.value, after.lower, after.upper):
                     underflows |= side != 0.0 and chance * abs(side) < 1e-305
                 lower, upper = lower + chance * after.lower, upper + chance * after.upper
-        elimination.close_row(system, row)
+        if is_new:
+            elimination.close_row(system, row)
         lower -= margin(cushion, lower, value, magnitude + inside)
         upper += margin(cushion, upper, value, magnitude + inside)
         equation.exit, equation.magnitude, left = widen(exits), widen(magnitude), left or exits > 0
@@ -133,10 +140,14 @@ def evaluate(quotient: Quotient, params: Params, state: State) -> bool:
                         return False
                     progress.aim = GAIN
                     continue
-                progress.evaluation_work += elimination.reduce(system, params.dearest)
+                if progress.factored == progress.block + 1:
+                    elimination.reduce_again(system)
+                else:
+                    progress.evaluation_work += elimination.reduce(system, params.dearest)
                 if account.eliminated < account.size:
-                    progress.stage = CORE
+                    progress.stage, progress.factored = CORE, 0
                     return True
+                progress.factored = progress.block + 1
             elimination.substitute(system)
             if progress.aim == GAIN:
                 return False

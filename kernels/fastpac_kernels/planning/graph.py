@@ -6,7 +6,8 @@ import numpy as np
 
 from fastpac_kernels.core.arrays import Flags, Floats, Indices, Unsigned
 from fastpac_kernels.core.jit import inlined, kernel
-from fastpac_kernels.planning.model import Model
+from fastpac_kernels.core.prefetch import prefetch
+from fastpac_kernels.planning.model import LOOKAHEAD, Model
 
 
 class Reverse(NamedTuple):
@@ -57,6 +58,15 @@ def _queue_marked(marked: Flags, queue: Unsigned) -> int:
     return size
 
 
+@inlined
+def _next_target(reverse: Reverse, queue: Unsigned, head: int, size: int) -> np.uint32:
+    """The head of a search's queue. It starts to fetch the sources of those behind it."""
+    if head + 2 * LOOKAHEAD < size:
+        prefetch(reverse.starts, np.int64(queue[np.uint64(head + 2 * LOOKAHEAD)]))
+        prefetch(reverse.sources, np.int64(reverse.starts[queue[np.uint64(head + LOOKAHEAD)]]))
+    return queue[np.uint64(head)]
+
+
 @kernel
 def order_outward(reverse: Reverse, seen: Flags, order: Unsigned) -> None:
     """Order states by their distance to those marked `seen`; any that cannot reach them last."""
@@ -87,8 +97,7 @@ def attract(
     """Add to `reached` each state with an allowed pair that can enter it, and choose that pair."""
     head, size = 0, _queue_marked(reached, queue)
     while head < size:
-        target = queue[head]
-        head += 1
+        target, head = _next_target(reverse, queue, head, size), head + 1
         for entry in range(reverse.starts[target], reverse.starts[target + 1]):
             pair = reverse.sources[entry]
             if allowed[pair] and not reached[owners[pair]]:
@@ -112,8 +121,7 @@ def trim(
             queue[size] = state
             size += 1
     while head < size:
-        target = queue[head]
-        head += 1
+        target, head = _next_target(reverse, queue, head, size), head + 1
         for entry in range(reverse.starts[target], reverse.starts[target + 1]):
             pair = reverse.sources[entry]
             if kept[pair]:
@@ -122,6 +130,12 @@ def trim(
                 if counts[owners[pair]] == 0:
                     queue[size] = owners[pair]
                     size += 1
+
+
+@kernel
+def mark_pairs_of(owners: Unsigned, states: Flags, out: Flags) -> None:
+    for pair in range(len(out)):
+        out[pair] = states[owners[pair]]
 
 
 @kernel
@@ -162,10 +176,8 @@ def head_for(
     head, size = 0, _queue_marked(reached, queue)
     for state in range(len(reached)):
         distances[state] = 0.0 if reached[state] else len(reached)
-    n_given = size
     while head < size:
-        target = queue[head]
-        head += 1
+        target, head = _next_target(reverse, queue, head, size), head + 1
         for entry in range(reverse.starts[target], reverse.starts[target + 1]):
             source = reverse.sources[entry]
             if not reached[source]:
@@ -175,8 +187,10 @@ def head_for(
                     source,
                 )
                 size += 1
-    for place in range(n_given, size):
-        state, nearest = queue[place], np.inf
+    for state in range(len(reached)):
+        if not reached[state] or distances[state] == 0.0:
+            continue
+        nearest = np.inf
         for pair in range(model.pairs[state], model.pairs[state + 1]):
             mean, closest = 0.0, np.inf
             for entry in range(model.rows[pair], model.rows[pair + 1]):

@@ -7,7 +7,8 @@ import numpy as np
 
 from fastpac_kernels.core.arrays import Flags, Floats, Indices, Unsigned
 from fastpac_kernels.core.jit import kernel
-from fastpac_kernels.planning.model import Model
+from fastpac_kernels.core.prefetch import prefetch
+from fastpac_kernels.planning.model import LOOKAHEAD, Model, fetch_rows
 
 HUGE = 1e290
 """A reward or value stops at this size, and then stands for any that is greater."""
@@ -54,7 +55,15 @@ def copy_quotient(
     new, gamma = copy.model, question.gamma
     new_pair, place = np.uint64(0), np.uint64(0)
     new.pairs[0] = new.rows[0] = 0
-    for state in order:
+    for step in range(len(order)):
+        if step + 3 * LOOKAHEAD < len(order):  # each fetch needs what the one before it brought
+            prefetch(model.pairs, np.int64(order[step + 3 * LOOKAHEAD]))
+            prefetch(model.rows, np.int64(model.pairs[order[step + 2 * LOOKAHEAD]]))
+            soon = order[step + LOOKAHEAD]
+            fetch_rows(
+                model, int(np.int64(model.pairs[soon])), int(np.int64(model.pairs[soon + 1]))
+            )
+        state = order[step]
         own = numbers[state]
         for pair in range(model.pairs[state], model.pairs[state + 1]):
             if not question.allowed[pair]:
@@ -88,3 +97,15 @@ def copy_quotient(
             new_pair += np.uint64(1)
             new.rows[new_pair] = place
         new.pairs[own + 1] = new_pair
+
+
+@kernel
+def copy_choice(copy: Quotient, owners: Unsigned, choice: Unsigned, copied: Unsigned) -> None:
+    """For each state, its first pair that was chosen in the original; or else its first of all."""
+    pairs = copy.model.pairs
+    for state in range(len(copied)):
+        copied[state] = pairs[state]
+        for pair in range(pairs[state], pairs[state + 1]):
+            if choice[owners[copy.originals[pair]]] == copy.originals[pair]:
+                copied[state] = pair
+                break

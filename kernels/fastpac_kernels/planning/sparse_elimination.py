@@ -1,6 +1,6 @@
 """Solving x = b + P x on a sparse chain by eliminating states, without subtraction.
 
-    while some state is cheap to eliminate (few ways in, times few ways out):
+    while some state is cheap to eliminate (it has one way out, or few ways in times few out):
         divide its row by the sum of all that leaves it
         in each row that leads to it, put its row in its place, and drop the loops that this makes
     if no states are left: substitute back
@@ -68,10 +68,10 @@ class System(NamedTuple):
     """Where each target is in the row that is being changed; otherwise NONE."""
     shares: Wides
     pivots: Wides
-    """For the transpose, or else empty: each link's chance when its state went, and each pivot."""
+    """The factors: each link's chance when its state went, and each pivot."""
 
 
-def new_system(n_states: int, n_moves: int, *, transposed: bool = False) -> System:
+def new_system(n_states: int, n_moves: int) -> System:
     """Large, but only the memory that is used is ever touched."""
     room = min(6 * n_moves + 8 * min(n_states, _FEW) ** 2, 2**31 - 1)
     lengths, rooms, first_links, n_sources, order, places = np.empty((6, n_states), np.int32)
@@ -91,8 +91,8 @@ def new_system(n_states: int, n_moves: int, *, transposed: bool = False) -> Syst
         np.empty(n_states, bool),
         order,
         places,
-        np.empty(room * transposed, complex),
-        np.empty(n_states * transposed, complex),
+        np.empty(room, complex),
+        np.empty(n_states, complex),
     )
 
 
@@ -121,9 +121,15 @@ def add_move(system: System, row: int, target: int, chance: complex) -> None:
         entry = start + system.places[target]
         system.chances[entry] = plus(system.chances[entry], chance)
         return
-    account, place = system.account[0], system.lengths[row]
+    place = system.lengths[row]
     system.targets[start + place], system.chances[start + place] = target, chance
     system.places[target], system.lengths[row] = place, place + 1
+    _link(system, row, target)
+
+
+@inlined
+def _link(system: System, row: int, target: int) -> None:
+    account = system.account[0]
     system.sources[account.links], system.next_links[account.links] = (
         row,
         system.first_links[target],
@@ -148,6 +154,36 @@ def _add_equation(equation: Equation, share: complex, other: Equation) -> None:
 
 
 @inlined
+def _divide_equation(equation: Equation, pivot: complex) -> None:
+    equation.value, equation.magnitude = (
+        over(equation.value, pivot),
+        over(equation.magnitude, pivot),
+    )
+    equation.lower, equation.upper = over(equation.lower, pivot), over(equation.upper, pivot)
+
+
+@inlined
+def _redirect(system: System, row: int, state: int) -> complex:
+    """`_bypass` of a state with one move, which needs no list of the row's places."""
+    targets, chances, onward = system.targets, system.chances, system.starts[state]
+    start, target = system.starts[row], targets[onward]
+    last, old, twin = start + system.lengths[row] - 1, start, np.int64(NONE)
+    for entry in range(np.uint64(start), np.uint64(last + 1)):
+        old = np.int64(entry) if targets[entry] == state else old
+        twin = np.int64(entry) if targets[entry] == target else twin
+    share = chances[old]
+    if twin == NONE and target != row:
+        targets[old], chances[old] = target, times(share, chances[onward])
+        _link(system, row, int(target))
+        return share
+    if twin != NONE:
+        chances[twin] = plus(chances[twin], times(share, chances[onward]))
+    targets[old], chances[old] = targets[last], chances[last]
+    system.lengths[row] -= 1
+    return share
+
+
+@inlined
 def _bypass(system: System, row: int, state: int) -> complex:
     """In this row, put the row of `state` in the place of the move to it. Returns that chance."""
     account, targets, chances = system.account[0], system.targets, system.chances
@@ -168,9 +204,6 @@ def _bypass(system: System, row: int, state: int) -> complex:
         if targets[entry] != row:
             add_move(system, row, int(targets[entry]), times(share, chances[entry]))
     close_row(system, row)
-    equation, other = system.equations[row], system.equations[state]
-    equation.exit = plus(equation.exit, times(share, other.exit))
-    _add_equation(equation, share, other)
     return share
 
 
@@ -194,9 +227,8 @@ def _normalise(system: System, state: int) -> complex:
         pivot = plus(pivot, system.chances[entry])
     for entry in range(start, start + system.lengths[state]):
         system.chances[entry] = over(system.chances[entry], pivot)
-    equation.exit, equation.value = over(equation.exit, pivot), over(equation.value, pivot)
-    equation.lower, equation.upper = over(equation.lower, pivot), over(equation.upper, pivot)
-    equation.magnitude = over(equation.magnitude, pivot)
+    equation.exit = over(equation.exit, pivot)
+    _divide_equation(equation, pivot)
     return pivot
 
 
@@ -209,12 +241,16 @@ def _eliminate(system: System, state: int) -> None:
     link = system.first_links[state]
     while link != NONE:
         row = int(system.sources[link])
-        share = 0j if system.gone[row] else _bypass(system, row, state)
-        if len(system.pivots):
-            system.shares[link] = share
+        share = 0j
+        if not system.gone[row]:
+            is_chain = stop == start + 1
+            share = _redirect(system, row, state) if is_chain else _bypass(system, row, state)
+            equation, other = system.equations[row], system.equations[state]
+            equation.exit = plus(equation.exit, times(share, other.exit))
+            _add_equation(equation, share, other)
+        system.shares[link] = share
         link = system.next_links[link]
-    if len(system.pivots):
-        system.pivots[state] = pivot
+    system.pivots[state] = pivot
     # Its own row changes, those that lead to it do, and substituting back rounds again.
     account.error += (2 * system.n_sources[state] + 3) * (stop - start + 4) * _ROUNDOFF
     system.gone[state], system.order[account.eliminated] = True, state
@@ -231,7 +267,9 @@ def reduce(system: System, most_cost: int) -> int:
         if dearest > most_cost and left > _FEW:
             break
         for state in range(account.size):
-            cost = np.int64(system.n_sources[state]) * system.lengths[state]
+            # States come in the order in which a search left them, so a chain goes from its end.
+            length = np.int64(system.lengths[state])
+            cost = system.n_sources[state] * length * (length > 1)
             if not system.gone[state] and cost <= dearest:
                 has_room, needed = _has_room_for(system, state)
                 work += needed
@@ -242,6 +280,19 @@ def reduce(system: System, most_cost: int) -> int:
         if 4 * (account.eliminated - before) < left:
             dearest *= 2
     return work
+
+
+@kernel
+def reduce_again(system: System) -> None:
+    """Do to new right sides what `reduce` did to the old, once it has eliminated every state."""
+    for step in range(system.account[0].size):
+        state = system.order[step]
+        equation, link = system.equations[state], system.first_links[state]
+        _divide_equation(equation, system.pivots[state])
+        while link != NONE:
+            if system.shares[link] != 0j:
+                _add_equation(system.equations[system.sources[link]], system.shares[link], equation)
+            link = system.next_links[link]
 
 
 @kernel

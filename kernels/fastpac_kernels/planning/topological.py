@@ -92,18 +92,19 @@ def _improve(
     for step in range(high - low):
         here = np.uint64(high - 1 - step if backward else low + step)
         first, last, held = model.pairs[here], model.pairs[here + np.uint64(1)], state.choice[here]
-        best, chosen, own, own_size, best_size = -math.inf, held, 0.0, 0.0, 0.0
-        for pair in range(first, last):
-            value, magnitude = model.rewards[pair], quotient.sizes[pair]
-            for entry in range(model.rows[pair], model.rows[pair + 1]):
-                term = model.chances[entry] * estimates[model.targets[entry]].value
-                value, magnitude = value + term, magnitude + abs(term)
-            if pair == held:
-                own, own_size = value, magnitude
-            if value > best:
-                best, best_size, chosen = value, magnitude, np.uint32(pair)
-        if best > max(own, estimates[here].value) + params.roundoff * (own_size + best_size):
-            state.choice[here], own, switches = chosen, best, switches + 1
+        best, chosen, own = -math.inf, np.uint64(held), 0.0
+        for pair in range(np.uint64(first), np.uint64(last)):
+            value = model.rewards[pair]
+            for entry in range(model.rows[pair], model.rows[pair + np.uint64(1)]):
+                value += model.chances[entry] * estimates[model.targets[entry]].value
+            own = value if pair == held else own
+            chosen = pair if value > best else chosen
+            best = value if value > best else best
+        if best > max(own, estimates[here].value):
+            sizes = backup(quotient, estimates, int(np.int64(held)))[3]
+            sizes += backup(quotient, estimates, int(np.int64(chosen)))[3]
+            if best > max(own, estimates[here].value) + params.roundoff * sizes:
+                state.choice[here], own, switches = chosen, best, switches + 1
         if switches > 0 and own > estimates[here].value:
             estimates[here].value = own
     return switches
@@ -279,7 +280,9 @@ def advance(quotient: Quotient, params: Params, state: State, work_left: int) ->
                 _make_infinite(state, low, high)
                 progress.component, progress.stage = progress.component + 1, OPEN
         elif progress.stage == SORT:
-            sort_policy(quotient, state, low, high)
+            if progress.aim != LOWER:  # which is for the policy that was last evaluated
+                sort_policy(quotient, state, low, high)
+                progress.factored = 0
             progress.stage, progress.block, progress.error, progress.evaluation_work = (
                 EVALUATE,
                 0,
