@@ -67,9 +67,9 @@ def bandit(
     import fastpac as fp
     from fastpac.core import seeds
     from fastpac.experiments import specs
+    from fastpac_kernels.core.helpers import expecting
 
     seed = seeds.resolve(seed)
-    lower_bound = fp.theory.best_lower_bound(arms, epsilon=epsilon, delta=delta)
 
     def measure(algorithm: fp.BanditAlgorithm) -> _Summary:
         study = fp.replicate(
@@ -80,7 +80,9 @@ def bandit(
     settings = options.without_none(
         {"epsilon": epsilon, "delta": delta, "tight": tight, "budget": budget}
     )
-    rows, skipped = lineup.try_each(measure, names, arms.means, **settings)
+    with expecting(lambda: lineup.kernels_to_come(names, arms, **settings)):
+        lower_bound = fp.theory.best_lower_bound(arms, epsilon=epsilon, delta=delta)
+        rows, skipped = lineup.try_each(measure, names, arms.means, **settings)
     report = {
         "n_arms": arms.n_arms,
         **settings,

@@ -21,8 +21,9 @@ from fastpac_cli.select import select
 from fastpac_cli.show import show
 from fastpac_cli.solve import solve
 from fastpac_cli.sweep import sweep
+from fastpac_cli.warm import warm
 
-_COMMANDS = bandit, bench, budget, certify, compare, learn, rank, select, show, solve, sweep
+_COMMANDS = bandit, bench, budget, certify, compare, learn, rank, select, show, solve, sweep, warm
 
 
 @click.group(

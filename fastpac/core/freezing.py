@@ -95,7 +95,7 @@ class Frozen:
         function, own_options = getattr(helper, "py_func", helper), None
         if self._options is None:
             self.is_portable &= helper._can_compile  # or else it has signatures of its own
-            own_options = helper.targetoptions, helper.locals
+            own_options = _options_of(helper)
         code, known = function.__code__, function.__globals__
         cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
         values = {name: known[name] for name in _globals_in(code) if name in known}
@@ -145,7 +145,7 @@ class Frozen:
             twin = FunctionType(code, namespace, None, defaults, tuple(cells.values()))
             # The linker takes equal names for equal code, so the name carries the digest.
             twin.__module__, twin.__qualname__ = __name__, f"user_{self._digest}_{len(done)}"
-            options = self._options or {**value.targetoptions, "locals": value.locals}
+            options = self._options or _options_of(value)
             inlined = {"forceinline": True} if value is self._root else {}
             done[value] = numba.jit(**{"nopython": True, **inlined, **options})(twin)
         for name, member in self._values[value].items():
@@ -174,6 +174,10 @@ def _text_of(code: CodeType) -> object:
     names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_flags
     return code.co_code, code.co_exceptiontable, constants, names, arguments
+
+
+def _options_of(dispatcher: Any) -> dict[str, object]:
+    return {**dispatcher.targetoptions, "locals": dispatcher.locals}
 
 
 def _is_library(module: str) -> bool:

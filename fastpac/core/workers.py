@@ -50,16 +50,16 @@ class Pacer:
     """Gives each kernel call about 20 ms of work, whatever a unit of work costs."""
 
     def __init__(self, work: float, growth: float = 4) -> None:
-        self._work, self._growth = work, growth
+        self.work, self._growth = work, growth
 
     def call(self, kernel: Callable[..., int], *arguments: object) -> None:
         """Call a kernel whose last argument is the work allowed, and that returns what is left."""
         checkpoint()
-        work, started = int(self._work), time.perf_counter()
+        work, started = int(self.work), time.perf_counter()
         spent = work - max(0, kernel(*arguments, work))
         seconds = max(time.perf_counter() - started, 1e-9)
         if spent == work or seconds > _CALL_SECONDS:
-            self._work = max(1, min(self._growth * self._work, spent * _CALL_SECONDS / seconds))
+            self.work = max(1, min(self._growth * self.work, spent * _CALL_SECONDS / seconds))
 
 
 class Chunks:

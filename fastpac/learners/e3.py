@@ -24,7 +24,7 @@ from fastpac.learners.learner import Findings, epsilon_of, share_of
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_plan
-from fastpac.learners.running.leaps import Routine
+from fastpac.learners.running.leaps import MOST_SINGLE_STEPS, Routine
 from fastpac.learners.running.observations import (
     certify_policy,
     known_starts,
@@ -32,7 +32,7 @@ from fastpac.learners.running.observations import (
     new_loss_bound,
     verdict,
 )
-from fastpac.learners.running.trajectory import OnlineRun
+from fastpac.learners.running.trajectory import NO_LIMIT, OnlineRun
 from fastpac.mdps.mdp import MDP
 from fastpac.planning.policies import among_ties, pairs_of
 from fastpac.planning.solution import Solution
@@ -43,7 +43,7 @@ from fastpac_kernels.learners.loss_bound import is_hopeless
 from fastpac_kernels.learners.tally import NONE
 from fastpac_kernels.learners.trajectory import EXPLORING, PAUSE, RESET
 
-MOST_SUMMED_STEPS, MOST_COMPILED_STEPS, MOST_PYTHON_STEPS = 2**53, 10**12, 10**8
+MOST_SUMMED_STEPS, MOST_PYTHON_STEPS = 2**53, 10**8
 
 # The share of epsilon left to the solver of the final policy.
 _SOLVER_SHARE = 1e-4
@@ -106,7 +106,7 @@ class E3(E3Options):
         if self.alpha_exponent is not None:
             return super()._budget(problem, budget)
         tries = self.m_known or proved_m_known(self, problem.space, episodic=bool(problem.episodic))
-        most = MOST_COMPILED_STEPS if problem.has_tables else MOST_PYTHON_STEPS
+        most = MOST_SINGLE_STEPS if problem.has_tables else MOST_PYTHON_STEPS
         horizon = DiscountedPlanning(self.gamma, share_of(self, problem.space)).horizon
         if problem.has_tables and can_be_summed(self, problem.space.n_states, horizon + 1):
             most = MOST_SUMMED_STEPS
@@ -188,7 +188,9 @@ class E3Run(OnlineRun):
         horizon = rule.horizon if ends[self.trajectory.known_at != NONE].any() else 1
         plan = np.tile(explore.choice, (horizon, 1))
         routine = routine_of_attempts(self.trajectory, rule, knowledge, openings, [plan])
-        return replace(routine, starts_left=starts_left)
+        needed = routine.tries_left[np.isfinite(routine.tries_left)].sum()
+        needed *= max([status.budget, *self._stops]) == NO_LIMIT
+        return replace(routine, starts_left=starts_left, steps_needed=needed)
 
     def resume(self, layer: int, exploits: int) -> None:
         resume_attempt(self.params.rule, self.state.knowledge, layer)

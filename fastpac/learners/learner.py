@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from fastpac.core import checks, seeds
@@ -14,6 +15,12 @@ from fastpac.core.progress import Progress
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
 from fastpac.learners.results import Certificate, LearningResult
+from fastpac_kernels.core.helpers import Job, expecting
+from fastpac_kernels.core.jit import compiled_form
+from fastpac_kernels.learners import certificate, leaps
+from fastpac_kernels.learners.backup_errors import narrow_errors
+from fastpac_kernels.learners.evidence import set_intervals
+from fastpac_kernels.planning.small import iterate_policies
 
 Result = TypeVar("Result", bound=LearningResult)
 
@@ -51,9 +58,10 @@ class Learner(ABC):
         """
         seed = seeds.resolve(seed)
         budget, markov = checks.budget(max_samples), checks.flag("markov", markov)
-        runner = self._runner(problem, budget, reward_bounds, markov)
-        with Progress("samples", runner.total, enabled=progress) as bar:
-            return runner.run(seed, 0, bar, with_certificate=True)
+        with expecting(_kernels_to_come):
+            runner = self._runner(problem, budget, reward_bounds, markov)
+            with Progress("samples", runner.total, enabled=progress) as bar:
+                return runner.run(seed, 0, bar, with_certificate=True)
 
     @abstractmethod
     def _runner(
@@ -71,6 +79,12 @@ class Learner(ABC):
         checks.store(self, gamma=checks.discount(self.gamma))
         if self.gamma > 1 - 1e-9:
             raise InputError(f"gamma={self.gamma} is too near 1 to learn with")
+
+
+def _kernels_to_come() -> list[Job]:
+    """The dearest that a run is likely to need after its own loop, in that order."""
+    kernels = leaps.go_on, iterate_policies, set_intervals, certificate.settle, narrow_errors
+    return [partial(compiled_form, kernel) for kernel in kernels]
 
 
 class Runner(ABC):

@@ -91,10 +91,10 @@ def _iterate(
 
 def _is_narrow(dynamics: Dynamics) -> bool:
     """Whether a policy's chain is cheap to eliminate: it is small, or most of it never branches."""
-    model, n_pairs = dynamics.model, dynamics.n_pairs
-    if dynamics.n_states <= 200 or len(model.targets) < 2 * n_pairs:
+    model = dynamics.model
+    if dynamics.n_states <= 200 or len(model.targets) < 2 * dynamics.n_pairs:
         return True
-    return np.count_nonzero(np.diff(model.rows) == 1) > 0.75 * n_pairs
+    return bool(np.mean(np.diff(model.rows) == 1) > 0.75)
 
 
 def exact_values(

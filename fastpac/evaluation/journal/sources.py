@@ -11,7 +11,7 @@ import types
 import warnings
 from collections.abc import Iterator
 
-from fastpac.core import compiling
+from fastpac.core import freezing
 from fastpac.core.digests import stable_digest
 
 
@@ -51,7 +51,7 @@ def files_in(folder: object, most: int) -> list[str]:
 def names_in(function: object) -> frozenset[str]:
     """Of the globals and attributes that it uses."""
     code = getattr(function, "__code__", None)
-    return frozenset(compiling.names_in(code) if code else ())
+    return frozenset(freezing.names_in(code) if code else ())
 
 
 def bytecode(code: types.CodeType, docstring: str | None) -> list[object]:

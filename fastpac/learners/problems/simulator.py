@@ -259,7 +259,12 @@ class SimulatorSampler(GenerativeSampler):
         space, rng = problem.space, seeds.generator(seed, number, seeds.SIMULATOR)
         self._caller = problem.caller(rng)
         self._calls = worlds.Calls(
-            rng, space.pair_states, space.pair_actions, new_records(worlds.Call)
+            rng,
+            space.pair_states,
+            space.pair_actions,
+            new_records(worlds.Call),
+            np.empty(worlds.MOST_CALLS, np.int64),
+            np.empty(worlds.MOST_CALLS),
         )
         most = None if self._caller.index is None else self._caller.index.rules.max_states
         super().__init__(space, problem.compile_draw(), gamma, seed, number, by_reward, most)
@@ -281,6 +286,7 @@ class SimulatorSampler(GenerativeSampler):
     def call(self, kernel: Callable[..., int], *arguments: object) -> None:
         """Compiled code cannot word an error, so it leaves a record of its last call."""
         last = self._calls.last_call[0]
+        last.most_calls = int(min(worlds.MOST_CALLS, self._pacer.work))
         try:
             super().call(kernel, *arguments)
         except Exception as error:
@@ -302,5 +308,7 @@ class SimulatorSampler(GenerativeSampler):
             rewards = np.array([reward for _, reward in samples], float)
             tallies.has_room(self.tally, len(samples))
             self.tally = tallies.with_room(self.tally)
-            total += worlds.absorb(self.tally, self.focus, self.values, pair, successors, rewards)
+            total += worlds.absorb(
+                self.tally, self.focus, self.values, pair, successors, rewards, 0.0
+            )
         return total

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastpac.core import workers
+from fastpac.core import checks, workers
 from fastpac.core.arrays import Floats, Ints
+from fastpac.core.errors import InputError
 from fastpac.learners.problems.mdp import OutcomeTables
+from fastpac.mdps.dynamics import owners_of
 from fastpac_kernels.core.arrays import Words
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.core.streams import fill_words
-from fastpac_kernels.learners.leaps import STARTING, Leap, Move, Node, Walk, go_on
+from fastpac_kernels.learners.leaps import STARTING, UNSEEN, Leap, Move, Node, Walk, go_on
 from fastpac_kernels.learners.stacks import copy_stacks, new_stacks
-from fastpac_kernels.learners.tally import NONE
+from fastpac_kernels.learners.tally import NONE, SUCCESSOR_BITS, has_room, note_steps, with_room
 from fastpac_kernels.learners.trajectory import EXPLOITING, RESET, WANDERING, Trajectory
 from fastpac_kernels.learners.worlds import Outcomes, bank
 
 FIRST_LEAP = 2**22
 """A run of no more steps takes them all singly, and so never compiles the kernel of leaps."""
-MOST_NODES = 2**20
+MOST_NODES, MOST_SINGLE_STEPS = 2**20, 10**12
 IN_TURN = -8
 """In place of a pair: the state's least tried one."""
 
@@ -29,6 +31,8 @@ Resume = Callable[[int, int], None]
 
 _LEAST_STRETCH, _STRETCH_PER_NODE, _BOLDNESS = 2**12, 4, 0.9
 _NO_LIMIT = 2**62
+_FAIR_TRIAL = 2**30
+"""The work, in single steps, after which a leap's pace is taken to last."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +57,8 @@ class Routine:
     toll_left: float = math.inf
     toll_swing: float = 0.0
     """The most by which their sum can ever fall."""
+    steps_needed: float = 0.0
+    """For a run without a budget: about how many more it needs to end."""
 
 
 class Leaper:
@@ -62,7 +68,7 @@ class Leaper:
         self.stream, self.due = stream, FIRST_LEAP
         self.leap: Leap | None = None
         self._pacer, self._wait, self._began = workers.Pacer(2**20), 0, 0
-        self._stacks = new_stacks(0, 0)
+        self._stacks, self._needed = new_stacks(0, 0), 0.0
 
     def begin(self, trajectory: Trajectory, routine: Routine | None, tables: OutcomeTables) -> None:
         """A leap goes on to just before the learner learns something, or to its budget."""
@@ -72,7 +78,7 @@ class Leaper:
             self.due = self._began + self._wait
         else:
             self.leap = _chart(trajectory, routine, tables.with_starts, self.stream)
-            self._stacks = new_stacks(len(self.leap.moves), 0)
+            self._stacks, self._needed = new_stacks(len(self.leap.moves), 0), routine.steps_needed
 
     def go_on(self, *, must_land: bool) -> Walk:
         """For a short while. Unless it `must_land` on the budget, it pauses there."""
@@ -84,6 +90,13 @@ class Leaper:
             copy_stacks(old, self._stacks, widths)
         walk.must_land = must_land
         self._pacer.call(go_on, self.leap, self._stacks)
+        made = int(self.leap.status[0].steps) - self._began
+        if walk.work > _FAIR_TRIAL and self._needed * walk.work > MOST_SINGLE_STEPS * made:
+            raise InputError(
+                f"this run needs about {checks.big(int(self._needed))} more steps, and the model "
+                "mixes too slowly for them to be summed; pass a practical m_known such as 100, a "
+                "larger epsilon, or max_samples"
+            )
         return walk
 
     def land(self, trajectory: Trajectory, resume: Resume) -> Trajectory:
@@ -104,12 +117,26 @@ class Leaper:
         status.episodes += moves["turns"][-1]
         first = moves[: leap.nodes[n_states].first_move]
         resume(last.layer // (n_states + 1), first["turns"][first["phase"] == EXPLOITING].sum())
-        scale = trajectory.reward_low, trajectory.reward_width
-        for_others, for_model = leap.hits.astype(float).reshape(2, -1)
-        return trajectory._replace(
-            model=bank(trajectory.model, leap.world, for_model, *scale),
-            others=bank(trajectory.others, leap.world, for_others, *scale),
-        )
+        return _with_samples(trajectory, leap)
+
+
+def _with_samples(trajectory: Trajectory, leap: Leap) -> Trajectory:
+    world, scale = leap.world, (trajectory.reward_low, trajectory.reward_width)
+    for_others, for_model = leap.hits.astype(float).reshape(2, -1)
+    steps = leap.first_seen[len(for_others) :]
+    new = np.flatnonzero(steps > 0)[np.argsort(steps[steps > 0], kind="stable")]
+    has_room(trajectory.model, len(new))
+    model, pairs = with_room(trajectory.model), _pairs_of(world)[new]
+    note_steps(model, pairs, world.successors[new].astype(np.int64), world.rewards[new], *scale)
+    for_model[new] -= 1
+    return trajectory._replace(
+        model=bank(model, world, for_model, *scale),
+        others=bank(trajectory.others, world, for_others, *scale),
+    )
+
+
+def _pairs_of(world: Outcomes) -> Ints:
+    return owners_of(world.table.offsets).astype(np.int64)
 
 
 def _chart(trajectory: Trajectory, routine: Routine, world: Outcomes, stream: Words) -> Leap:
@@ -136,7 +163,10 @@ def _chart(trajectory: Trajectory, routine: Routine, world: Outcomes, stream: Wo
     phases = np.append(routine.phases, STARTING)[owners]
     for_model = np.append(phases[:-1] == WANDERING, routine.starts_left > 0)
     status, stretch = trajectory.status[0], _LEAST_STRETCH + _STRETCH_PER_NODE * root
-    fill_words(keys := np.empty(len(rows), np.uint64), stream)
+    keys = np.zeros(len(rows), np.uint64)
+    fill_words(keys[: first_moves[n_states] * in_turn.any()], trajectory.stream)
+    seen = trajectory.model.keys[: trajectory.model.room[0].used]
+    is_new = ~np.isin(_pairs_of(world) << SUCCESSOR_BITS | world.successors, seen)
     return Leap(
         new_records(
             Walk,
@@ -153,6 +183,7 @@ def _chart(trajectory: Trajectory, routine: Routine, world: Outcomes, stream: Wo
             root + 2,
             first_move=first_moves,
             visits=visits,
+            stride=1,
             most_visits=visits + np.clip(left - 1, 0, _NO_LIMIT).astype(np.int64),
         ),
         new_records(
@@ -169,7 +200,8 @@ def _chart(trajectory: Trajectory, routine: Routine, world: Outcomes, stream: Wo
         ),
         landings.ravel(),
         world,
-        np.zeros(2 * len(world.rewards), np.int64),
+        np.zeros(2 * len(is_new), np.int64),
+        np.append(np.zeros(len(is_new), np.int64), UNSEEN * is_new),
         trajectory.status,
         trajectory.phase_steps,
         trajectory.curve,

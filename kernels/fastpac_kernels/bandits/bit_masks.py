@@ -83,7 +83,7 @@ def _find_drops(run: Run, source: MaskedArms, rounds: float) -> int:
     cuts, drops, highest, sure = source.cuts, source.drops, -1, _BITS - 1
     for round_ in range(_BITS):
         test = rounds + round_ + 1.0
-        margin = np.int64(np.ceil(margin_at(source.params, test, test)))
+        margin = int(np.ceil(margin_at(source.params, test, test)))
         cuts[round_], drops[round_] = source.tops[round_] - margin, 0
         highest = max(highest, cuts[round_])
         if cuts[round_] >= 0:  # `tops` counts dropped arms too, and later one could lead
@@ -120,7 +120,7 @@ def _skip_rounds(run: Run, source: MaskedArms) -> None:
         return
     kept = np.uint64(0)
     for position in range(np.uint64(n_asked)):
-        arm, dropped_at = np.uint32(run.arms[position]), np.int64(run.sums[position])
+        arm, dropped_at = np.uint32(run.arms[position]), int(np.int64(run.sums[position]))
         last = min(dropped_at, skipped - 1)
         run.pulls[arm] += last + 1
         run.totals[arm] += _ones_through(source.masks[arm], last)

@@ -29,7 +29,7 @@ class Helper:
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         pickler = pickle.Pickler(orders := io.BytesIO())
-        pickler.dispatch_table = copyreg.dispatch_table | {  # type: ignore[assignment]
+        pickler.dispatch_table = copyreg.dispatch_table | {
             ModuleType: lambda module: (importlib.import_module, (module.__name__,))
         }
         pickler.dump(jobs)
@@ -94,7 +94,11 @@ def expecting(jobs: Callable[[], Iterable[Job]]) -> Iterator[None]:
             helper.stop()
 
 
-def can_start() -> bool:
+def is_helper() -> bool:
+    return _plan.is_helper
+
+
+def _can_start() -> bool:
     """Not where Python is part of another program, which would be started in its place."""
     return Path(sys.executable or "").name.lower().startswith("python")
 
@@ -107,7 +111,7 @@ def before_compiling(name: str) -> None:
         on_a_thread(_plan.helper.wait_if_making, name).result()
     elif (jobs := _plan.jobs) is not None:
         _plan.jobs = None
-        if cores() > 1 and can_start() and threading.current_thread() is threading.main_thread():
+        if cores() > 1 and _can_start() and threading.current_thread() is threading.main_thread():
             with contextlib.suppress(OSError):  # then this process does it all
                 _plan.helper = Helper(list(jobs())[::-1])
 

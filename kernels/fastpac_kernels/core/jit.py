@@ -81,6 +81,8 @@ def compile_dispatcher(dispatcher: Any, signature: tuple[Any, ...], identity: st
             try:
                 entry.save(result)
             except Exception:
+                if helpers.is_helper():  # whose only purpose is to save it
+                    raise
                 _say_uncached()
     dispatcher.disable_compile()
 
@@ -136,15 +138,17 @@ def _say_uncached() -> None:
     )
 
 
+def _signature_of(function: Callable[..., Any], annotations: dict[str, Any]) -> tuple[Any, ...]:
+    annotations = function.__annotations__ | annotations
+    return tuple(numba_type(annotations[name]) for name in inspect.signature(function).parameters)
+
+
 def _compile(
     function: Callable[..., Any], parts: tuple[Callable[..., Any], ...], **annotations: Any
 ) -> Any:
     if DISABLED:
         return _interpreted(function)
-    annotations = function.__annotations__ | annotations
-    signature = tuple(
-        numba_type(annotations[name]) for name in inspect.signature(function).parameters
-    )
+    signature = _signature_of(function, annotations)
     entry = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     options = _OPTIONS | {"_nrt": not all(map(_is_ours, parts))}
     dispatcher = numba.njit(nogil=True, **options)(entry)
@@ -174,6 +178,18 @@ def _register(function: Function, **extra_options: object) -> Function:
     options = _OPTIONS | linking.OPTIONS | extra_options
     overload(call, jit_options=options, strict=False)(lambda *arguments: function)
     return cast(Function, call)
+
+
+def is_kernel(function: Callable[..., Any]) -> bool:
+    return hasattr(function, "compiled")
+
+
+def has_signature(function: Callable[..., Any]) -> bool:
+    """Whether it is a kernel that Python can call. One that takes kernels, or any type, is not."""
+    try:
+        return is_kernel(function) and _signature_of(function, {}) is not None
+    except KeyError:
+        return False
 
 
 def compiled_form(function: Function) -> Function:

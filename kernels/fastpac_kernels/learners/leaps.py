@@ -17,6 +17,7 @@ The budget steers nothing until a block would pass it. So runs with different bu
 up to there, and the leap pauses there for Python to say whether to land on it.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ from fastpac_kernels.learners.worlds import Outcomes
 
 STARTING = 3
 """The phase of the move that begins an episode, which is no step."""
+UNSEEN = -1
 
 _WORK_PER_CELL = 3  # the unit of work is a single step
 _MOST_WORK = 2**25  # for one block, which Ctrl-C cannot interrupt
@@ -44,6 +46,7 @@ class Node(Record):
     most_visits: int  # a walker that comes here after so many ends the leap
     extra: int  # visits in the block under way
     walkers: int
+    stride: int
     seen: int  # in this stretch of single steps
 
 
@@ -58,6 +61,8 @@ class Move(Record):
     priority: int
     turns: int
     extra: int
+    sent: int  # in its last read, which took the batches after `read_before` up to `last_read`
+    read_before: int
     last_read: int
 
 
@@ -73,6 +78,7 @@ class Walk(Record):
     toll_left: float  # the leap ends when this is below 0
     toll_swing: float  # the most by which it can ever rise again
     room_wanted: int
+    work: int
 
     least_stretch: int
     stretch: int  # the single steps that are worth taking before a block is tried
@@ -81,7 +87,7 @@ class Walk(Record):
     walkers: int  # for the next block; 0 while it takes single steps
     too_many: int  # so many walkers are known to pass a limit
     steps_each: float  # the forecast for a round trip
-    boldness: float  # the share of the way to a limit that a block aims at
+    boldness: float  # the share of the way to a limit that a block aims at, when in doubt
 
 
 class Leap(NamedTuple):
@@ -92,6 +98,11 @@ class Leap(NamedTuple):
     landings: Unsigned
     world: Outcomes
     hits: Ints
+    first_seen: Ints
+    """For each of `hits`: UNSEEN, or the step or block of this leap that first saw it, or 0.
+
+    A plan's updates follow that order, and may end elsewhere within their tolerance in another.
+    """
     status: Records[Status]
     phase_steps: Ints
     curve: Records[CurveRow]
@@ -135,6 +146,13 @@ def _turns_after(moves: Records[Move], first: int, last: int, index: int, visits
 
 
 @inlined
+def _count(leap: Leap, place: np.uint64, count: int) -> None:
+    leap.hits[place] += count
+    if leap.first_seen[place] == UNSEEN and count > 0:
+        leap.first_seen[place] = leap.status[0].steps
+
+
+@inlined
 def _note_curve(leap: Leap) -> None:
     if leap.status[0].steps >= leap.status[0].next_row_at:
         extend_curve(leap.curve, leap.status, leap.phase_steps)
@@ -167,7 +185,7 @@ def _take_single_steps(leap: Leap, cells: Ints, work_left: int) -> int:
             outcome = np.uint64(world.table.offsets[move.row] + pop(cells, walk.move, leap.stream))
             successor = np.uint64(world.successors[outcome])
         walk.node, walk.outcome = leap.landings[np.uint64(move.layer) + successor], int(outcome)
-        leap.hits[np.uint64(move.bins) + outcome] += 1
+        _count(leap, np.uint64(move.bins) + outcome, 1)
         node.visits, node.seen, move.turns = node.visits + 1, node.seen + 1, move.turns + 1
         walk.stepped, walk.most_seen = walk.stepped + 1, max(walk.most_seen, node.seen)
         walk.toll_left -= move.toll
@@ -181,24 +199,59 @@ def _take_single_steps(leap: Leap, cells: Ints, work_left: int) -> int:
 
 
 @inlined
-def _send_on(leap: Leap, stacks: Stacks, index: int, walkers: int) -> tuple[int, int]:
-    """Move walkers by one move. Returns the work, and the furthest node that any reached."""
-    move, table, cells = leap.moves[index], leap.world.table, stacks.cells
-    first, work, furthest = table.offsets[move.row], 0, 0
-    width = table.offsets[move.row + 1] - first
-    if move.extra == 0:
-        move.last_read = index
-    move.extra += walkers
-    while walkers > 0:
-        batch = next_batch(stacks, move.last_read, table, move.row, walkers, leap.stream)
-        move.last_read, walkers = batch, walkers - cells[batch + TOTAL]
-        for column in range(width):
-            count = cells[batch + COUNTS + column]
+def _deliver(leap: Leap, cells: Ints, move: Move, sign: int) -> tuple[int, int]:
+    """Add or take back the walkers of a move's last read. Returns the work and the last node."""
+    first, last = leap.world.table.offsets[move.row], leap.world.table.offsets[move.row + 1]
+    batch, work, furthest = move.read_before, 0, 0
+    while batch != move.last_read:
+        batch, work = cells[batch + LINK], work + _WORK_PER_CELL * (COUNTS + last - first)
+        for outcome in range(first, last):
+            count = cells[batch + COUNTS + outcome - first]
             if count > 0:
-                reached = leap.landings[move.layer + leap.world.successors[first + column]]
-                leap.nodes[reached].walkers += count
-                furthest = max(furthest, np.int64(reached))
-        work += _WORK_PER_CELL * (COUNTS + width)
+                reached = leap.landings[move.layer + leap.world.successors[outcome]]
+                leap.nodes[reached].walkers += sign * count
+                furthest = max(furthest, int(np.int64(reached)))
+    return work, furthest
+
+
+@inlined
+def _move_on(leap: Leap, stacks: Stacks, here: int, walkers: int) -> tuple[int, int]:
+    """Move the walkers that were taken off a node. Returns the work and the last node reached.
+
+    Where most steps stay put, each walker takes `stride` of them at once. That is in order as long
+    as one of them is still there to take the last. If none is, the steps are unread.
+    """
+    node, moves, cells = leap.nodes[here], leap.moves, stacks.cells
+    first, last, is_home = (
+        node.first_move,
+        leap.nodes[here + 1].first_move,
+        here == leap.walk[0].node,
+    )
+    reads = walkers if is_home else walkers * min(node.stride, MAX_TRIALS // walkers)
+    work, furthest = (last - first) ** 2 // 8, 0
+    for index in range(first, last):
+        move = moves[index]
+        turns = _turns_after(moves, first, last, index, node.visits + node.extra + reads)
+        left = move.sent = turns - move.turns - move.extra
+        batch = move.read_before = move.last_read if move.extra > 0 else index
+        while left > 0:
+            batch = next_batch(stacks, batch, leap.world.table, move.row, left, leap.stream)
+            left -= cells[batch + TOTAL]
+        move.last_read, move.extra = batch, move.extra + move.sent
+        spent, reached = _deliver(leap, cells, move, 1)
+        work, furthest = work + spent, max(furthest, reached)
+    gone = reads - node.walkers
+    if reads > walkers and gone >= walkers:
+        for index in range(first, last):
+            move = moves[index]
+            _deliver(leap, cells, move, -1)
+            move.last_read, move.extra = move.read_before, move.extra - move.sent
+        node.walkers, node.stride = walkers, node.stride // 2
+        return 2 * work, here
+    node.extra += reads
+    if not is_home:
+        node.walkers = walkers - gone
+        node.stride *= 2 if 5 * gone <= 2 * walkers and node.stride < 2**52 else 1
     return work, furthest
 
 
@@ -208,32 +261,36 @@ def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[int, i
 
     A single step must still be allowed after a block, since the leap has to know its last one.
     """
-    walk, nodes, moves = leap.walk[0], leap.nodes, leap.moves
-    home, steps, toll = walk.node, 0, 0.0
+    walk, nodes = leap.walk[0], leap.nodes
+    home, walkers, work, visits = walk.node, walk.walkers, len(nodes), 0
     here, furthest, furthest_before = home, 0, 0  # that any reached in this sweep, and in the last
-    walkers, work = walk.walkers, len(nodes)
+    fewest, crowd = 1, 0
     while True:
-        node = nodes[here]
-        node.extra += walkers
-        visits, first, last = node.visits + node.extra, node.first_move, nodes[here + 1].first_move
-        if visits >= node.most_visits or work > patience or steps > MAX_TRIALS:
+        node, before = nodes[here], nodes[here].extra
+        if node.visits + before + walkers >= node.most_visits:
             return 0, work
-        for index in range(first, last):
-            move = moves[index]
-            sent = _turns_after(moves, first, last, index, visits) - move.turns - move.extra
-            spent, reached = _send_on(leap, stacks, index, sent)
-            work, furthest = work + spent + (last - first) // 8, max(furthest, reached)
-            steps, toll = steps + sent * (move.phase != STARTING), toll + sent * move.toll
+        spent, reached = _move_on(leap, stacks, here, walkers)
+        work, furthest, visits = work + spent, max(furthest, reached), visits + node.extra - before
+        if node.visits + node.extra >= node.most_visits or work > patience or visits > MAX_TRIALS:
+            return 0, work
         if nodes[home].walkers == walk.walkers:
-            return steps * (toll + walk.toll_swing <= walk.toll_left), work
-        # Nodes are in the order of an attempt's steps, so a sweep gathers all who take one.
+            break
+        # Nodes are in the order of an attempt's steps, so a sweep gathers all who take one. Moving
+        # a few costs as much as moving many, so those far short of the largest crowd wait for more.
         walkers = 0
-        while walkers == 0:
+        while walkers < fewest:
             here += 1
             if here > max(furthest, furthest_before):
                 work, here, furthest, furthest_before = work + here // 8, 0, 0, furthest
+                fewest, crowd = 1 + crowd // 16, 0
             walkers = nodes[here].walkers if here != home else 0
+            crowd, furthest = max(crowd, walkers), max(furthest, here * (walkers > 0))
         nodes[here].walkers = 0
+    steps, toll = 0, 0.0
+    for index in range(len(leap.moves)):
+        move = leap.moves[index]
+        steps, toll = steps + move.extra * (move.phase != STARTING), toll + move.extra * move.toll
+    return steps * (toll + walk.toll_swing <= walk.toll_left), work
 
 
 @inlined
@@ -250,8 +307,9 @@ def _count_block(leap: Leap, cells: Ints) -> float:
         while batch != move.last_read:
             batch = cells[batch + LINK]
             for outcome in range(first, last):
-                leap.hits[move.bins + outcome] += cells[batch + COUNTS + outcome - first]
-                reward += cells[batch + COUNTS + outcome - first] * world.rewards[outcome]
+                count = cells[batch + COUNTS + outcome - first]
+                _count(leap, np.uint64(move.bins + outcome), count)
+                reward += count * world.rewards[outcome]
         cells[index] = cells[batch + LINK]
         move.turns, toll = move.turns + move.extra, toll + move.extra * move.toll
         if move.phase != STARTING:
@@ -260,11 +318,11 @@ def _count_block(leap: Leap, cells: Ints) -> float:
     status.steps += steps
     walk.toll_left -= toll
     walk.steps_each = steps / walk.walkers
-    # Rows of the curve lie between blocks, so no block may be a large part of the run.
     while status.curve_stride < status.steps // len(leap.curve):
         status.curve_stride *= 2
     _note_curve(leap)
-    room = min(status.steps // 8, MAX_TRIALS // 2) / steps
+    # Rows of the curve lie between blocks, so a block is a small part of the run, unless dear.
+    room = min(status.steps * max(1 / 8, walk.block_work / 2**20), MAX_TRIALS / 2) / steps
     if toll > 0.0:
         room = min(room, walk.toll_left / toll)
     for index in range(len(leap.nodes)):
@@ -279,7 +337,10 @@ def _count_block(leap: Leap, cells: Ints) -> float:
 def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
     walk = leap.walk[0]
     if fits:
-        growth = min(16.0, walk.boldness * _count_block(leap, stacks.cells))
+        # The longer this block was, next to the time that its walkers took, the surer its forecast.
+        doubt = min(1.0, 30.0 * math.sqrt(walk.block_work / walk.block_steps))
+        aim = 1.0 + doubt * (walk.boldness - 1.0)
+        growth = min(256.0, aim * _count_block(leap, stacks.cells))
         walk.too_many -= walk.walkers if walk.too_many < MAX_TRIALS else 0
         walk.walkers = int(min(growth * walk.walkers, walk.too_many / 2))
         walk.stretch = max(walk.least_stretch, walk.block_work)
@@ -302,7 +363,7 @@ def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
 def go_on(leap: Leap, stacks: Stacks, work_left: int) -> int:
     """Until the leap ends or pauses, the work is spent, or the stacks need `room_wanted` cells."""
     walk, status = leap.walk[0], leap.status[0]
-    walk.at_budget = False
+    walk.at_budget, walk.work = False, walk.work + work_left
     while work_left > 0 and not (walk.has_ended or walk.at_budget):
         if walk.walkers == 0:
             work_left = _take_single_steps(leap, stacks.cells, work_left)
@@ -319,4 +380,5 @@ def go_on(leap: Leap, stacks: Stacks, work_left: int) -> int:
         walk.at_budget = not (is_within or walk.must_land)
         if not walk.at_budget:
             _close_block(leap, stacks, is_within and walk.block_steps > 0)
+    walk.work -= work_left
     return work_left

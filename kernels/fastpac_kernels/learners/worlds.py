@@ -37,6 +37,7 @@ class Focus(Record):
 
 
 NO_CALL, IN_CALL, BAD_RETURN = range(3)
+MOST_CALLS = 64
 
 
 class Call(Record):
@@ -46,6 +47,8 @@ class Call(Record):
     pair: int
     successor: float
     reward: float
+    most_calls: int  # in one draw, which Ctrl-C cannot interrupt
+    total: float  # of the backups of a request that is still open
 
 
 class Outcomes(NamedTuple):
@@ -66,6 +69,9 @@ class Calls(NamedTuple):
     pair_states: Unsigned
     pair_actions: Ints
     last_call: Records[Call]
+    successors: Ints
+    rewards: Floats
+    """Of the calls of one draw."""
 
 
 class KnownBackups(NamedTuple):
@@ -87,15 +93,6 @@ class CalledBackups(NamedTuple):
 @inlined
 def _scaled_backup(focus: Focus, reward: float, next_value: float) -> float:
     return (reward + focus.gamma * next_value - focus.value_low) * focus.value_scale
-
-
-@inlined
-def _observe(
-    tally: Tally, focus: Focus, values: Floats, pair: int, successor: int, reward: float
-) -> float:
-    note_outcome(tally, pair, successor, reward, 1.0)
-    note_visits(tally, pair, 1.0, (reward - focus.reward_low) / focus.reward_width)
-    return _scaled_backup(focus, reward, values[successor])
 
 
 @inlined
@@ -139,7 +136,7 @@ def _bank(
                 note_visits(tally, pair, count, count * ((reward - reward_low) / reward_width))
 
 
-@kernel
+@inlined
 def absorb(
     tally: Tally,
     focus: Records[Focus],
@@ -147,40 +144,54 @@ def absorb(
     pair: int,
     successors: Ints,
     rewards: Floats,
+    total: float,
 ) -> float:
-    """Take in checked samples of a Python simulator; the tally must have room for them."""
-    total = 0.0
+    """Take in checked samples, for which the tally has room, and add their backups to `total`."""
+    scale = focus[0]
     for index in range(len(successors)):
-        total += _observe(tally, focus[0], values, pair, successors[index], rewards[index])
+        successor, reward = successors[index], rewards[index]
+        note_outcome(tally, pair, successor, reward, 1.0)
+        note_visits(tally, pair, 1.0, (reward - scale.reward_low) / scale.reward_width)
+        total += _scaled_backup(scale, reward, values[np.uint64(successor)])
     return total
 
 
 def draw_by_calling(sample: Callable[..., Any], takes_rng: bool) -> Draw:
-    """A source around a user's compiled simulator: one call a draw."""
+    """A source around a user's compiled simulator.
+
+    A draw makes a few calls and then counts them, which is faster than taking turns. How many
+    changes no result: the sum is returned only once the request is complete.
+    """
 
     @calling_user
-    def outcome_of(state: int, action: int, rng: Generator) -> tuple[float, float, bool, int]:
+    def outcome_of(state: int, action: int, rng: Generator) -> tuple[Any, float, bool, int]:
         outcome = sample(state, action, rng) if takes_rng else sample(state, action)
         ended = len(outcome) == 3 and outcome[-1] != 0
-        return float(1.0 * outcome[0]), float(1.0 * outcome[1]), ended, len(outcome)
+        return 1 * outcome[0], float(1.0 * outcome[1]), ended, len(outcome)
 
     @inlined
     def draw_called(source: CalledBackups, arm: int, count: int, stream: Words) -> Drawn:
         world, focus, n_states = source.world, source.focus[0], len(source.values) - 1
         if not has_room(source.tally, 1):
             return 0.0, 0, ALL_WORK
-        pair = focus.first_pair + arm
-        last_call = world.last_call[0]
-        last_call.stage, last_call.pair = IN_CALL, pair
+        pair, last_call = focus.first_pair + arm, world.last_call[0]
+        made = min(count, last_call.most_calls, len(source.tally.keys) - source.tally.room[0].used)
         state, action = np.int64(world.pair_states[pair]), world.pair_actions[pair]
-        successor, reward, ended, size = outcome_of(int(state), action, borrowed(world.rng))
-        in_range = ended or (0 <= successor < n_states and successor == np.floor(successor))
-        if size > 3 or not (in_range and focus.reward_low <= reward <= focus.reward_high):
-            last_call.stage = BAD_RETURN
-            last_call.successor, last_call.reward = (0.0 if ended else successor), reward
-            return 0.0, 0, ALL_WORK
-        last_call.stage = NO_CALL
-        reached = n_states if ended else int(successor)
-        return _observe(source.tally, focus, source.values, pair, reached, reward), 1, 1
+        low, high, rng = focus.reward_low, focus.reward_high, borrowed(world.rng)
+        last_call.stage, last_call.pair = IN_CALL, pair
+        for index in range(np.uint64(made)):
+            successor, reward, ended, size = outcome_of(int(state), action, rng)
+            # One test, of whole numbers where they are: a branch on the outcome is unpredictable.
+            is_state = (successor >= 0) & (successor < n_states) & (successor % 1 == 0)
+            if not ((is_state | ended) & (size <= 3) & (low <= reward) & (reward <= high)):
+                last_call.stage = BAD_RETURN
+                last_call.successor, last_call.reward = (0.0 if ended else successor), reward
+                return 0.0, 0, ALL_WORK
+            world.successors[index] = n_states if ended else np.int64(successor)
+            world.rewards[index] = reward
+        last_call.stage, samples = NO_CALL, (world.successors[:made], world.rewards[:made])
+        total = absorb(source.tally, source.focus, source.values, pair, *samples, last_call.total)
+        last_call.total = 0.0 if made == count else total
+        return (total if made == count else 0.0), made, made
 
     return draw_called

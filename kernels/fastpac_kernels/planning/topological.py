@@ -98,7 +98,7 @@ def _improve(
             for entry in range(model.rows[pair], model.rows[pair + np.uint64(1)]):
                 value += model.chances[entry] * estimates[model.targets[entry]].value
             own = value if pair == held else own
-            chosen = pair if value > best else chosen
+            chosen = np.uint64(pair) if value > best else chosen
             best = value if value > best else best
         if best > max(own, estimates[here].value):
             sizes = backup(quotient, estimates, int(np.int64(held)))[3]

@@ -8,13 +8,14 @@ from fastpac.learners.problems.mdp import OutcomeTables
 from fastpac_kernels.core import lanes as kernels
 from fastpac_kernels.core.categorical import draw_outcome
 from fastpac_kernels.core.lanes import CHANCES, COUNTS, GROUP, TRIALS, binomials
+from fastpac_kernels.core.streams import fill_words
 from fastpac_kernels.learners.guides import draw_step
 from tests.twins.streams import Stream, seeded
 
 
 def new(seed=0):
     lanes, stream = kernels.new_lanes(), seeded(seed)
-    kernels.seed_lanes(lanes, stream)
+    fill_words(lanes.states, stream)
     return lanes, stream
 
 
