@@ -50,13 +50,14 @@ def numpy_successive_elimination(means: Means, delta: float, runs: int) -> Runs:
 
 
 @numba.njit(error_model="numpy")  # type: ignore[untyped-decorator]
-def _one_pull_a_round(means: Means, delta: float, stream: NDArray[np.uint64]) -> tuple[int, int]:
+def _one_pull_a_round(
+    means: Means, log_scale: float, horizon: float, stream: NDArray[np.uint64]
+) -> tuple[int, int]:
     size = len(means)
     arms, totals = np.arange(size), np.zeros(size, np.int64)
     cuts, state = (means * 2.0**64).astype(np.uint64), stream.copy()
-    log_scale = math.log(3.3 * size / delta)
     rounds = pulls = margin = 0
-    while size > 1:
+    while size > 1 and rounds < horizon:
         rounds += 1
         pulls += size
         top, bottom = 0, rounds
@@ -74,13 +75,20 @@ def _one_pull_a_round(means: Means, delta: float, stream: NDArray[np.uint64]) ->
                     cuts[kept] = cuts[position]
                     kept += 1
             size = kept
-    return arms[0], pulls
+    return arms[totals[:size].argmax()], pulls
 
 
-def compiled_successive_elimination(means: Means, delta: float, runs: int) -> Runs:
+def compiled_successive_elimination(
+    means: Means, delta: float, runs: int, epsilon: float = 0
+) -> Runs:
     """One pull of each arm a round, on the same generator as fastpac and in integers."""
     streams = np.random.default_rng(0).integers(2**64, size=(runs, 4), dtype=np.uint64)
-    winners, pulls = zip(*(_one_pull_a_round(means, delta, row) for row in streams), strict=True)
+    events = len(means) * (2 if epsilon else 1)
+    rule = (
+        math.log(3.3 * events / delta),
+        math.log(events / delta) / epsilon**2 if epsilon else math.inf,
+    )
+    winners, pulls = zip(*(_one_pull_a_round(means, *rule, row) for row in streams), strict=True)
     return np.array(winners), np.array(pulls)
 
 

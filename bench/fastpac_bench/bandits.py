@@ -12,7 +12,7 @@ from fastpac_bench import bandit_baselines as baselines
 from fastpac_bench.bandit_baselines import Means, Runs
 from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison, Contest, against_one_thread
 
-_DELTA = 0.05
+_DELTA, _SINGLE_PULLS = 0.05, "compiled single pulls"
 
 
 def _median_study(runs: int, workers: int | None = None) -> Callable[[], Any]:
@@ -63,7 +63,21 @@ def _successive_mu1(quick: bool) -> Contest:
 def _successive_close(quick: bool) -> Contest:
     means = np.array([0.5, 0.497 if quick else 0.499, 0.49, 0.48])
     baseline = baselines.compiled_successive_elimination
-    return _successive(means, "compiled single pulls", baseline, 1 if quick else 3)
+    return _successive(means, _SINGLE_PULLS, baseline, 1 if quick else 3)
+
+
+def _successive_many(quick: bool) -> Contest:
+    """Per pull, since the pulls of a run depend on its luck with the best arm."""
+    means = np.append(np.random.default_rng(0).uniform(0.1, 0.6, 3000 if quick else 10**6 - 1), 0.9)
+    algorithm, arms = fp.SuccessiveElimination(epsilon=0.2, delta=_DELTA), fp.BernoulliArms(means)
+    ours = partial(fp.replicate, algorithm, arms, 1, seed=0, progress=False)
+    theirs = partial(baselines.compiled_successive_elimination, means, _DELTA, 1, 0.2)
+
+    def agree(study: Any, other: Runs) -> bool:
+        return bool(study.arms[0] == other[0][0] and 0.7 < study.samples[0] / other[1][0] < 1.4)
+
+    units = {OURS: int(ours().samples[0]), _SINGLE_PULLS: int(theirs()[1][0])}
+    return Contest({OURS: ours, _SINGLE_PULLS: theirs}, agree, units)
 
 
 def _betting(quick: bool) -> Contest:
@@ -102,6 +116,7 @@ COMPARISONS = [
         _median,
         {"NumPy across runs": 8},
         (OURS,),
+        target_on_one_thread=7,
     ),
     Comparison(
         "successive-mu1",
@@ -113,7 +128,13 @@ COMPARISONS = [
         "successive-close-arms",
         "One run of Successive Elimination on means .5, .499, .49, .48",
         _successive_close,
-        {"compiled single pulls": 100},
+        {_SINGLE_PULLS: 100},
+    ),
+    Comparison(
+        "successive-million-arms",
+        "A pull of Successive Elimination on 10⁶ arms, at epsilon .2",
+        _successive_many,
+        {_SINGLE_PULLS: 2},
     ),
     Comparison(
         "betting-per-pull",

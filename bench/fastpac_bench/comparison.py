@@ -43,6 +43,7 @@ class Comparison:
     """The contenders that use every core. If that gives ours an edge, `ONE_THREAD` is timed too."""
     threads: int = 1
     """Ours, if it is not among those."""
+    target_on_one_thread: float | None = None
 
     @property
     def contenders(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +12,7 @@ import fastpac as fp
 from fastpac_bench.comparison import ONE_THREAD, OURS, Comparison, Contest, against_one_thread
 
 _GAMMA, _EPSILON, _DELTA = 0.9, 0.1, 0.05
+_BARE = "a bare compiled loop"
 
 
 def numpy_phased_q(mdp: fp.MDP, runs: int) -> tuple[NDArray[np.int64], int]:
@@ -48,6 +50,31 @@ def _phased_q(quick: bool) -> Contest:
     return Contest(contenders | {"NumPy multinomials": partial(numpy_phased_q, mdp, runs)}, agree)
 
 
+@numba.njit  # type: ignore[untyped-decorator]
+def _step(state: int, action: int, rng: np.random.Generator) -> tuple[int, float]:
+    return (state + 1) % 50 if rng.random() < 0.5 else state, 0.5 * action * (state == 3)
+
+
+@numba.njit  # type: ignore[untyped-decorator]
+def _bare_loop(count: int, rng: np.random.Generator) -> tuple[int, float]:
+    reached, paid = 0, 0.0
+    for sample in range(count):
+        state, reward = _step(sample % 50, sample // 50 % 2, rng)
+        reached, paid = reached + state, paid + reward
+    return reached, paid
+
+
+def _simulator(quick: bool) -> Contest:
+    """After one phase from zero, a state's value is its best mean reward."""
+    each, simulator = 1000 if quick else 100_000, fp.Simulator(_step, 50, 2, (0, 1))
+    learner = fp.PhasedQ(gamma=0.95, phases=1, samples_per_pair=each)
+    contenders: dict[str, Any] = {
+        OURS: lambda: learner.run(simulator, seed=0, progress=False).values.sum(),
+        _BARE: lambda: _bare_loop(100 * each, np.random.default_rng(0))[1] / each,
+    }
+    return Contest(contenders, math.isclose, dict.fromkeys(contenders, 100 * each))
+
+
 def _r_max(quick: bool) -> Contest:
     job = fp.RMax(gamma=0.95), fp.models.river_swim(), 100 if quick else 2000
     return against_one_thread(partial(fp.replicate, *job, seed=0, max_samples=5000, progress=False))
@@ -60,6 +87,13 @@ COMPARISONS = [
         _phased_q,
         {"NumPy multinomials": 8},
         (OURS,),
+        target_on_one_thread=7,
+    ),
+    Comparison(
+        "learn-compiled-simulator",
+        "A sample of a user's compiled simulator, in Phased Q-learning",
+        _simulator,
+        {_BARE: 0.25},
     ),
     Comparison(
         "replicate-r-max",

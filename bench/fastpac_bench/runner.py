@@ -19,6 +19,7 @@ from fastpac_bench import (
     planning,
     reading,
     selection,
+    starts,
     sweeps,
     verification,
 )
@@ -34,6 +35,7 @@ COMPARISONS = [
     *sweeps.COMPARISONS,
     *reading.COMPARISONS,
     *selection.COMPARISONS,
+    *starts.COMPARISONS,
 ]
 FILTER_VARIABLE, QUICK_VARIABLE = "FASTPAC_BENCH_FILTER", "FASTPAC_BENCH_QUICK"
 MODELS_VARIABLE = "FASTPAC_BENCH_MODELS"
@@ -133,6 +135,7 @@ def summarise(timings: Timings, *, quick: bool, models: Path | None = None) -> l
                     if ONE_THREAD in times and baseline not in known[name].on_all_cores
                     else None,
                     "target": None if quick else target,
+                    "target_on_one_thread": None if quick else known[name].target_on_one_thread,
                 }
                 for baseline, target in known[name].baselines.items()
                 if baseline in times

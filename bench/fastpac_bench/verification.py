@@ -77,7 +77,7 @@ def of_folder(folder: Path) -> list[Comparison]:
                 "NAME.reach-min.umb, NAME.total-max.umb or NAME.total-min.umb"
             )
         name, kind, aim = named.groups()
-        for suffix, asked, target in (("", kind, 0.5), (f"-{GAMMA}", "discounted", None)):
+        for suffix, asked, target in (("", kind, 2), (f"-{GAMMA}", "discounted", None)):
             prepare, work = partial(_from_file, path, asked, aim), f"{asked}-{aim}"
             comparisons.append(
                 Comparison(
@@ -97,12 +97,13 @@ def _channel(quick: bool) -> Any:
     return protocols.back_off(2, 2) if quick else protocols.back_off(7, 5)
 
 
+_TARGETS = {"back-off-total": 1.5, "back-off-0.99": 1.2}
 COMPARISONS = [
     Comparison(
         f"solve-{name}",
         work,
         partial(_generated, build, kind, aim),
-        {STORM: 1},
+        {STORM: _TARGETS.get(name, 1)},
         _on_all_cores(kind),
     )
     for name, work, build, kind, aim in [

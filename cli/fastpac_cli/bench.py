@@ -103,23 +103,19 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
             ]
         )
         for baseline in benchmark["baselines"]:
-            ratio, target = baseline["ratio"], baseline["target"]
-            goal = (
-                ""
-                if target is None
-                else f"{output.ratio(target)} {'met' if ratio >= target else 'MISSED'}"
-            )
-            time = output.duration(baseline["seconds"])
+            ratio, alone = baseline["ratio"], baseline["ratio_on_one_thread"]
+            goals = [
+                _goal(ratio, baseline["target"]),
+                _goal(alone, baseline["target_on_one_thread"], " on one"),
+            ]
             rows.append(
                 [
                     f"  vs {baseline['name']}",
-                    time,
+                    output.duration(baseline["seconds"]),
                     baseline["threads"],
                     output.ratio(ratio),
-                    ""
-                    if baseline["ratio_on_one_thread"] is None
-                    else output.ratio(baseline["ratio_on_one_thread"]),
-                    goal or _throughput(benchmark, baseline),
+                    "" if alone is None else output.ratio(alone),
+                    "; ".join(filter(None, goals)) or _throughput(benchmark, baseline),
                 ]
             )
     output.print_table(["benchmark", "best time", "threads", "speed-up", "on one", "target"], rows)
@@ -134,6 +130,12 @@ def _print(report: dict[str, Any], destination: Path | None) -> None:
         say(f"Vanished: {name} was saved but no longer runs.")
     if destination is not None:
         say(f"Saved to {destination}")
+
+
+def _goal(ratio: float | None, target: float | None, where: str = "") -> str:
+    if ratio is None or target is None:
+        return ""
+    return f"{output.ratio(target)}{where} {'met' if ratio >= target else 'MISSED'}"
 
 
 def _throughput(benchmark: dict[str, Any], contender: dict[str, Any]) -> str:

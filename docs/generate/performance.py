@@ -1,5 +1,6 @@
 """The performance page: the output of `fastpac bench`, and single runs at scale."""
 
+import contextlib
 import importlib.metadata
 import os
 import platform
@@ -11,7 +12,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from pages import FASTPAC, fill, report_of, table
+from pages import DOCS, FASTPAC, fill, report_of, table
+from readme import COMMANDS
 
 from fastpac_cli import output
 
@@ -52,8 +54,6 @@ for n in (100, {size}):
     {call}
 print(time.perf_counter() - started)
 """
-_FIRST_COMMAND = "bandit --means 0.5,0.45,0.43,0.4 --epsilon 0.01 --runs 1000"
-_PROVED_E3 = "learn river_swim --algorithm e3 --gamma 0.9 --epsilon 1000 --seed 0"
 
 
 def generate() -> None:
@@ -83,9 +83,13 @@ def benchmark_table(benchmarks: list[dict[str, Any]]) -> str:
 
 
 def _comparison(baseline: dict[str, Any], threads: int) -> list[str]:
-    ratio, target = baseline["ratio"], baseline["target"]
-    verdict = "" if target is None else _times(target) + ("" if ratio >= target else ", **missed**")
-    alone = baseline["ratio_on_one_thread"]
+    ratio, alone = baseline["ratio"], baseline["ratio_on_one_thread"]
+    goals = (ratio, baseline["target"], ""), (alone, baseline["target_on_one_thread"], " on one")
+    verdict = "; ".join(
+        _times(target) + where + ("" if reached >= target else ", **missed**")
+        for reached, target, where in goals
+        if target is not None and reached is not None
+    )
     speed_up = _times(ratio) + ("" if alone is None else f" ({_times(alone)} on one)")
     return [baseline["name"], f"{threads} against {baseline['threads']}", speed_up, verdict]
 
@@ -111,13 +115,12 @@ def headlines(benchmarks: list[dict[str, Any]]) -> str:
             f"- The planner is {cores} as fast as QuantEcon at its best on {os.cpu_count()} "
             f"threads, and {alone} on one."
         )
-    rates = {row["name"]: _millions(1 / row["seconds"]) for row in benchmarks}
-    if "e3-step-on-mdp" in rates:
-        lines.append(
-            f"- On one thread E³ makes {rates['e3-step-on-mdp']} steps a second on FrozenLake "
-            f"8x8, and {rates['e3-step-on-large-grid']} on a grid of 10,000 states, "
-            "where it mostly plans."
-        )
+    seconds = {row["name"]: row["seconds"] for row in benchmarks}
+    lines.append(
+        f"- On one thread E³ makes 44 trillion steps on 20 states, at its proved "
+        f"constants, in {_time(seconds['e3-proved-20-states'])}. On a grid of 10,000 states, where "
+        f"it mostly plans, it makes {_millions(1 / seconds['e3-step-on-large-grid'])} a second."
+    )
     return "\n".join(lines)
 
 
@@ -176,14 +179,10 @@ def _scale() -> str:
 
 def _commands() -> str:
     rows = [["`fastpac --help`", "", _time(_run([*FASTPAC, "--help"])[1])]]
-    for command in (_FIRST_COMMAND, "bench --quick"):
-        with tempfile.TemporaryDirectory() as cache:
+    for command in (COMMANDS["judging"], COMMANDS["learning"], "warm"):
+        with tempfile.TemporaryDirectory() as cache, contextlib.chdir(DOCS.parent):
             seconds = [
                 _run([*FASTPAC, *command.split()], NUMBA_CACHE_DIR=cache)[1] for _ in range(2)
             ]
         rows.append([f"`fastpac {command}`", *map(_time, seconds)])
-    started = time.perf_counter()
-    steps = report_of(*_PROVED_E3.split())["samples"]
-    work = f"`fastpac {_PROVED_E3}`: {steps / 1e9:.1f} billion steps at the proved `m_known`"
-    rows.append([work, "", _time(time.perf_counter() - started)])
     return table(["Command", "First run, which compiles", "Later runs"], rows)

@@ -11,6 +11,7 @@ from fastpac_cli.main import main
 COMMANDS = {
     "judging": "select --scores docs/examples/prompts.csv --epsilon 0.02 --seed 0",
     "experimenting": "bandit --means 0.5,0.45,0.43,0.4 --epsilon 0.01 --runs 1000 --seed 0",
+    "learning": "learn river_swim --algorithm e3 --gamma 0.9 --epsilon 10 --seed 0",
 }
 
 

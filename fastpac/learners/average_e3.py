@@ -24,7 +24,7 @@ from fastpac.learners.learner import Findings, epsilon_of, share_of
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_plan
-from fastpac.learners.running.leaps import Routine
+from fastpac.learners.running.leaps import MOST_SUMMED_STEPS, Routine, within_the_limit
 from fastpac.learners.running.observations import seen_in, verdict
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac.mdps.mdp import MDP
@@ -101,6 +101,11 @@ class AverageE3(E3Options):
         may_run_on = (
             self.until == "budget" or self.alpha_exponent is not None or self.m_known is None
         )
+        if self.until == "budget" or (
+            proved_m_known(self, problem.space, self.mixing_time or 1) > MOST_SUMMED_STEPS
+            and self.m_known is None
+        ):
+            within_the_limit(budget)
         return super()._budget(problem, budget) if may_run_on else budget
 
     def _stage_delta(self, stage: int) -> float:
@@ -206,7 +211,7 @@ class AverageE3Run(OnlineRun):
     def routine(self) -> Routine | None:
         params, knowledge, progress = self.params, self.state.knowledge, self.state.progress[0]
         rule, horizon, status = params.rule, params.rule.horizon, self.status
-        if not can_be_summed(self.learner, self.space.n_states, 2 * horizon):
+        if not can_be_summed(self.learner, self.space, 2 * horizon):
             return None
         near_optimal = knowledge.explore.values[:-1] <= rule.threshold * horizon
         if len(rule.targets):

@@ -24,7 +24,7 @@ from fastpac.learners.learner import Findings, epsilon_of, share_of
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_plan
-from fastpac.learners.running.leaps import MOST_SINGLE_STEPS, Routine
+from fastpac.learners.running.leaps import MOST_SINGLE_STEPS, MOST_SUMMED_STEPS, Routine
 from fastpac.learners.running.observations import (
     certify_policy,
     known_starts,
@@ -43,7 +43,7 @@ from fastpac_kernels.learners.loss_bound import is_hopeless
 from fastpac_kernels.learners.tally import NONE
 from fastpac_kernels.learners.trajectory import EXPLORING, PAUSE, RESET
 
-MOST_SUMMED_STEPS, MOST_PYTHON_STEPS = 2**53, 10**8
+MOST_PYTHON_STEPS = 10**8
 
 # The share of epsilon left to the solver of the final policy.
 _SOLVER_SHARE = 1e-4
@@ -108,7 +108,7 @@ class E3(E3Options):
         tries = self.m_known or proved_m_known(self, problem.space, episodic=bool(problem.episodic))
         most = MOST_SINGLE_STEPS if problem.has_tables else MOST_PYTHON_STEPS
         horizon = DiscountedPlanning(self.gamma, share_of(self, problem.space)).horizon
-        if problem.has_tables and can_be_summed(self, problem.space.n_states, horizon + 1):
+        if problem.has_tables and can_be_summed(self, problem.space, horizon + 1):
             most = MOST_SUMMED_STEPS
         is_unlimited = budget is None or budget > MOST_SUMMED_STEPS
         if is_unlimited and tries * problem.space.n_pairs > most:
@@ -172,7 +172,7 @@ class E3Run(OnlineRun):
 
     def routine(self) -> Routine | None:
         rule, knowledge, status = self.params.rule, self.state.knowledge, self.status
-        if not can_be_summed(self.learner, self.space.n_states, rule.horizon + 1):
+        if not can_be_summed(self.learner, self.space, rule.horizon + 1):
             return None
         explore, exploit = knowledge.explore, knowledge.exploit
         ends = explore.values[:-1] <= rule.threshold

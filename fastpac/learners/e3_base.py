@@ -19,7 +19,7 @@ from fastpac.learners.online import OnlineLearner
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_estimates
-from fastpac.learners.running.leaps import IN_TURN, MOST_NODES, Routine
+from fastpac.learners.running.leaps import IN_TURN, MOST_ACTIONS, MOST_NODES, Routine
 from fastpac.learners.running.trajectory import NO_LIMIT
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners.known_states import Attempt, Knowledge, Rule
@@ -169,10 +169,10 @@ def new_knowledge(space: StateActionSpace, rule: Rule, explore: Plan, exploit: P
     return Knowledge(new_records(Attempt), new_estimates(space), groups, explore, exploit)
 
 
-def can_be_summed(learner: E3Options, n_states: int, n_layers: int) -> bool:
+def can_be_summed(learner: E3Options, space: StateActionSpace, n_layers: int) -> bool:
     """A schedule depends on the step, and a median of means on the order of the rewards."""
     is_plain = learner.alpha_exponent is None and learner.reward_variance is None
-    return is_plain and n_layers * n_states <= MOST_NODES
+    return is_plain and n_layers * space.n_states <= MOST_NODES and space.n_actions <= MOST_ACTIONS
 
 
 def routine_of_attempts(

@@ -9,8 +9,9 @@ import numpy as np
 from fastpac.core import checks, registry
 from fastpac.core.options import option
 from fastpac.learners.online import OnlineLearner
+from fastpac.learners.problems.problem import Problem
 from fastpac.learners.running.greedy import OptimisticRun
-from fastpac.learners.running.leaps import MOST_NODES, Routine
+from fastpac.learners.running.leaps import MOST_NODES, Routine, within_the_limit
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac_kernels.learners import r_max
 from fastpac_kernels.learners.trajectory import EXPLOITING, PAUSE, WANDERING
@@ -33,6 +34,9 @@ class RMax(OnlineLearner):
     m_known: int = option(
         20, partial(checks.whole, most=2**53), help="Tries that make an action known."
     )
+
+    def _budget(self, problem: Problem, budget: int | None) -> int | None:
+        return within_the_limit(super()._budget(problem, budget))
 
     def _kind_of_run(self) -> type[OnlineRun]:
         return RMaxRun

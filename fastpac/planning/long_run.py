@@ -188,7 +188,7 @@ class _SlowRun:
         system = sparse_elimination.new_system(len(exits), len(model.targets))
         lasting.load_chain(system, model, exits, right)
         workers.interruptibly(
-            lambda: sparse_elimination.reduce(system, sparse_elimination.ANY_COST)
+            lambda: sparse_elimination.reduce(system, sparse_elimination.ANY_COST, False)
         )
         if system.account[0].eliminated < len(exits):
             raise too_slow()

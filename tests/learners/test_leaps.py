@@ -41,6 +41,20 @@ def rare_trap(n_actions):
     return fp.MDP(np.repeat(moves[:, None], n_actions, 1), np.eye(3, n_actions))
 
 
+def sticky(n_actions):
+    moves = 0.97 * np.eye(3) + 0.03 * np.array([[0, 0.5, 0.5], [1, 0, 0], [0.2, 0.8, 0]])
+    return fp.MDP(np.repeat(moves[:, None], n_actions, 1), np.eye(3, n_actions))
+
+
+def brief(n_actions):
+    """Its one state is known after a fifth as many episodes as its start needs."""
+    return fp.MDP(
+        np.tile([[[0.9, 0.1]], [[0, 1]]], (1, n_actions, 1)),
+        [[1] * n_actions, [0] * n_actions],
+        terminal=[1],
+    )
+
+
 def detour(n_actions):
     """States 0 and 1 are soon known. An attempt that ends in 1, far from the rest, halts."""
     moves = np.array([[0.6, 0.2, 0.2, 0], [0.3, 0.7, 0, 0], [0.8, 0, 0.1, 0.1], [1, 0, 0, 0]])
@@ -50,8 +64,10 @@ def detour(n_actions):
 CASES = {
     "continuing": (fp.E3(gamma=0.9, m_known=400), ladder, None),
     "halts by its clock": (fp.E3(gamma=0.8, epsilon=2.2, m_known=1500), detour, None),
+    "sticky": (fp.E3(gamma=0.9, m_known=1500), sticky, None),
     "trapped": (fp.E3(gamma=0.9, m_known=1500), rare_trap, None),
     "episodes": (fp.E3(gamma=0.6, epsilon=0.3, m_known=400), lambda k: ladder(k, ends=True), None),
+    "only starts": (fp.E3(gamma=0.9, m_known=400), brief, None),
     "budget": (fp.E3(gamma=0.9, m_known=400), ladder, 5001),
     "target": (fp.E3(gamma=0.9, m_known=400, optimal_return=4), ladder, None),
     "average": (fp.AverageE3(mixing_time=4, epsilon=0.5, m_known=300), ladder, 15_001),
@@ -126,7 +142,7 @@ def with_fixed_stacks(leap, depth, rng):
     return stacks
 
 
-@pytest.mark.parametrize("case", ["continuing", "episodes", "budget", "stages", "r-max"])
+@pytest.mark.parametrize("case", ["continuing", "sticky", "episodes", "budget", "stages", "r-max"])
 def test_blocks_read_what_single_steps_read(case, pace, monkeypatch):
     charts, chart = [], leaps._chart
     pace(50, boldness=3)
@@ -144,7 +160,7 @@ def test_blocks_read_what_single_steps_read(case, pace, monkeypatch):
             twin.status[0].steps += 10**9  # or else the curve would keep blocks short
             twin.status[0].budget += 10**9
             while not walk.has_ended:
-                walk.stretch, walk.steps_each = stretch, 1000  # for patience with small blocks
+                walk.stretch, walk.moves_each = stretch, 1000  # for patience with small blocks
                 before = twin.status[0].steps
                 kernels.go_on(twin, unread, 1)
                 blocks += twin.status[0].steps > before + 1
@@ -247,6 +263,31 @@ def test_a_rare_trap_ends_a_vast_run_after_a_geometric_time():
     study = [learner.run(mdp, seed=seed, max_samples=10**13) for seed in range(25)]
     assert {result.samples for result in study} == {10**13}
     assert stats.kstest([each.total_reward / 1e10 for each in study], "expon").pvalue > 1e-3
+
+
+def test_a_model_that_mixes_too_slowly_is_refused_without_a_budget(monkeypatch):
+    """Two pairs of states, with a passage that is taken once in a million steps."""
+    moves = np.kron([[1 - 1e-6, 1e-6], [1e-6, 1 - 1e-6]], [[0.0, 1.0], [1.0, 0.0]])
+    mdp, learner = fp.MDP(moves[:, None], np.eye(4, 1)), fp.E3(gamma=0.9, m_known=10**15)
+    monkeypatch.setattr(leaps, "_FAIR_TRIAL", 2**22)
+    with pytest.raises(fp.InputError, match="mixes too slowly"):
+        learner.run(mdp, seed=0)
+    assert learner.run(mdp, seed=0, max_samples=2 * 10**7).stop_reason == "budget"
+
+
+def test_starts_are_summed_even_when_no_step_is_left():
+    result = fp.E3(gamma=0.9, epsilon=0.001).run(brief(2), seed=0)
+    assert result.certified
+    assert (result.episodes, result.samples) == (result.m_known, 2 * result.m_known)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [fp.RMax(gamma=0.9), fp.AverageE3(), fp.AverageE3(epsilon=1e-7, mixing_time=4, until="state")],
+)
+def test_a_budget_past_exact_counts_is_refused(learner):
+    with pytest.raises(fp.InputError, match=r"at most 2\*\*53"):
+        learner.run(ladder(2), max_samples=2**53 + 1)
 
 
 def test_replicate_makes_the_same_long_runs():

@@ -12,7 +12,7 @@ from fastpac.bandits.arms.base import Arms, Source, checked_means
 from fastpac.bandits.arms.scale import CALLED_ROUNDS, Scale, count_arms, out_of_bounds, unit_score
 from fastpac.core import checks, seeds, workers
 from fastpac.core.errors import InputTypeError
-from fastpac.core.freezing import cacheable
+from fastpac.core.freezing import as_it_stands
 from fastpac_kernels.bandits import arms as sources
 from fastpac_kernels.bandits.driver import block_filler
 from fastpac_kernels.core.records import new_records
@@ -20,7 +20,7 @@ from fastpac_kernels.core.records import new_records
 
 @functools.lru_cache(maxsize=64)
 def _compiled_draw(pull: Callable[[int, np.random.Generator], float]) -> sources.Draw:
-    draw = sources.draw_by_calling(cacheable(pull))
+    draw = sources.draw_by_calling(pull)
     try:
         block_filler(draw)
     except (TypingError, TypeError) as error:
@@ -44,7 +44,9 @@ class CalledSource(Source):
 
     @property
     def draw(self) -> sources.Draw | None:
-        return _compiled_draw(self.pull) if is_jitted(self.pull) else None
+        if not is_jitted(self.pull):
+            return None
+        return _compiled_draw(as_it_stands(self.pull, for_kernels=True))
 
     @property
     def plain_draw(self) -> sources.Draw:

@@ -10,6 +10,7 @@ import dis
 import functools
 import hashlib
 import importlib.util
+import operator
 import secrets
 import site
 import sys
@@ -22,8 +23,8 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
-_as_first_compiled = weakref.WeakKeyDictionary[object, tuple[object, ...]]()
-"""Numba freezes the globals of a function, so their later values are not the ones that run."""
+_as_first_compiled = weakref.WeakKeyDictionary[object, tuple[Any, ...]]()
+"""Numba freezes the globals of a function, but a copy has their later values. Either may run."""
 
 
 def fingerprint(value: object, known: dict[object, str] | None = None) -> str:
@@ -124,7 +125,10 @@ def _parts(value: Any) -> tuple[object, ...]:
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names, value.co_varnames
     if is_jitted(value):
-        return _as_first_compiled.setdefault(value, _function_parts(value.py_func))
+        now = _function_parts(value.py_func)
+        first = _as_first_compiled.setdefault(value, now)
+        is_same = all(map(operator.is_, first[-2] + first[-1], now[-2] + now[-1]))
+        return first if is_same else (first, now)
     if dataclasses.is_dataclass(value):
         return kind, sorted(departures(value).items())
     return _pickled_parts(value)
@@ -155,7 +159,7 @@ def _members(kind: type) -> Iterator[tuple[str, object]]:
             yield name, member
 
 
-def _function_parts(function: FunctionType) -> tuple[object, ...]:
+def _function_parts(function: FunctionType) -> tuple[Any, ...]:
     named = (
         list(_named_by(function.__code__, function.__globals__))
         if _is_users(function.__module__)

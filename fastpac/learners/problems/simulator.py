@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from fastpac.core import checks, seeds
 from fastpac.core.errors import InputError, InputTypeError
-from fastpac.core.freezing import cacheable
+from fastpac.core.freezing import as_it_stands
 from fastpac.learners.problems.calls import Sample, SimulatorCaller, bad_shape, failure, takes_rng
 from fastpac.learners.problems.observed import Observed
 from fastpac.learners.problems.problem import (
@@ -177,14 +177,16 @@ class SimulatorProblem(GenerativeProblem):
     def compile_draw(self) -> Draw | None:
         simulator = self.simulator
         if is_jitted(simulator._sample) and simulator._rules is None:
-            return _compiled_draw(simulator._sample, simulator._takes_rng)
+            sample = as_it_stands(simulator._sample, for_kernels=True)
+            return _compiled_draw(sample, simulator._takes_rng)
         return None
 
     def caller(self, rng: np.random.Generator) -> SimulatorCaller:
         simulator = self.simulator
         index = None if simulator._rules is None else StateIndex(simulator._rules)
         given_rng = rng if simulator._takes_rng else None
-        return SimulatorCaller(simulator._sample, given_rng, self.space, index)
+        sample = as_it_stands(simulator._sample, for_kernels=False)
+        return SimulatorCaller(sample, given_rng, self.space, index)
 
     def episodes(self, seed: int, number: int, resize: Resize) -> Episodes:
         assert self.start is not None
@@ -201,7 +203,7 @@ class SimulatorProblem(GenerativeProblem):
 
 @functools.lru_cache(maxsize=64)
 def _compiled_draw(sample: Sample, takes_rng: bool) -> Draw:
-    draw = worlds.draw_by_calling(cacheable(sample), takes_rng)
+    draw = worlds.draw_by_calling(sample, takes_rng)
     try:
         batch_sampler(draw)
     except (TypingError, TypeError) as error:

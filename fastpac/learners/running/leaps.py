@@ -17,12 +17,13 @@ from fastpac_kernels.core.streams import fill_words
 from fastpac_kernels.learners.leaps import STARTING, UNSEEN, Leap, Move, Node, Walk, go_on
 from fastpac_kernels.learners.stacks import copy_stacks, new_stacks
 from fastpac_kernels.learners.tally import NONE, SUCCESSOR_BITS, has_room, note_steps, with_room
-from fastpac_kernels.learners.trajectory import EXPLOITING, RESET, WANDERING, Trajectory
+from fastpac_kernels.learners.trajectory import EXPLOITING, RESET, WANDERING, Status, Trajectory
 from fastpac_kernels.learners.worlds import Outcomes, bank
 
 FIRST_LEAP = 2**22
 """A run of no more steps takes them all singly, and so never compiles the kernel of leaps."""
-MOST_NODES, MOST_SINGLE_STEPS = 2**20, 10**12
+MOST_NODES, MOST_ACTIONS = 2**20, 2**11
+MOST_SINGLE_STEPS, MOST_SUMMED_STEPS = 10**12, 2**53
 IN_TURN = -8
 """In place of a pair: the state's least tried one."""
 
@@ -31,7 +32,7 @@ Resume = Callable[[int, int], None]
 
 _LEAST_STRETCH, _STRETCH_PER_NODE, _BOLDNESS = 2**12, 4, 0.9
 _NO_LIMIT = 2**62
-_FAIR_TRIAL = 2**30
+_FAIR_TRIAL = 2**28
 """The work, in single steps, after which a leap's pace is taken to last."""
 
 
@@ -61,41 +62,52 @@ class Routine:
     """For a run without a budget: about how many more it needs to end."""
 
 
+def within_the_limit(budget: int | None) -> int | None:
+    """Of a run that may spend all of it. Past the limit, counts would no longer be exact."""
+    if budget is not None and budget > MOST_SUMMED_STEPS:
+        raise InputError(f"max_samples must be at most 2**53, not {checks.big(budget)}")
+    return budget
+
+
 class Leaper:
     """The leaps of one run. They begin at steps that the run decides, never the clock."""
 
     def __init__(self, stream: Words) -> None:
-        self.stream, self.due = stream, FIRST_LEAP
+        self.stream, self.due, self.due_episode = stream, FIRST_LEAP, FIRST_LEAP
         self.leap: Leap | None = None
         self._pacer, self._wait, self._began = workers.Pacer(2**20), 0, 0
         self._stacks, self._needed = new_stacks(0, 0), 0.0
 
     def begin(self, trajectory: Trajectory, routine: Routine | None, tables: OutcomeTables) -> None:
         """A leap goes on to just before the learner learns something, or to its budget."""
-        self._began = int(trajectory.status[0].steps)
+        status = trajectory.status[0]
+        self._began = _moves_of(status)
         if routine is None or routine.tries_left.min() < 1:  # the last step has yet to be seen to
-            self._wait = max(2 * self._wait, _LEAST_STRETCH)
-            self.due = self._began + self._wait
+            self._wait_for(status, max(2 * self._wait, _LEAST_STRETCH))
         else:
             self.leap = _chart(trajectory, routine, tables.with_starts, self.stream)
             self._stacks, self._needed = new_stacks(len(self.leap.moves), 0), routine.steps_needed
+
+    def _wait_for(self, status: Status, wait: int) -> None:
+        self._wait, self.due = wait, min(int(status.steps) + wait, _NO_LIMIT)
+        self.due_episode = min(int(status.episodes) + wait, _NO_LIMIT)
 
     def go_on(self, *, must_land: bool) -> Walk:
         """For a short while. Unless it `must_land` on the budget, it pauses there."""
         assert self.leap is not None
         walk, old = self.leap.walk[0], self._stacks
-        if old.used[0] + walk.room_wanted > len(old.cells) and not walk.block_steps:
+        if old.used[0] + walk.room_wanted > len(old.cells) and not walk.block_moves:
             widths = np.diff(self.leap.world.table.offsets)[np.asarray(self.leap.moves)["row"]]
             self._stacks = new_stacks(len(widths), old.used[0] + 2 * walk.room_wanted)
             copy_stacks(old, self._stacks, widths)
         walk.must_land = must_land
         self._pacer.call(go_on, self.leap, self._stacks)
-        made = int(self.leap.status[0].steps) - self._began
+        made = _moves_of(self.leap.status[0]) - self._began
         if walk.work > _FAIR_TRIAL and self._needed * walk.work > MOST_SINGLE_STEPS * made:
             raise InputError(
                 f"this run needs about {checks.big(int(self._needed))} more steps, and the model "
-                "mixes too slowly for them to be summed; pass a practical m_known such as 100, a "
-                "larger epsilon, or max_samples"
+                "is too large or mixes too slowly for them to be summed; pass a practical m_known "
+                "such as 100, a larger epsilon, or max_samples"
             )
         return walk
 
@@ -104,20 +116,23 @@ class Leaper:
         assert self.leap is not None
         leap, self.leap, status = self.leap, None, trajectory.status[0]
         walk, moves, n_states = leap.walk[0], np.asarray(leap.moves), len(trajectory.known_at)
+        status.episodes += moves["turns"][-1]
         # Drawing the graph costs about as much as 16 stretches.
-        was_short = status.steps - self._began < 16 * walk.least_stretch
-        self._wait = int(max(walk.least_stretch, 2 * self._wait * was_short))
-        self.due = int(status.steps) + self._wait
+        was_short = _moves_of(status) - self._began < 16 * walk.least_stretch
+        self._wait_for(status, int(max(walk.least_stretch, 2 * self._wait * was_short)))
         if walk.move == NONE:
             return trajectory
         last = leap.moves[walk.move]
         status.state, status.at_start = leap.world.successors[walk.outcome], last.phase == STARTING
         status.starting = status.state == n_states and not status.at_start
         status.phase = status.phase if status.at_start else last.phase
-        status.episodes += moves["turns"][-1]
         first = moves[: leap.nodes[n_states].first_move]
         resume(last.layer // (n_states + 1), first["turns"][first["phase"] == EXPLOITING].sum())
         return _with_samples(trajectory, leap)
+
+
+def _moves_of(status: Status) -> int:
+    return int(status.steps) + int(status.episodes)
 
 
 def _with_samples(trajectory: Trajectory, leap: Leap) -> Trajectory:

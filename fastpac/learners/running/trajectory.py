@@ -85,6 +85,7 @@ class OnlineRun(ABC):
             status=new_records(
                 trajectories.Status,
                 budget=min(budget or NO_LIMIT, NO_LIMIT),
+                leap_episode=NO_LIMIT,
                 touched=NONE,
                 starting=True,
                 episodic=bool(problem.episodic),
@@ -263,6 +264,7 @@ class OnlineRun(ABC):
         while not self.done:
             if leaper.leap is None:
                 budget, status.budget = int(status.budget), min(status.budget, leaper.due)
+                status.leap_episode = leaper.due_episode
                 pacer.call(self._take_steps, tables, hits, leaper.stream)
                 status.budget = budget
                 if status.pair == trajectories.SPENT and status.steps < budget:

@@ -47,6 +47,7 @@ def masked(means: Floats, params: Params, *, may_skip: bool) -> MaskedArms:
 
 @inlined
 def draw_masked(source: MaskedArms, arm: int, count: int, stream: Words) -> Drawn:
+    """It gives a driver the type of its source. `fill_from_masks` has no need to call it."""
     return draw_bernoulli(source.means, arm, count, stream)
 
 

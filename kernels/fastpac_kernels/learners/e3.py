@@ -41,6 +41,7 @@ from fastpac_kernels.learners.trajectory import (
     HALT,
     PAUSE,
     RESET,
+    SPENT,
     STUCK,
     WANDERING,
     Trajectory,
@@ -157,6 +158,8 @@ def decide(trajectory: Trajectory, params: Params, state: State, here: int) -> i
             if explore.values[here] <= rule.threshold or good_enough:
                 return HALT
         elif explore.values[here] <= rule.threshold:
+            if status.at_start and status.episodes >= status.leap_episode:
+                return SPENT  # such episodes take no step, so no count of steps would stop them
             return RESET if trajectory.can_reset else _wait_for_the_end(trajectory, state, here)
         begin_attempt(trajectory, rule, knowledge, True)
     return step_of_attempt(trajectory, knowledge, here)

@@ -74,7 +74,10 @@ class Walk(Record):
     at_budget: bool  # paused there, or before a block that would reach it
     must_land: bool
     block_work: int
-    block_steps: int  # of a block that has been drawn but not yet counted
+    block_moves: (
+        int  # of a block that has been drawn but not yet counted; its steps, and its starts
+    )
+    block_steps: int
     toll_left: float  # the leap ends when this is below 0
     toll_swing: float  # the most by which it can ever rise again
     room_wanted: int
@@ -86,7 +89,7 @@ class Walk(Record):
     most_seen: int
     walkers: int  # for the next block; 0 while it takes single steps
     too_many: int  # so many walkers are known to pass a limit
-    steps_each: float  # the forecast for a round trip
+    moves_each: float  # the forecast for a round trip
     boldness: float  # the share of the way to a limit that a block aims at, when in doubt
 
 
@@ -171,7 +174,7 @@ def _take_single_steps(leap: Leap, cells: Ints, work_left: int) -> int:
             walk.has_ended = True
             break
         if walk.stepped >= walk.stretch and node.seen == walk.most_seen:
-            walk.walkers, walk.steps_each = 4 * node.seen, walk.stepped / node.seen
+            walk.walkers, walk.moves_each = 4 * node.seen, walk.stepped / node.seen
             walk.stretch, walk.too_many = 2 * walk.stretch, MAX_TRIALS
             walk.stepped = walk.most_seen = 0
             for index in range(len(nodes)):
@@ -189,7 +192,7 @@ def _take_single_steps(leap: Leap, cells: Ints, work_left: int) -> int:
         node.visits, node.seen, move.turns = node.visits + 1, node.seen + 1, move.turns + 1
         walk.stepped, walk.most_seen = walk.stepped + 1, max(walk.most_seen, node.seen)
         walk.toll_left -= move.toll
-        work_left -= 1
+        work_left -= 1 + (nodes[here + np.uint64(1)].first_move - node.first_move) // 8
         if move.phase != STARTING:
             status.steps += 1
             status.total_reward += world.rewards[outcome]
@@ -257,7 +260,7 @@ def _move_on(leap: Leap, stacks: Stacks, here: int, walkers: int) -> tuple[int, 
 
 @inlined
 def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[int, int]:
-    """The steps, if all the walkers came back short of every limit, or else 0; and the work.
+    """The moves, if all the walkers came back short of every limit, or else 0; and the work.
 
     A single step must still be allowed after a block, since the leap has to know its last one.
     """
@@ -290,7 +293,8 @@ def _make_round_trips(leap: Leap, stacks: Stacks, patience: int) -> tuple[int, i
     for index in range(len(leap.moves)):
         move = leap.moves[index]
         steps, toll = steps + move.extra * (move.phase != STARTING), toll + move.extra * move.toll
-    return steps * (toll + walk.toll_swing <= walk.toll_left), work
+    walk.block_steps = steps
+    return visits * (toll + walk.toll_swing <= walk.toll_left), work
 
 
 @inlined
@@ -317,12 +321,13 @@ def _count_block(leap: Leap, cells: Ints) -> float:
             leap.phase_steps[move.phase] += move.extra
     status.steps += steps
     walk.toll_left -= toll
-    walk.steps_each = steps / walk.walkers
+    walk.moves_each = walk.block_moves / walk.walkers
     while status.curve_stride < status.steps // len(leap.curve):
         status.curve_stride *= 2
     _note_curve(leap)
     # Rows of the curve lie between blocks, so a block is a small part of the run, unless dear.
-    room = min(status.steps * max(1 / 8, walk.block_work / 2**20), MAX_TRIALS / 2) / steps
+    room = status.steps * max(1 / 8, walk.block_work / 2**20) / steps if steps else math.inf
+    room = min(room, MAX_TRIALS / 2 / walk.block_moves)
     if toll > 0.0:
         room = min(room, walk.toll_left / toll)
     for index in range(len(leap.nodes)):
@@ -338,7 +343,7 @@ def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
     walk = leap.walk[0]
     if fits:
         # The longer this block was, next to the time that its walkers took, the surer its forecast.
-        doubt = min(1.0, 30.0 * math.sqrt(walk.block_work / walk.block_steps))
+        doubt = min(1.0, 30.0 * math.sqrt(walk.block_work / walk.block_moves))
         aim = 1.0 + doubt * (walk.boldness - 1.0)
         growth = min(256.0, aim * _count_block(leap, stacks.cells))
         walk.too_many -= walk.walkers if walk.too_many < MAX_TRIALS else 0
@@ -346,7 +351,7 @@ def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
         walk.stretch = max(walk.least_stretch, walk.block_work)
     else:
         walk.walkers, walk.too_many = walk.walkers // 2, walk.walkers
-    if walk.walkers * walk.steps_each < 2 * walk.stretch:
+    if walk.walkers * walk.moves_each < 2 * walk.stretch:
         walk.walkers = 0
     for index in range(len(leap.nodes)):
         leap.nodes[index].extra = leap.nodes[index].walkers = 0
@@ -356,7 +361,7 @@ def _close_block(leap: Leap, stacks: Stacks, fits: bool) -> None:
         is_empty &= stacks.cells[index] == 0
     if is_empty:
         stacks.used[0] = len(leap.moves)
-    walk.block_steps = 0
+    walk.block_moves = walk.block_steps = 0
 
 
 @kernel
@@ -368,17 +373,17 @@ def go_on(leap: Leap, stacks: Stacks, work_left: int) -> int:
         if walk.walkers == 0:
             work_left = _take_single_steps(leap, stacks.cells, work_left)
             continue
-        if walk.block_steps == 0:
+        if walk.block_moves == 0:
             # A block is given up once it has cost half of what stepping it would.
-            patience = int(min(walk.walkers * walk.steps_each / 2, _MOST_WORK))
+            patience = int(min(walk.walkers * walk.moves_each / 2, _MOST_WORK))
             walk.room_wanted = patience // _WORK_PER_CELL + 3 * len(leap.hits) + 2 * len(leap.moves)
             if stacks.used[0] + walk.room_wanted > len(stacks.cells):
                 break
-            walk.block_steps, walk.block_work = _make_round_trips(leap, stacks, patience)
+            walk.block_moves, walk.block_work = _make_round_trips(leap, stacks, patience)
             work_left -= walk.block_work
-        is_within = status.steps + walk.block_steps < status.budget
+        is_within = walk.block_moves == 0 or status.steps + walk.block_steps < status.budget
         walk.at_budget = not (is_within or walk.must_land)
         if not walk.at_budget:
-            _close_block(leap, stacks, is_within and walk.block_steps > 0)
+            _close_block(leap, stacks, is_within and walk.block_moves > 0)
     walk.work -= work_left
     return work_left

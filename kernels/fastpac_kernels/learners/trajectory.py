@@ -37,6 +37,7 @@ class Status(Record):
     budget: int
     work_left: int  # in this call from Python
     episodes: int
+    leap_episode: int  # from this one on, SPENT stands for starts that could be summed
     total_reward: float
     phase: int
 

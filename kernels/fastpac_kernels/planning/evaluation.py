@@ -143,7 +143,7 @@ def evaluate(quotient: Quotient, params: Params, state: State) -> bool:
                 if progress.factored == progress.block + 1:
                     elimination.reduce_again(system)
                 else:
-                    progress.evaluation_work += elimination.reduce(system, params.dearest)
+                    progress.evaluation_work += elimination.reduce(system, params.dearest, True)
                 if account.eliminated < account.size:
                     progress.stage, progress.factored = CORE, 0
                     return True

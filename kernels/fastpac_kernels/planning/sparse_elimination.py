@@ -1,6 +1,6 @@
 """Solving x = b + P x on a sparse chain by eliminating states, without subtraction.
 
-    while some state is cheap to eliminate (it has one way out, or few ways in times few out):
+    while some state is cheap to eliminate (few ways in, times few ways out):
         divide its row by the sum of all that leaves it
         in each row that leads to it, put its row in its place, and drop the loops that this makes
     if no states are left: substitute back
@@ -258,8 +258,12 @@ def _eliminate(system: System, state: int) -> None:
 
 
 @kernel
-def reduce(system: System, most_cost: int) -> int:
-    """Eliminate the states that are cheap enough, cheapest first. Returns the work done."""
+def reduce(system: System, most_cost: int, ends_first: bool) -> int:
+    """Eliminate the states that are cheap enough, cheapest first. Returns the work done.
+
+    If chains are numbered with their `ends_first`, a state with one move is always cheap: its
+    sources pass straight to the end. In another order they would be handed along the chain.
+    """
     account, dearest, work = system.account[0], 1, 0
     most_work = 8 * len(system.targets) // 6 + 40 * account.used + 2 * _FEW**3
     while account.eliminated < account.size:
@@ -267,9 +271,8 @@ def reduce(system: System, most_cost: int) -> int:
         if dearest > most_cost and left > _FEW:
             break
         for state in range(account.size):
-            # States come in the order in which a search left them, so a chain goes from its end.
             length = np.int64(system.lengths[state])
-            cost = system.n_sources[state] * length * (length > 1)
+            cost = 0 if length == 1 and ends_first else system.n_sources[state] * length
             if not system.gone[state] and cost <= dearest:
                 has_room, needed = _has_room_for(system, state)
                 work += needed

@@ -44,7 +44,7 @@ def test_a_cold_cluster_gives_the_local_results(cli_json, tmp_path):
         busy = {record["worker"] for record in cluster.scheduler.get_task_stream()}
     cli_json("sweep", study, "--out", tmp_path / "near", "--per-run")
     assert len(busy) == 2
-    assert list(cache.rglob("*run_batch*.nbc"))
+    assert list(cache.rglob("run_batch*.kernel"))
     far, near = (pd.read_csv(tmp_path / name / "runs.csv") for name in ("far", "near"))
     assert len(far) == 320
     pd.testing.assert_frame_equal(far, near, check_exact=True)

@@ -49,11 +49,11 @@ def run_with_cache(folder, opening=""):
     return subprocess.check_output(command, env=environment, text=True).splitlines()
 
 
-@pytest.mark.parametrize(("pattern", "kept"), [("*.nbc", 0), ("*.nbi", 0), ("*.nbc", 100)])
-def test_a_damaged_cache_file_is_replaced(tmp_path, pattern, kept):
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda whole: whole[:100], bytes.swapcase])
+def test_a_damaged_cache_file_is_replaced(tmp_path, damage):
     cold = run_with_cache(tmp_path)
-    (file,) = tmp_path.rglob(pattern)
-    file.write_bytes(file.read_bytes()[:kept])
+    (file,) = tmp_path.rglob("*.kernel")
+    file.write_bytes(damage(file.read_bytes()))
     assert run_with_cache(tmp_path) == cold
     assert run_with_cache(tmp_path) == cold[-1:]
 
@@ -65,5 +65,5 @@ def test_a_cache_that_cannot_grow_costs_only_time(tmp_path, room):
     *said, answer = run_with_cache(tmp_path, full)
     assert sum("set NUMBA_CACHE_DIR" in line for line in said) == 1
     assert run_with_cache(tmp_path)[-1] == answer
-    next(tmp_path.rglob("*.nbi")).write_bytes(b"")
+    next(tmp_path.rglob("*.kernel")).write_bytes(b"")
     assert run_with_cache(tmp_path, full)[-1] == answer
