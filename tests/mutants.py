@@ -259,6 +259,28 @@ MUTANTS = [
             "2 * imdp.assumptions.gamma * common",
         ),
     ),
+    *in_file(
+        "kernels/fastpac_kernels/learners/leaps.py",
+        "tests/learners/test_leaps.py",
+        "leaps",
+        forgets_an_overshoot=(
+            "        walk.walkers, walk.too_many = walk.walkers // 2, walk.walkers",
+            "        walk.walkers, stacks.cells[: len(leap.moves)] = walk.walkers // 2, 0",
+        ),
+        strides_past_the_last_walker=("gone >= walkers", "gone > walkers"),
+    ),
+    *in_file(
+        "fastpac/learners/e3.py",
+        "tests/learners/test_leaps.py",
+        "leaps",
+        ignores_the_clock=("rule.horizon if ends[", "1 if ends["),
+    ),
+    *in_file(
+        "kernels/fastpac_kernels/bandits/bit_masks.py",
+        "tests/bandits/test_bit_masks.py",
+        "masks",
+        drops_a_round_late=("source.tops[round_] - margin,", "source.tops[round_] - margin - 1,"),
+    ),
 ]
 
 

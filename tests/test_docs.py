@@ -123,6 +123,7 @@ def test_the_performance_page_shows_misses_and_absent_peers(generator):
         "name": "slow",
         "ratio": 2.96,
         "target": 3,
+        "target_on_one_thread": 1.2,
         "threads": 1,
         "ratio_on_one_thread": 1.5,
     }

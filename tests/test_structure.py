@@ -18,7 +18,7 @@ from fastpac_kernels.core.jit import numba_type
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [path for top in ("kernels", "cli", "bench") for path in (ROOT / top).rglob("*.py")]
-OF_OTHER_LIBRARIES = {"_replace", "_make", "_asdict", "_getframe", "_getvalue", "_rand"}
+OF_OTHER_LIBRARIES = {"_replace", "_make", "_asdict", "_getframe", "_getvalue", "_rand", "_reduce"}
 
 
 def is_private(name):

@@ -80,7 +80,8 @@ def bandit(
     settings = options.without_none(
         {"epsilon": epsilon, "delta": delta, "tight": tight, "budget": budget}
     )
-    with expecting(lambda: lineup.kernels_to_come(names, arms, **settings)):
+    chosen = lineup.chosen_names(names) or lineup.BY_DEFAULT
+    with expecting(lambda: specs.kernels_of(chosen, arms, **settings)):
         lower_bound = fp.theory.best_lower_bound(arms, epsilon=epsilon, delta=delta)
         rows, skipped = lineup.try_each(measure, names, arms.means, **settings)
     report = {

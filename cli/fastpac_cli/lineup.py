@@ -1,8 +1,6 @@
 """The arms and algorithms that `bandit` and `budget` are given on the command line."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import click
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from fastpac import Arms, BanditAlgorithm
-    from fastpac_kernels.core.helpers import Job
 
 Found = TypeVar("Found")
 
@@ -75,25 +72,9 @@ def build_arms(
     return fp.BernoulliArms(means) if bounds is None else specs.two_point_arms(means, bounds)
 
 
-def _chosen(names: Sequence[str]) -> list[str]:
+def chosen_names(names: Sequence[str]) -> list[str]:
     listed = [name.strip() for given in names for name in given.split(",")]
     return list(dict.fromkeys(name if ":" in name else name.lower() for name in listed))
-
-
-def kernels_to_come(names: Sequence[str], arms: "Arms", **settings: object) -> "Iterator[Job]":
-    """What the runs of the built-in algorithms among these will have to compile."""
-    from fastpac import InputError
-    from fastpac.bandits.algorithm import prepare
-    from fastpac.bandits.running.simulation import parts_of
-    from fastpac.experiments import specs
-    from fastpac_kernels.bandits.driver import batch_runner
-
-    for name in _chosen(names) or BY_DEFAULT:
-        with contextlib.suppress(InputError):  # which its run will report
-            if ":" not in name:
-                algorithm = specs.build_bandit(name, arms.means, **settings)
-                if parts := parts_of(prepare(algorithm, arms._source.scale, None, 0, None), arms):
-                    yield partial(batch_runner, *parts)
 
 
 def try_each(
@@ -106,7 +87,7 @@ def try_each(
     from fastpac import InputError
     from fastpac.experiments import specs
 
-    chosen, found, skipped = _chosen(names), {}, {}
+    chosen, found, skipped = chosen_names(names), {}, {}
     for name in chosen or BY_DEFAULT:
         try:
             found[name] = action(specs.build_bandit(name, means, **settings))

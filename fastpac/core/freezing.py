@@ -76,7 +76,7 @@ class Frozen:
     @property
     def functions(self) -> list[FunctionType]:
         """Those that get its `options`, itself first."""
-        return [getattr(each, "py_func", each) for each, is_checked in self._values if is_checked]
+        return [_python_of(each) for each, is_checked in self._values if is_checked]
 
     def _meaning(
         self, value: Any, caller: FunctionType, is_checked: bool, paths: _Paths = frozenset({()})
@@ -98,7 +98,7 @@ class Frozen:
             self.is_portable &= holder not in self._open  # Numba links recursion as it runs
             return list(self._values).index(holder)
         helper, is_checked = holder
-        function = getattr(helper, "py_func", helper)
+        function = _python_of(helper)
         code, known = function.__code__, function.__globals__
         self.is_portable &= is_checked or helper._can_compile  # or it has signatures of its own
         self.is_portable &= "objmode" not in names_in(code)
@@ -157,7 +157,7 @@ class Frozen:
         if is_module:
             namespace = vars(done.setdefault(holder, ModuleType(value.__name__)))
         else:
-            function = getattr(value, "py_func", value)
+            function = _python_of(value)
             code, namespace = function.__code__, dict(function.__globals__)
             cells = {name: CellType() for name in code.co_freevars}
             defaults = self._copied(function.__defaults__, False, done)
@@ -226,6 +226,10 @@ def _text_of(code: CodeType) -> object:
     names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_flags
     return code.co_code, code.co_exceptiontable, constants, names, arguments
+
+
+def _python_of(helper: Any) -> FunctionType:
+    return helper.py_func if isinstance(helper, Dispatcher) else helper
 
 
 def _options_of(dispatcher: Any) -> dict[str, object]:

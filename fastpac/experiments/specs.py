@@ -1,16 +1,20 @@
 """From what a command or study file says to the algorithm or problem that it means."""
 
 import ast
+import contextlib
 import os
 import re
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastpac.bandits.algorithm import BanditAlgorithm, require_algorithm
+from fastpac.bandits.algorithm import BanditAlgorithm, prepare, require_algorithm
+from fastpac.bandits.arms.base import Arms
 from fastpac.bandits.arms.finite import CategoricalArms
 from fastpac.bandits.known_gaps import KnownGapsElimination
+from fastpac.bandits.running.simulation import parts_of
 from fastpac.core import checks, registry
 from fastpac.core.arrays import Floats
 from fastpac.core.errors import InputError
@@ -18,6 +22,8 @@ from fastpac.learners.learner import Learner
 from fastpac.learners.online import OnlineLearner
 from fastpac.mdps import gym
 from fastpac.mdps.mdp import MDP, read_mdp
+from fastpac_kernels.bandits.driver import batch_runner
+from fastpac_kernels.core.helpers import Job
 
 
 def two_point_arms(means: list[float], bounds: tuple[float, float]) -> CategoricalArms:
@@ -43,6 +49,16 @@ def build_bandit(name: str, means: Floats | None, **offered: object) -> BanditAl
     make = registry.find_algorithm(name, registry.BANDIT)
     taken = {each: offered[each] for each in registry.Keywords.of(make).names if each in offered}
     return require_algorithm(registry.build(name, make, taken | known_from_means(make, means)))
+
+
+def kernels_of(names: Sequence[str], arms: Arms, **offered: object) -> Iterator[Job]:
+    """What runs of the built-in bandit algorithms among these will have to compile."""
+    for name in names:
+        with contextlib.suppress(InputError):  # which its run will report
+            if not registry.is_import_path(name):
+                algorithm = build_bandit(name, arms.means, **offered)
+                if parts := parts_of(prepare(algorithm, arms._source.scale, None, 0, None), arms):
+                    yield partial(batch_runner, *parts)
 
 
 def with_bandit(settings: dict[str, object], folder: str = ".") -> dict[str, object]:

@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 import fastpac as fp
 from fastpac import theory
 from fastpac.learners.e3_base import DiscountedPlanning
+from fastpac.learners.running.arrays import new_estimates, new_plan
+from fastpac_kernels.learners import plans
+from fastpac_kernels.learners.tally import new_tally, note_steps
 from tests.twins import e3 as twins
 from tests.twins.mdps import random_dense
 from tests.twins.streams import Stream, seeded
@@ -215,7 +218,8 @@ def test_the_constants():
     [
         (lambda: fp.AverageE3().run(FOREST), "pass max_samples"),
         (lambda: fp.RMax(gamma=0.9).run(FOREST), "pass max_samples"),
-        (lambda: fp.E3(gamma=0.999).run(FOREST), "practical m_known"),
+        (lambda: fp.E3(gamma=0.999, epsilon=0.1).run(FOREST), "practical m_known"),
+        (lambda: fp.E3(gamma=0.999, reward_variance=1).run(FOREST), "practical m_known"),
         (lambda: fp.E3(gamma=0.9).run(gymnasium.make("FrozenLake-v1")), "practical m_known"),
         (lambda: fp.E3(gamma=0.9, m_known=0), "m_known"),
         (lambda: fp.E3(gamma=0.9, m_known=5, optimal_return=[1, 2]).run(FOREST), "2 values"),
@@ -275,3 +279,21 @@ def test_the_stages_of_an_unknown_mixing_time_share_delta():
     first_stage = fp.AverageE3(epsilon=0.5, delta=6 * 0.05 / np.pi**2, mixing_time=1)
     result = fp.AverageE3(epsilon=0.5, delta=0.05).run(loop, max_samples=10)
     assert result.m_known == theory.known_threshold(first_stage, loop)
+
+
+def test_values_that_are_cut_by_distance_stay_above_the_true_ones_and_near_them():
+    """On a long corridor, each state that becomes known lowers all the values behind it."""
+    space = fp.E3(gamma=0.9)._runner(fp.models.river_swim(400), 1, None, False).problem.space
+    tally, estimates = new_tally(space.n_pairs + 1, 400), new_estimates(space)
+    pairs = np.arange(space.n_pairs)
+    onward = np.clip(pairs // 2 + 2 * (pairs % 2) - 1, 0, 399)
+    onward[pairs // 2 == 200] = 199  # so that the lower half cannot reach the unknown state
+    note_steps(tally, pairs, onward, np.zeros(len(pairs)), 0.0, 1.0)
+    estimates.modelled[:-2] = True
+    plan = new_plan(space, 0.9999, 1, paid=False, absolute=1e-9)
+    for state in range(400):
+        plans.enqueue(plan, state)
+    given = space.pairs, space.pair_states, *estimates, seeded(0)
+    assert plans._work_off(plan, tally, *given, 10**6) > 0  # backups alone need 10^8
+    true = np.where(np.arange(400) > 200, 0.9999 ** np.arange(399, -1, -1), 0)
+    assert plan.values[:-1] == pytest.approx(true, abs=1e-6)

@@ -153,6 +153,7 @@ def test_blocks_read_what_single_steps_read(case, pace, monkeypatch):
     blocks = 0
     for leap in charts[:: 1 + len(charts) // 5]:
         stacks, ends = with_fixed_stacks(leap, 21_000, np.random.default_rng(0)), []
+        passed = {NEVER: set(), 8: set()}
         for stretch in (NEVER, 8):
             twin, unread = copy.deepcopy((leap, stacks))
             walk = twin.walk[0]
@@ -163,10 +164,12 @@ def test_blocks_read_what_single_steps_read(case, pace, monkeypatch):
                 walk.stretch, walk.moves_each = stretch, 1000  # for patience with small blocks
                 before = twin.status[0].steps
                 kernels.go_on(twin, unread, 1)
+                passed[stretch].add((walk.node, hash(twin.hits.tobytes())))
                 blocks += twin.status[0].steps > before + 1
             turns = np.asarray(twin.moves)["turns"].tolist()
             ends.append((twin.hits.tolist(), turns, twin.phase_steps.tolist(), walk.move))
         assert ends[0] == ends[1]
+        assert passed[8] <= passed[NEVER]
     assert blocks >= 2
 
 

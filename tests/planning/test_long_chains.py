@@ -26,6 +26,16 @@ def test_a_long_river():
     assert fp.solve_average(fp.models.river_swim(10_000)).gain == pytest.approx(2000 / 3)
 
 
+def test_a_long_line_whose_head_has_many_sources():
+    """A ring of 1,000 falls back to a line of 5,000. One more state is slow to enter and leave."""
+    line, ring, rare = np.arange(5000), 5000 + np.arange(1000), 1e-13
+    sources = [*line, *ring, *ring, 5000, 6000, 6000]
+    targets = [*line + 1, *0 * ring, *np.roll(ring, -1), 6000, 6000, 0]
+    chances = [*[1] * 5000, *[0.01] * 1000, 0.99 - rare, *[0.99] * 999, rare, 1 - rare, rare]
+    mdp = fp.MDP(sparse.csr_array((chances, (sources, targets))), np.arange(6001)[:, None] < 5000)
+    assert fp.solve_average(mdp).gain == pytest.approx(5000 / 5101, rel=1e-6)
+
+
 def test_a_heavily_loaded_queue_under_each_criterion():
     queue, load = heavy_queue(), 0.98
     assert fp.solve_average(queue).gain == pytest.approx(-load / (1 - load))

@@ -34,12 +34,13 @@ class Helper:
         }
         pickler.dump(jobs)
         self.jobs_done, self._making, self._news = 0, "", threading.Condition()
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
         )
         self.ended = on_a_thread(self._listen, orders.getvalue())
 

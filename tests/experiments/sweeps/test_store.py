@@ -209,12 +209,12 @@ def test_what_cannot_be_read_is_never_taken_for_the_same():
     assert fingerprint(stream) != fingerprint(stream)
 
 
-def test_a_global_that_numba_has_frozen_counts_as_it_was():
+def test_a_global_that_numba_may_have_frozen_counts_as_neither_value():
     namespace = {"__name__": "notebook", "CHANCE": 0.1}
     pull = numba.njit(eval("lambda arm, rng: CHANCE", namespace))
     before = fingerprint(pull)
     namespace["CHANCE"] = 0.9
-    assert before == fingerprint(pull) != fingerprint(numba.njit(pull.py_func))
+    assert len({before, fingerprint(pull), fingerprint(numba.njit(pull.py_func))}) == 3
 
 
 @pytest.mark.parametrize(
