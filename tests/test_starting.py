@@ -43,6 +43,7 @@ class Mine(fp.BanditAlgorithm):
 
     @fp.compiled
     def choose(self, memory, pulls, sums, rng):
+        assert np.argmax(np.sqrt(sums + 1) / (pulls + 1) + rng.beta(1, 2)) == 0
         return helper() + settings.inner.far() + settings.inner.ARM + memory.first, True
 
 compiled = []

@@ -111,7 +111,7 @@ COMPARISONS = [
     ),
     Comparison(
         "e3-step-on-mdp",
-        "A single step of E3 on FrozenLake 8x8 as an MDP, planning included",
+        "A step of E3 on FrozenLake 8x8 as an MDP, planning included; some are summed",
         lambda quick: _contest(quick, compiled=True),
         {_BARE: 600},
     ),

@@ -43,7 +43,12 @@ compile_log = logging.getLogger("fastpac.compile")
 DIGEST = "fastpac_digest"
 """The attribute of a user's dispatcher that stands for all its code and constants, if any can."""
 
-_LINKED_MODULES = re.compile(r"@_ZN08NumbaEnv\d+(\w+)")
+# Each function that was linked in has a symbol. Numba writes those of array expressions itself,
+# but names them after an address, so they may be kept only where they have been inlined.
+_UNKNOWN_CODE = re.compile(
+    r"@_ZN08NumbaEnv\d++(?!(numba|fastpac(_kernels)?)\d|_3cdynamic_3e\d+__numba_array_expr)"
+    r"|call .*@\w*__numba_array_expr"
+)
 
 
 def numba_type(annotation: Any) -> Any:
@@ -100,9 +105,9 @@ def _compile_now(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 
 def _is_covered(result: Any) -> bool:
     """False if it holds an address, or code that nothing named, such as a user's overload."""
-    modules = _LINKED_MODULES.findall(result.library.get_llvm_str())
-    is_known = all(re.match(r"(numba|fastpac(_kernels)?)\d", module) for module in modules)
-    return is_known and not (result.lifted or result.library.has_dynamic_globals)
+    if result.lifted or result.library.has_dynamic_globals:
+        return False
+    return not _UNKNOWN_CODE.search(result.library.get_llvm_str())
 
 
 def identity_of(part: Any) -> str | None:
