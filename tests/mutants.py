@@ -245,7 +245,14 @@ MUTANTS = [
         known_variance=("gamma * math.sqrt(min(from_middle, from_usual))", "0.0"),
     ),
     *in_file(
-        LEARNERS + "certificates/bounds.py",
+        KERNELS + "learners/sensitivity.py",
+        PROOFS,
+        "certificate",
+        forgotten_rest=("max(left * above, -left * below)", "0.0"),
+        halved_effect=("max(effect * over, -effect * under)", "max(effect * over, 0.0)"),
+    ),
+    *in_file(
+        LEARNERS + "certificates/sensitivity.py",
         PROOFS,
         "certificate",
         halved_leverage=("self.leverage @ ((over + under) / 2)", "self.leverage @ (over / 2)"),

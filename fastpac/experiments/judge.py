@@ -73,7 +73,8 @@ class Judge:
         losses = self.losses(policy)
         if self._is_average:
             return float(losses.max())
-        return float(self.over_starts(losses) if start is None else losses[start])
+        first_step = np.atleast_2d(losses)[0]
+        return float(self.over_starts(first_step) if start is None else first_step[start])
 
     def worst_loss(self, *, at_start: bool) -> float:
         """The most that any policy loses. Infinite where that would be dear to find."""
@@ -81,7 +82,7 @@ class Judge:
             return np.inf
         worst = solve_quietly(self._mdp, self._gamma, 1e-9, self._horizon, minimize=True).values
         losses = self.optimum - worst
-        return float(self.over_starts(losses) if at_start else losses.max())
+        return float(self.over_starts(np.atleast_2d(losses)[0]) if at_start else losses.max())
 
     @functools.cached_property
     def best_gain(self) -> float | None:
@@ -94,8 +95,10 @@ class Judge:
         """The amount that the result's guarantee says is at most epsilon."""
         if result.guarantee == "values":
             return float(abs(result.values - self.optimum).max())
-        if not isinstance(result, OnlineResult) or result.guarantee == "gain":
+        if not result._covers_starts() or result.guarantee == "gain":
             return float(self.losses(result.policy).max())
+        if not isinstance(result, OnlineResult):
+            return self.loss_at(result.policy, result.state)
         steps, state = result.mixing_time, result.state
         if result.guarantee == "policy":
             best = self.over_starts(self.optimum) if state is None else self.optimum[state]

@@ -110,6 +110,8 @@ class Runs(ABC):
     holds_the_gil: bool
     takes_turns = False
     """Whether the runs use one environment, and so cannot be made at once."""
+    keeps_to_start = False
+    """Whether a learner that could cover every state covers only the start."""
 
     def new_batch(self, *, on_a_copy: bool = False) -> Self:
         """With `on_a_copy`, of the environment too, if the problem is one."""
@@ -243,6 +245,7 @@ class LearnerRuns(Runs):
             )
         self.count, self.holds_the_gil = count, runner.holds_the_gil
         self.takes_turns = runner.problem.takes_turns
+        self.keeps_to_start = runner.starts is not None
         self._runner, self._given, self._seed = runner, given, seed
         self._checkpoints = np.empty(0, np.int64) if checkpoints is None else checkpoints
         self._epsilon = epsilon_of(runner.learner, runner.problem.space)
@@ -332,7 +335,7 @@ class LearnerRuns(Runs):
                 curves["regret"] = judge.best_gain * self._checkpoints - rewards[:, :-1]
             if judge is not None:
                 curves |= {"error": errors[:, :-1], "failed": errors[:, :-1] > self._epsilon}
-        self._warn_of_the_default(at_start=is_online)
+        self._warn_of_the_default(at_start=is_online or self._runner.starts is not None)
         return LearningStudy(
             errors=errors[:, -1].copy(),
             total_rewards=rewards[:, -1].copy() if is_online else None,

@@ -2,24 +2,22 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from fastpac.core import checks, registry, seeds
 from fastpac.core.arrays import Floats
-from fastpac.core.counts import exact_sum
 from fastpac.core.errors import InputError
 from fastpac.core.options import option
 from fastpac.core.progress import Progress
 from fastpac.learners.certificates.allocation import AccuracyTarget, first_samples, next_batch
 from fastpac.learners.certificates.assumptions import Assumptions
-from fastpac.learners.certificates.proof import FINE, Proof, prove
+from fastpac.learners.certificates.proof import FINE, Proof, Proved, prove
 from fastpac.learners.learner import Findings, Runner, epsilon_of, result_of
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.problems.environment import is_environment
 from fastpac.learners.problems.kinds import problem_to_sample
-from fastpac.learners.problems.problem import GenerativeProblem, GenerativeSampler, Problem
+from fastpac.learners.problems.problem import GenerativeProblem, Problem
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
 from fastpac.learners.results import Certificate, LearningResult
 from fastpac.learners.running.arrays import new_estimates, new_plan
@@ -29,10 +27,11 @@ from fastpac.learners.running.observations import (
     learned_model,
     seen_in,
     start_shares,
+    starts_seen,
 )
+from fastpac.learners.running.rounds import FlatRounds
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac.mdps.mdp import MDP
-from fastpac_kernels.core.binomial import MAX_TRIALS
 from fastpac_kernels.learners import certified
 from fastpac_kernels.learners.optimism import Optimist
 from fastpac_kernels.learners.plans import Plan
@@ -40,8 +39,6 @@ from fastpac_kernels.learners.plans import Plan
 _FIRST_TRIES = 4.0
 _SHORTEST_ROUND = 100
 _MOST_STEPS_CAUGHT = 10**6
-_PATIENCE = {False: 10**4, True: 10**7}
-"""A pair's samples at which totals without a bound are given up, by whether they look finite."""
 
 
 @registry.register(registry.LEARNER, "certified")
@@ -49,10 +46,10 @@ _PATIENCE = {False: 10**4, True: 10**7}
 class CertifiedLearner(OnlineLearner):
     """Sample where the certificate is loosest, and stop as soon as it proves `epsilon`.
 
-    With probability at least 1 - `delta` the policy is within `epsilon` of optimal at every state;
-    for `Simulator.from_start`, at the start. The proof is the result's `certificate`, so the
-    samples follow the problem at hand rather than the worst case. If the budget runs out first, the
-    policy is the best one in the observed model, and the certificate is true of it.
+    With probability at least 1 - `delta` the policy is within `epsilon` of optimal at the start, if
+    the problem was given one; otherwise at every state. The proof is the result's `certificate`, so
+    the samples follow the problem at hand rather than the worst case. If the budget runs out first,
+    the policy is the best one in the observed model, and the certificate is true of it.
 
     On a Gymnasium environment, through `start`, or with `online=True`, it follows one trajectory
     and proves `epsilon` at the start. That may be impossible, if the start cannot be revisited. So
@@ -64,6 +61,8 @@ class CertifiedLearner(OnlineLearner):
     guarantee
         "policy" proves only the policy's loss, which takes far fewer samples. "both" also brings
         the certificate's bounds on the values within `epsilon`, and returns their middle.
+    every_state
+        Prove `epsilon` at every state, even if the problem has a start.
     min_probability
         If you know it: every possible outcome (a next state with its reward) is at least this
         likely. 1 means deterministic. With it, `gamma` may be 1 for tasks that end.
@@ -88,6 +87,9 @@ class CertifiedLearner(OnlineLearner):
         choices=("policy", "both"),
         help="What to prove. For certified, policy takes far fewer samples than its default, both.",
     )
+    every_state: bool = option(
+        False, checks.flag, help="For certified: cover every state, not only the model's start."
+    )
     min_probability: float | None = None
     value_bounds: tuple[float, float] | None = None
     horizon: int | None = None
@@ -104,8 +106,9 @@ class CertifiedLearner(OnlineLearner):
         return CertifiedRun
 
     def _checked(self, problem: Problem) -> Problem:
-        if self.horizon is not None or problem.space.is_open:
-            cause = "Simulator.from_start" if self.horizon is None else "a horizon"
+        if self.horizon is not None or self.every_state or problem.space.is_open:
+            cause = "every_state" if self.every_state else "Simulator.from_start"
+            cause = cause if self.horizon is None else "a horizon"
             raise InputError(
                 f"with {cause}, CertifiedLearner must be free to sample any state; leave online "
                 "out, and for an environment use MDP.from_gymnasium or a Simulator"
@@ -144,14 +147,15 @@ def _aim_of(learner: CertifiedLearner, space: StateActionSpace) -> AccuracyTarge
 
 def _findings(
     learner: CertifiedLearner,
-    proof: Proof,
+    proof: Proved,
     certificate: Certificate,
     stop_reason: str,
     state: int | None,
 ) -> Findings:
     values = proof.values
-    if learner.guarantee == "both" and stop_reason == "proved" and proof.bounds is not None:
-        values = proof.by_state((proof.lower + proof.upper) / 2)
+    if learner.guarantee == "both" and stop_reason == "proved" and np.isfinite(proof.gaps).all():
+        middle = proof.by_state((proof.lower + proof.upper) / 2)
+        values = np.where(certificate.epsilon <= epsilon_of(learner, proof.space), middle, values)
     others: dict[str, object] = {
         "contradiction": proof.contradiction,
         "horizon": learner.horizon,
@@ -162,7 +166,7 @@ def _findings(
 
 
 class CertifiedRunner(Runner):
-    """Rounds of samples and proofs, on a problem that can be sampled anywhere."""
+    """On a problem that can be sampled anywhere."""
 
     learner: CertifiedLearner
     problem: GenerativeProblem
@@ -171,7 +175,10 @@ class CertifiedRunner(Runner):
         self, learner: CertifiedLearner, problem: GenerativeProblem, budget: int | None
     ) -> None:
         super().__init__(learner, problem, budget)
+        if learner.every_state:
+            problem.space.require_closed("every_state")
         self.holds_the_gil = problem.compile_draw() is None
+        self.starts = None if learner.every_state else problem.given_starts
         self._assumptions, self._aim = _assumptions_of(learner), _aim_of(learner, problem.space)
 
     def run(
@@ -180,75 +187,11 @@ class CertifiedRunner(Runner):
         learner, by_reward = self.learner, self.learner.min_probability is not None
         sampler = self.problem.sampler(0.0, seed, number, by_reward=by_reward)
         assumptions = replace(self._assumptions, tie_key=int(seeds.stream(seed, number)[0]))
-        last = _sample_until_proved(sampler, assumptions, self._aim, self.budget, bar)
-        space = last.proof.space
-        certificate = last.proof.certificate(last.reached if space.is_open else None, last.history)
-        state = 0 if space.is_open else None
-        found = _findings(learner, last.proof, certificate, last.stop_reason, state)
-        return result_of(LearningResult, learner, space, seed, found, samples=last.samples)
-
-
-class _LastRound(NamedTuple):
-    proof: Proof
-    reached: float
-    samples: int
-    stop_reason: str
-    history: dict[int, float]
-
-
-def _sample_until_proved(
-    sampler: GenerativeSampler,
-    assumptions: Assumptions,
-    aim: AccuracyTarget,
-    budget: int | None,
-    bar: Progress,
-) -> _LastRound:
-    """Epsilon is proved at every state or, where states are found on the way, at the start."""
-    samples, reached, proof, history = 0, math.inf, None, {}
-    while True:
-        seen, space = sampler.seen(), sampler.space
-        precision = FINE if samples == budget else aim.precision(reached)
-        proof = prove(
-            space, seen, assumptions, earlier=proof, scale=aim.epsilon, precision=precision
-        )
-        judged = np.arange(proof.imdp.n_states) < (1 if space.is_open else math.inf)
-        widths = aim.widths(proof)[:-2]
-        reached = float(widths[judged].max())
-        if samples:
-            history[samples] = reached
-        growth = aim.growth(reached)
-        if proof.contradiction is not None:
-            return _LastRound(proof, reached, samples, "contradicted", history)
-        if not reached <= aim.epsilon:
-            wanted = next_batch(proof, np.where(judged, aim.excesses(widths), 0), aim, growth)
-        elif samples != budget and aim.doubts(proof, judged.astype(float)):
-            wanted = np.maximum(seen.visits, 1)
-        else:
-            return _LastRound(proof, reached, samples, "proved", history)
-        if (reason := _reason_to_stop(proof, wanted, samples == budget)) is not None:
-            return _LastRound(proof, reached, samples, reason, history)
-        if budget is not None and exact_sum(wanted) > budget - samples:
-            wanted = _within(wanted, budget - samples)
-            budget = samples + exact_sum(wanted)
-        sampler.sample(wanted.astype(np.int64), bar.advance)
-        samples += exact_sum(wanted)
-
-
-def _reason_to_stop(proof: Proof, wanted: Floats, is_spent: bool) -> str | None:
-    evidence = proof.imdp.evidence
-    if is_spent:
-        return "budget"
-    if proof.bounds is None and not evidence.unseen.any():
-        tries = evidence.visits[wanted > 0]
-        if (tries >= _PATIENCE[proof.guessed.is_finite]).all():
-            return "endless"
-    return None if 0 < wanted.max() <= MAX_TRIALS else "precision"
-
-
-def _within(wanted: Floats, allowed: int) -> Floats:
-    share = np.floor(wanted * (allowed / wanted.sum() * (1 - 1e-12)))
-    share[np.flatnonzero(wanted)[: allowed - exact_sum(share)]] += 1
-    return share
+        rounds, starts = FlatRounds(sampler, assumptions, self._aim, self.starts), self.starts
+        proof, reason = rounds.sample_until_proved(self.budget, bar)
+        certificate = proof.certificate(starts and rounds.reached, rounds.history)
+        found = _findings(learner, proof, certificate, reason, starts and starts.only)
+        return result_of(LearningResult, learner, proof.space, seed, found, samples=rounds.samples)
 
 
 class CertifiedRun(OnlineRun):
@@ -293,6 +236,8 @@ class CertifiedRun(OnlineRun):
             earlier=self._proof,
             scale=epsilon,
             precision=precision,
+            effort=self._aim.effort(int(self.status.steps), precision),
+            starts=starts_seen(self.space, seen),
         )
         return proof, at_start(self.problem, self.trajectory, proof, self._aim.widths(proof))
 

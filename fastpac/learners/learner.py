@@ -12,7 +12,7 @@ from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError
 from fastpac.core.options import check_options, option
 from fastpac.core.progress import Progress
-from fastpac.learners.problems.problem import Problem
+from fastpac.learners.problems.problem import Problem, Starts
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
 from fastpac.learners.results import Certificate, LearningResult
 from fastpac_kernels.core.helpers import Job, expecting
@@ -91,6 +91,8 @@ class Runner(ABC):
     """A learner on a problem, checked and compiled, from which any thread can make runs."""
 
     holds_the_gil: bool
+    starts: Starts | None = None
+    """For a learner that samples anywhere, where its guarantee holds; None for every state."""
 
     def __init__(self, learner: Learner, problem: Problem, budget: int | None) -> None:
         self.learner, self.problem, self.budget = learner, problem, budget

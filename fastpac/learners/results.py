@@ -76,7 +76,8 @@ class LearningResult(Record):
         What the samples alone prove of this policy, with a `delta` of its own. None if the
         observations may not be Markov.
     state
-        The position of the one state where the guarantee holds; None if it holds at all.
+        The position of the one state where the guarantee holds. None if it holds at all, or, where
+        the certificate has an `at_start`, on average over starts.
     min_probability, value_bounds, contradiction
         What the proof was told to assume. If the samples contradict that, `contradiction` says
         how, and the certificate assumes nothing.
@@ -115,9 +116,13 @@ class LearningResult(Record):
         return steps[0] if self.horizon is None else steps
 
     def _where(self) -> str:
-        if self.state is None:
-            return "at every state"
-        return f"from state {checks.brief(self.states[self.state])}"
+        if self.state is not None:
+            return f"from state {checks.brief(self.states[self.state])}"
+        return "on average over starts" if self._covers_starts() else "at every state"
+
+    def _covers_starts(self) -> bool:
+        """Whether the guarantee is about where runs start, rather than every state."""
+        return self.certificate is not None and self.certificate.at_start is not None
 
     def _assumptions(self) -> list[str]:
         stated = []
@@ -227,9 +232,11 @@ class OnlineResult(LearningResult):
     def _assumptions(self) -> list[str]:
         return ["the observations are Markov"] * self.markov + super()._assumptions()
 
+    def _covers_starts(self) -> bool:
+        return True
+
     def _claim(self) -> str:
-        where = "on average over starts" if self.state is None else self._where()
-        best = f"the best {self.mixing_time}-step average"
+        where, best = self._where(), f"the best {self.mixing_time}-step average"
         subject, rival = {
             "policy": ("the policy", f"optimal {where}"),
             "gain": ("the policy's gain", "optimal"),

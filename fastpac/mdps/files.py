@@ -42,7 +42,7 @@ def transition_frame(
     )
 
 
-def write(stored: Transitions, start: Floats, path: str | os.PathLike[str]) -> None:
+def write(stored: Transitions, start: Floats | None, path: str | os.PathLike[str]) -> None:
     import pandas as pd
 
     states, actions = _as_cells(stored.states), _as_cells(stored.actions)
@@ -57,18 +57,18 @@ def write(stored: Transitions, start: Floats, path: str | os.PathLike[str]) -> N
     if declared:
         parts = [part.astype(object) for part in (*declared, frame)]
         frame = pd.concat(parts, ignore_index=True)[frame.columns]
-    add_start(frame, start)
+    if start is not None:
+        add_start(frame, start)
     frame[VERSION_COLUMN] = pd.Series([FORMAT_VERSION], dtype=object)
     writing.write_csv(frame, path)
 
 
 def add_start(frame: "pd.DataFrame", start: Floats) -> None:
-    """Unless it is the default, put each state's chance on its first row."""
+    """Put each state's chance on its first row."""
     import pandas as pd
 
-    if start[0] != 1 or start[1:].any():
-        first_rows = frame["state"].dropna().drop_duplicates().index
-        frame["start"] = pd.Series(start, first_rows).loc[start > 0]
+    first_rows = frame["state"].dropna().drop_duplicates().index
+    frame["start"] = pd.Series(start, first_rows).loc[start > 0]
 
 
 def _as_cells(labels: Sequence[object]) -> Sequence[object]:

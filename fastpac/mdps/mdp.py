@@ -44,7 +44,8 @@ class MDP:
         States, as a list or a mask, whose entry ends the episode: they have no actions, pay
         nothing and are worth 0. Or an (S, A, S) mask of the transitions that end it.
     start
-        A state or a distribution; by default state 0.
+        A state or a distribution; by default state 0. If you give one, `CertifiedLearner` proves
+        its guarantee there, and not at every state.
     states, actions
         Labels. An integer means a position, except in a goal among states labelled by numbers.
 
@@ -96,6 +97,7 @@ class MDP:
         if isinstance(start, str) and start in self._annotations.sets:
             start = self.sets[start] / max(1, self.sets[start].sum())
         self._start = labels.start_distribution(start, stored.states)
+        self._is_start_given = start is not None
 
     @classmethod
     def from_pairs(
@@ -151,7 +153,7 @@ class MDP:
         np.float64(0.4)
         """
         mdp = cls.__new__(cls)
-        mdp._hold(exploration.explore(outcomes, start, actions, max_states), None)
+        mdp._hold(exploration.explore(outcomes, start, actions, max_states), 0)
         return mdp
 
     @classmethod
@@ -248,13 +250,14 @@ class MDP:
     def to_frame(self) -> "pd.DataFrame":
         """A row for each transition: state, action, next_state, probability, reward and so on."""
         frame = files.transition_frame(self._stored, self.states, self.actions)
-        if has_start(self):
+        if given_start(self) is not None:
             files.add_start(frame, self._start[self._dynamics.acting])
         return frame
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the transition list, which `read_mdp` reads back equal."""
-        files.write(self._stored, self.start, path)
+        start = self.start  # which is an error if it has none
+        files.write(self._stored, start if self._is_start_given else None, path)
 
     def to_umb(
         self, path: str | os.PathLike[str], sets: Mapping[str, object] | None = None
@@ -287,7 +290,8 @@ class MDP:
         )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return mdp_of, (self._stored, self._start, self._annotations)
+        start = self._start if self._is_start_given else None
+        return mdp_of, (self._stored, start, self._annotations)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions"
@@ -305,6 +309,11 @@ def mdp_of(
 
 def has_start(mdp: MDP) -> bool:
     return mdp._annotations.initial is None
+
+
+def given_start(mdp: MDP) -> Floats | None:
+    """The chances of the start, unless that is state 0 only by default."""
+    return mdp._start if has_start(mdp) and mdp._is_start_given else None
 
 
 def initial_states(mdp: MDP) -> Flags:

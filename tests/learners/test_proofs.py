@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import fastpac as fp
-from fastpac.learners.certificates import bounds as bounds_module
+from fastpac.learners.certificates import sensitivity
 from fastpac.learners.certificates.assumptions import Assumptions
 from fastpac.learners.certificates.evidence import gather
 from fastpac.learners.certificates.proof import prove
@@ -143,7 +143,7 @@ def excesses(dense, assumptions, sizes, seed, n_leanings):
 @pytest.fixture(params=["with sensitivities", "as for large models"])
 def _either_way(request, monkeypatch):
     if request.param == "as for large models":
-        monkeypatch.setattr(bounds_module, "MAX_STATES", 0)
+        monkeypatch.setattr(sensitivity, "MAX_STATES", 0)
 
 
 @pytest.mark.usefixtures("_either_way")

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -63,13 +64,16 @@ class Store:
             remove_stale_drafts(folder)
         with replacing(self.folder / _MANIFEST) as file:
             file.write(json.dumps({"fastpac_format": FORMAT_VERSION, "seed": self.seed}).encode())
-        return [
-            fingerprint(
-                (cell.algorithm, digests[id(cell.problem)], cell.runs, cell.seed, cell.options),
-                code,
-            )
-            for cell in cells
-        ]
+        return [self._name(cell, digests[id(cell.problem)], code) for cell in cells]
+
+    def _name(self, cell: Cell, problem: str, code: dict[object, str]) -> str:
+        """An MDP's digest does not show whether its start was given, or only the default."""
+        name = fingerprint((cell.algorithm, problem, cell.runs, cell.seed, cell.options), code)
+        if not cell.prepared.keeps_to_start:
+            return name
+        kept = self.load(name)
+        is_older = kept is not None and re.match(r"0\.[0-4]\.", kept.versions["fastpac"])
+        return name if is_older else fingerprint((name, "at the start"))
 
     def _path(self, name: str) -> str:
         return os.path.join(self.folder, "cells", f"{name}.npz")

@@ -1,5 +1,6 @@
 """Where more samples would tighten a proof most. This affects their number, never the proof."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,14 @@ import numpy as np
 from fastpac.core.arrays import Floats
 from fastpac.learners.certificates.assumptions import Assumptions
 from fastpac.learners.certificates.bounds import Bounds
-from fastpac.learners.certificates.proof import FINE, Proof
+from fastpac.learners.certificates.proof import FINE, Proof, Proved
 from fastpac.learners.certificates.totals import roaming_pairs, toward_the_end
 from fastpac.learners.problems.state_space import StateActionSpace
 
 _FIRST_SAMPLES = 8
 _MOST_GROWTH = 2.0
-_LOWEST_LEVEL = 0.15
+_LOWEST_LEVEL = {False: 0.15, True: 0.07}
+"""Of the greatest benefit, for a pair to grow; by whether they fall off steeply from a start."""
 _CLOSENESS = 0.15
 """An action within this share of the leader's error will take over once the leader is sampled."""
 _FAIR_SHARE = 0.02
@@ -25,7 +27,7 @@ class AccuracyTarget:
     epsilon: float
     pins_values: bool
 
-    def widths(self, proof: Proof) -> Floats:
+    def widths(self, proof: Proved) -> Floats:
         """By state, what must come within epsilon."""
         return proof.gaps if self.pins_values else proof.loss
 
@@ -36,6 +38,10 @@ class AccuracyTarget:
     def precision(self, reached: float) -> float:
         """Far from the goal, bounds need not be settled to show where samples are needed."""
         return 0.03 if reached > 3 * self.epsilon else 2 * FINE
+
+    def effort(self, samples: int, precision: float) -> float:
+        """For `prove`: less than a round's samples would cost in a compiled simulator."""
+        return math.inf if precision == FINE else (not self.pins_values) * (10**6 + samples / 16)
 
     def growth(self, reached: float) -> float:
         """Of the samples in a round. A loss can fall at once, as the last rival is beaten."""
@@ -49,14 +55,23 @@ class AccuracyTarget:
         return bool(((guessed < least - self.epsilon) | (guessed > most + self.epsilon)).any())
 
 
-def pair_costs(proof: Proof, weights: Floats, pins_values: bool) -> Floats:
-    """About how much each pair's uncertainty adds to the bounds of the states, so weighted."""
-    bounds, space = proof.bounds, proof.space
+def pair_costs(proof: Proof, weights: Floats, pins_values: bool, is_local: bool = False) -> Floats:
+    """About how much each pair's uncertainty adds to the bounds of the states, so weighted.
+
+    If the weights are local to a start, two more costs show up in no state's own bound. An unseen
+    outcome may lead to any state; and a rival that is never sampled can never be beaten.
+    """
+    bounds, imdp = proof.bounds, proof.imdp
     assert bounds is not None
     by_gaps = (proof.loss < 0.99 * proof.gaps)[:-2] & (not pins_values)
-    costs = _cost_to_values(bounds, weights * ~by_gaps)
-    costs += _cost_to_loss(bounds, weights * by_gaps)
-    return costs.clip(0).reshape(-1, space.n_pairs).sum(axis=0)
+    to_values, to_loss = weights * ~by_gaps, weights * by_gaps
+    if is_local and (widest := proof.gaps[:-2].max()) > 0:
+        unseen = imdp.evidence.unseen.take(bounds.choice, mode="clip")
+        strays = min(imdp.visits(bounds.choice, weights) @ unseen, weights.sum())
+        doubt = (proof.gaps[:-2] / widest) ** 2
+        to_values, to_loss = to_values + strays * doubt / doubt.sum(), weights * (not pins_values)
+    costs = _cost_to_values(bounds, to_values) + _cost_to_loss(bounds, to_loss)
+    return costs.clip(0).reshape(-1, proof.space.n_pairs).sum(axis=0)
 
 
 def _cost_to_values(bounds: Bounds, weights: Floats) -> Floats:
@@ -87,7 +102,9 @@ def first_samples(assumptions: Assumptions, space: StateActionSpace, usual: floa
     return max(2.0, min(usual, assumptions.tries_to_see_all(space, space.n_pairs)))
 
 
-def next_batch(proof: Proof, weights: Floats, aim: AccuracyTarget, growth: float) -> Floats:
+def next_batch(
+    proof: Proof, weights: Floats, aim: AccuracyTarget, growth: float, is_local: bool = False
+) -> Floats:
     """Grow the pairs for which one more sample does most: about 1 / (2 tries) of their cost."""
     space, imdp = proof.space, proof.imdp
     tries, unseen = imdp.evidence.visits[: space.n_pairs], imdp.evidence.unseen[: space.n_pairs]
@@ -98,21 +115,24 @@ def next_batch(proof: Proof, weights: Floats, aim: AccuracyTarget, growth: float
     if proof.bounds is None:
         return np.maximum(more, first) * (unseen > 0 if unseen.any() else ~is_known)
     if not tries.any():
-        return more
-    benefit = pair_costs(proof, weights, aim.pins_values) * ~is_known / np.maximum(tries, 1)
+        return more * weights.reshape(-1, space.n_states).any(axis=0)[space.pair_states]
+    benefit = (
+        pair_costs(proof, weights, aim.pins_values, is_local) * ~is_known / np.maximum(tries, 1)
+    )
     if not benefit.any():
         return more * ~is_known
     fair = np.floor(_FAIR_SHARE * tries.sum() / space.n_pairs) * ((tries > 0) | (not space.is_open))
-    wanted = _levelled(tries, benefit / benefit.max(), (growth - 1) * tries.sum(), first)
+    total = (growth - 1) * tries.sum()
+    wanted = _levelled(tries, benefit / benefit.max(), total, first, _LOWEST_LEVEL[is_local])
     return np.maximum(wanted, fair - tries) * ~is_known
 
 
-def _levelled(tries: Floats, benefit: Floats, total: float, first: float) -> Floats:
+def _levelled(tries: Floats, benefit: Floats, total: float, first: float, low: float) -> Floats:
     """About `total` samples that bring the greatest benefits down to one level.
 
     A benefit falls as tries^-1.5. No pair grows by more than _MOST_GROWTH, since its cost may end.
     """
-    ripeness, low, high = benefit ** (2 / 3), _LOWEST_LEVEL, 1.0
+    ripeness, high = benefit ** (2 / 3), 1.0
     for _ in range(10):
         level = (low * high) ** 0.5
         is_more = tries @ ((ripeness / level).clip(1, _MOST_GROWTH) - 1) > total

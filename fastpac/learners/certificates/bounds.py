@@ -7,13 +7,15 @@ for its own actions. So upper bounds on the other actions' advantages bound the 
 import numpy as np
 
 from fastpac.core import workers
-from fastpac.core.arrays import Flags, Floats, Unsigned
+from fastpac.core.arrays import Flags, Floats
 from fastpac.learners.certificates.estimates import Guess, cautious_rewards
 from fastpac.learners.certificates.evidence import stretches
 from fastpac.learners.certificates.interval_mdp import UNFOUND, IntervalMDP, Settled
+from fastpac.learners.certificates.sensitivity import Sensitivity, SparseSensitivity, is_affordable
 from fastpac.learners.certificates.totals import bound_best_total
-from fastpac.mdps.dynamics import UNIT_ROUNDOFF
+from fastpac.learners.problems.problem import Starts
 from fastpac_kernels.learners.backup_errors import Errors, Frame, narrow_errors
+from fastpac_kernels.learners.sensitivity import OwnErrors
 from fastpac_kernels.learners.tally import SUCCESSOR_BITS
 
 _MOST_PASSES = 12
@@ -41,6 +43,9 @@ class Bounds:
         self._shared = self._shared_with_policy()
         self.errors = Errors(*np.full((3, imdp.n_pairs), np.inf))
         self.sensitivity = Sensitivity(imdp, self.choice) if is_affordable(imdp) else None
+        self._sparse: SparseSensitivity | None = None
+        self._followed = np.full(imdp.n_pairs, np.inf)
+        """What that proves of the advantages."""
 
         self.hopeful = self._settle(1, imdp.evidence.reward_highs, self._all, upper)
         self.upper = self._own_upper = self.hopeful.values
@@ -63,6 +68,24 @@ class Bounds:
             narrowest = max(self.imdp.scale, self.gaps[:-2][self.imdp.acting].min() / 4)
             if gained <= 4 * self.imdp.precision * narrowest:
                 return
+
+    def follow_rivals(self, starts: Starts | None, effort: float) -> None:
+        """Tighten the loss of a model that is too large for `Sensitivity`, nearest the starts."""
+        imdp, centre, (over, under) = self.imdp, self._centre, self._own_errors()
+        itself = self._guessed_advantages + self.errors.over + 8 * self._rounding
+        could_gain = self.advantages > 2 * (itself + under[imdp.owners]).clip(0)
+        rivals = np.flatnonzero(could_gain & (imdp.evidence.visits[: imdp.n_pairs] > 0))
+        if starts is not None:
+            mass = starts.by_state(imdp.n_states)
+            reach = imdp.visits(self.choice, mass) + imdp.visits(self.rivals.choice, mass)
+            levels = np.frexp(reach[imdp.owners[rivals]] + 1e-300)[1] // 4
+            rivals = rivals[np.argsort(-levels, kind="stable")]  # neighbours stay side by side
+        own = OwnErrors(self.choice, over, under, self._own_upper - centre, centre - self.lower)
+        direct = abs(self.errors.over) + abs(over + under)[imdp.owners]
+        self._sparse = SparseSensitivity(imdp, own, direct, effort)
+        effects = self._sparse.of_advantages(rivals, -itself, all_or_none=starts is None)
+        self._followed = itself + effects
+        self.tighten()
 
     def _settle(
         self, sign: int, rewards: Floats, usable: Flags, start: Floats, as_observed: bool = False
@@ -94,7 +117,7 @@ class Bounds:
     def _bound_values(self) -> Floats:
         """Returns what it learns of the advantages on the way."""
         centre, errors, sensitivity = self._centre, self.errors, self.sensitivity
-        advantages = np.full(self.imdp.n_pairs, np.inf)
+        advantages = self._followed
         if sensitivity is not None:
             distances = np.maximum(abs(centre - self.lower), abs(self._own_upper - centre))
             slack = sensitivity.slack(distances[:-2], *self._own_errors()) + self._rounding
@@ -156,65 +179,17 @@ class Bounds:
         """By state: how much an error in its backup counts in the advantages, so weighted."""
         if self.sensitivity is not None:
             return weights @ self.sensitivity.leverage
+        is_followed = np.isfinite(self._followed)
+        if self._sparse is None or not (weights * is_followed).any():
+            return self._rough_exposure(weights)
+        followed = self._sparse.exposure(weights * is_followed)
+        return followed + self._rough_exposure(weights * ~is_followed)
+
+    def _rough_exposure(self, weights: Floats) -> Floats:
+        """If only the successors that two actions share cancel."""
         imdp, evidence, size = self.imdp, self.imdp.evidence, self.imdp.n_states + 1
         by_state = np.bincount(imdp.owners, weights, imdp.n_states)
         both = np.append(weights + self.own * by_state[imdp.owners], 0)[imdp.pair_of]
         apart = both * evidence.shares - 2 * np.append(weights, 0)[imdp.pair_of] * self._shared
         mass = imdp.assumptions.gamma * np.bincount(evidence.successors, apart, size).clip(0)
         return by_state + imdp.visits(self.choice, mass)
-
-
-MAX_STATES = 1000
-_MOST_PRODUCTS = 5 * 10**9
-_MOST_CELLS = 10**7
-
-
-def is_affordable(imdp: IntervalMDP) -> bool:
-    cells = imdp.n_pairs * imdp.n_states
-    within = cells <= _MOST_CELLS and cells * imdp.n_states <= _MOST_PRODUCTS
-    return within and imdp.n_states <= MAX_STATES
-
-
-class Sensitivity:
-    """G need not be exact: what it misses is measured, and added to every bound."""
-
-    def __init__(self, imdp: IntervalMDP, choice: Unsigned) -> None:
-        evidence, size, gamma = imdp.evidence, imdp.n_states, imdp.assumptions.gamma
-        lasting = (evidence.successors < size) & (imdp.pair_of < imdp.n_pairs)
-        steps = np.zeros((imdp.n_pairs, size))
-        steps[imdp.pair_of[lasting], evidence.successors[lasting]] = (
-            gamma * evidence.shares[lasting]
-        )
-        own, identity = (
-            steps.take(choice, axis=0, mode="clip") * imdp.acting[:, None],
-            np.eye(size),
-        )
-        self._visits = np.linalg.inv(identity - (1 - 1e-9 * (gamma == 1)) * own)
-        workers.checkpoint()
-        self._missed = abs(identity - self._visits + self._visits @ own)
-        self._effects = steps @ self._visits - self._visits[imdp.owners]
-        workers.checkpoint()
-        self.leverage = abs(self._effects)
-        """For each pair and state: how far an error there can move the pair's advantage."""
-        self._reach = abs(self._visits)
-        self._usual = np.partition(self._visits, size // 2, axis=0)[size // 2]
-        self._unusual = abs(self._visits - self._usual)
-        self._roundoff = 8 * (size + 4) * UNIT_ROUNDOFF * float(self._reach.sum(axis=1).max())
-
-    def slack(self, distances: Floats, over: Floats, under: Floats) -> float:
-        """What any bound below needs on top, if the values are within `distances` of the guess."""
-        size = distances.max() + abs(over).max() + abs(under).max()
-        return float(2 * (self._missed @ distances).max() + self._roundoff * size)
-
-    def of_values(self, over: Floats, under: Floats) -> tuple[Floats, Floats]:
-        """The least and most of G e, for errors between -`under` and `over`."""
-        middle, radius = self._visits @ ((over - under) / 2), self._reach @ ((over + under) / 2)
-        return middle - radius, middle + radius
-
-    def of_advantages(self, over: Floats, under: Floats) -> Floats:
-        return self._effects @ ((over - under) / 2) + self.leverage @ ((over + under) / 2)
-
-    def of_differences(self, over: Floats, under: Floats) -> tuple[Floats, float]:
-        """How far G e can be from one common shift, in each state; and how large that can be."""
-        sizes = np.maximum(abs(over), abs(under))
-        return self._unusual @ sizes, float(abs(self._usual) @ sizes)

@@ -17,6 +17,7 @@ from fastpac.learners.certificates.assumptions import Assumptions
 from fastpac.learners.certificates.estimates import cautious_rewards, guess
 from fastpac.learners.certificates.proof import Proof, prove, prove_in
 from fastpac.learners.problems.log import LogProblem
+from fastpac.learners.problems.problem import Starts
 from fastpac.learners.problems.state_space import checked_bounds
 from fastpac.learners.results import LearningResult
 
@@ -143,12 +144,10 @@ def certify(
     judged = np.zeros(space.n_states * (assumptions.horizon or 1), bool)
     judged[log.origins if state is None else state] = True
 
+    choice = None if policy is None else problem.choice(_by_step(policy, assumptions.horizon))
+    proof = prove(space, seen, assumptions, choice, starts=problem.given_starts)
     if policy is None:
-        proof = _best_proved(prove(space, seen, assumptions), judged)
-    else:
-        proof = prove(
-            space, seen, assumptions, problem.choice(_by_step(policy, assumptions.horizon))
-        )
+        proof = _best_proved(proof, judged, problem.given_starts)
     loss = float(proof.loss[:-2][judged].max())
     low, high = proof.imdp.lowest[:-2][judged].min(), proof.imdp.highest[:-2][judged].max()
     is_proved = loss < 0.99 * (high - low) if epsilon is None else loss <= epsilon
@@ -191,7 +190,7 @@ def _by_step(policy: Any, horizon: int | None) -> list[object]:
     return list(policy)
 
 
-def _best_proved(proof: Proof, judged: Flags) -> Proof:
+def _best_proved(proof: Proof, judged: Flags, starts: Starts | None) -> Proof:
     """The observed model's best policy may lean on thin data, so cautious ones are tried too."""
     imdp, bounds, proofs = proof.imdp, proof.bounds, [proof]
     if bounds is not None:
@@ -200,7 +199,8 @@ def _best_proved(proof: Proof, judged: Flags) -> Proof:
         halfway = guess(imdp, rewards - bounds.errors.under.clip(0) / 3, None).choice
         for choice in (safest, halfway):
             if not any(np.array_equal(choice, each.guessed.choice) for each in proofs):
-                proofs.append(prove_in(proof.space, imdp, guess(imdp, rewards, choice), proof))
+                guessed = guess(imdp, rewards, choice)
+                proofs.append(prove_in(proof.space, imdp, guessed, proof, starts=starts))
 
     def score(each: Proof) -> tuple[float, float]:
         losses = each.loss[:-2][judged]

@@ -1,5 +1,7 @@
 """What a set of samples proves of one policy."""
 
+import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +17,7 @@ from fastpac.learners.certificates.evidence import MOST_WORK, gather, rounding_o
 from fastpac.learners.certificates.interval_mdp import UNFOUND, IntervalMDP
 from fastpac.learners.certificates.totals import bound_totals
 from fastpac.learners.problems.observed import Number, Observed
+from fastpac.learners.problems.problem import Starts
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.results import Certificate
 from fastpac_kernels.learners.certificate import bound_gain
@@ -23,28 +26,62 @@ from fastpac_kernels.learners.evidence import extreme_mean
 FINE = 1e-3
 
 
-@dataclass(frozen=True)
-class Proof:
-    """Its arrays are by state of the interval MDP."""
+@dataclass(frozen=True, kw_only=True)
+class Proved(ABC):
+    """Bounds by state, as in a `Certificate`. They may have more places after those."""
 
     space: StateActionSpace
-    imdp: IntervalMDP
-    guessed: Guess
+    n_states: int
+    delta: float
     lower: Floats
     upper: Floats
     loss: Floats
-    bounds: Bounds | None
-    """How it got there. None if some bounds are infinite."""
-    shown: Floats = field(default_factory=lambda: np.empty(0))
     contradiction: str | None = None
-    """If the samples contradict an assumption, the proof makes none."""
+    """If the samples contradict an assumption, the proof makes none that it can do without."""
 
     @property
     def gaps(self) -> Floats:
         return np.maximum(self.upper - self.lower, 0)
 
     def by_state(self, array: NDArray[Number]) -> NDArray[Number]:
-        """As results have it: with a horizon, a row for each step."""
+        """As results have it."""
+        return array.copy()
+
+    @property
+    @abstractmethod
+    def policy(self) -> Ints: ...
+
+    @property
+    @abstractmethod
+    def values(self) -> Floats: ...
+
+    def certificate(
+        self, at_start: float | None = None, history: dict[int, float] | None = None
+    ) -> Certificate:
+        lower = np.minimum(self.lower, self.upper)
+        return Certificate(
+            lower=self.by_state(lower),
+            upper=self.by_state(self.upper),
+            epsilon=self.by_state(self.upper - lower),
+            loss=self.by_state(self.loss),
+            delta=self.delta,
+            at_start=at_start,
+            history=np.array([*history.items()], float) if history else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proof(Proved):
+    """Its arrays are by state of the interval MDP."""
+
+    imdp: IntervalMDP
+    guessed: Guess
+    bounds: Bounds | None
+    """How it got there. None if some bounds are infinite."""
+    shown: Floats = field(default_factory=lambda: np.empty(0))
+
+    def by_state(self, array: NDArray[Number]) -> NDArray[Number]:
+        """With a horizon, a row for each step."""
         horizon, array = self.imdp.assumptions.horizon, array[: self.imdp.n_states]
         return array.copy() if horizon is None else array.reshape(horizon, -1).copy()
 
@@ -64,20 +101,6 @@ class Proof:
         mean = extreme_mean(imdp.evidence, imdp.n_pairs, amounts, 1.0, most)
         return min(most, mean + imdp.rounding(amounts))
 
-    def certificate(
-        self, at_start: float | None = None, history: dict[int, float] | None = None
-    ) -> Certificate:
-        lower = np.minimum(self.lower, self.upper)
-        return Certificate(
-            lower=self.by_state(lower),
-            upper=self.by_state(self.upper),
-            epsilon=self.by_state(self.upper - lower),
-            loss=self.by_state(self.loss),
-            delta=self.imdp.assumptions.delta,
-            at_start=at_start,
-            history=np.array([*history.items()], float) if history else None,
-        )
-
 
 def prove(
     space: StateActionSpace,
@@ -88,10 +111,13 @@ def prove(
     earlier: Proof | None = None,
     scale: float | None = None,
     precision: float = FINE,
+    effort: float = math.inf,
+    starts: Starts | None = None,
 ) -> Proof:
     """Of a given policy, or else of the best one in the observed model.
 
     `earlier` is a proof from some of the same samples. Bounds far below `scale` need not be tight.
+    On a large model, `effort` limits the work that goes into the loss, at the `starts` if any.
     """
     scale = 1e-5 * assumptions.value_width(space) if scale is None else scale
     shown_before = np.empty(0) if earlier is None else earlier.shown
@@ -100,7 +126,8 @@ def prove(
         imdp = IntervalMDP.of(
             space, evidences.gather(space, seen, assumptions), assumptions, scale, precision
         )
-        proof = prove_in(space, imdp, guess(imdp, cautious_rewards(imdp), choice), earlier)
+        guessed = guess(imdp, cautious_rewards(imdp), choice)
+        proof = prove_in(space, imdp, guessed, earlier, effort=effort, starts=starts)
         contradiction = _against_bounds(proof)
         if contradiction is None:
             return replace(proof, shown=evidences.outcomes_shown(space, seen, assumptions))
@@ -109,7 +136,13 @@ def prove(
 
 
 def prove_in(
-    space: StateActionSpace, imdp: IntervalMDP, guessed: Guess, earlier: Proof | None = None
+    space: StateActionSpace,
+    imdp: IntervalMDP,
+    guessed: Guess,
+    earlier: Proof | None = None,
+    *,
+    effort: float = math.inf,
+    starts: Starts | None = None,
 ) -> Proof:
     lower, upper = imdp.lowest.copy(), imdp.highest.copy()
     if imdp.assumptions.is_total:
@@ -121,11 +154,26 @@ def prove_in(
         upper = np.minimum(upper, earlier.upper)
         if np.array_equal(guessed.choice, earlier.guessed.choice):
             lower, loss = np.maximum(lower, earlier.lower), earlier.loss
+    bounds = None
     if np.isinf(upper - lower).any():
-        return Proof(space, imdp, guessed, lower, upper, (upper - lower).clip(0, loss), None)
-    bounds = Bounds(imdp, guessed, lower, upper, loss)
-    bounds.tighten()
-    return Proof(space, imdp, guessed, bounds.lower, bounds.upper, bounds.loss, bounds)
+        loss = (upper - lower).clip(0, loss)
+    else:
+        bounds = Bounds(imdp, guessed, lower, upper, loss)
+        bounds.tighten()
+        if effort and bounds.sensitivity is None:
+            bounds.follow_rivals(starts, effort)
+        lower, upper, loss = bounds.lower, bounds.upper, bounds.loss
+    return Proof(
+        space=space,
+        n_states=imdp.n_states,
+        delta=imdp.assumptions.delta,
+        lower=lower,
+        upper=upper,
+        loss=loss,
+        imdp=imdp,
+        guessed=guessed,
+        bounds=bounds,
+    )
 
 
 def _against_bounds(proof: Proof) -> str | None:

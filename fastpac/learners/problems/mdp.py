@@ -9,9 +9,9 @@ import numpy as np
 
 from fastpac.core.errors import InputError
 from fastpac.learners.problems.observed import Observed
-from fastpac.learners.problems.problem import GenerativeProblem, GenerativeSampler
+from fastpac.learners.problems.problem import GenerativeProblem, GenerativeSampler, Starts
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
-from fastpac.mdps.mdp import MDP, has_start
+from fastpac.mdps.mdp import MDP, given_start, has_start
 from fastpac_kernels.bandits.arms import Draw
 from fastpac_kernels.core.arrays import private_zeros
 from fastpac_kernels.core.categorical import build_categories
@@ -88,6 +88,10 @@ class MDPProblem(GenerativeProblem):
     @functools.cached_property
     def tables(self) -> OutcomeTables:
         return OutcomeTables.of(self.mdp)
+
+    @property
+    def given_starts(self) -> Starts | None:
+        return None if (start := given_start(self.mdp)) is None else Starts.of(start)
 
     def check_starts(self) -> None:
         if self.starts is not None and self.starts[self.space.sizes > 0].sum() < 1e-3:

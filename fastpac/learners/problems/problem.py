@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from fastpac.core.errors import InputError
 from fastpac.learners.problems.numbering import Numbering
 from fastpac.learners.problems.observed import Observed
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
+from fastpac.mdps.dynamics import UNIT_ROUNDOFF
 from fastpac.mdps.mdp import MDP
 from fastpac_kernels.bandits.arms import Draw
 from fastpac_kernels.bandits.driver import block_filler
@@ -33,6 +34,30 @@ Step = tuple[object, float, bool, bool, object]
 
 Resize = Callable[[StateActionSpace, Ints], None]
 """Moves a run to another space. Its state k is the one that was at the k-th position given."""
+
+
+class Starts(NamedTuple):
+    """The states at which a guarantee is wanted, on average by their chances."""
+
+    states: Ints
+    chances: Floats
+
+    @classmethod
+    def of(cls, by_state: Floats) -> Self:
+        return cls(states := np.flatnonzero(by_state), by_state[states])
+
+    @property
+    def only(self) -> int | None:
+        return int(self.states[0]) if len(self.states) == 1 else None
+
+    def by_state(self, n_states: int) -> Floats:
+        return np.bincount(self.states, self.chances, n_states)
+
+    def mean(self, amounts: Floats) -> float:
+        """Rounded up."""
+        amounts = amounts[self.states]
+        mean = float(self.chances @ amounts) * (1 + 4 * len(amounts) * UNIT_ROUNDOFF)
+        return min(mean, float(amounts.max()))
 
 
 class GenerativeSampler(ABC):
@@ -180,6 +205,11 @@ class Problem:
     @property
     def may_end(self) -> bool:
         return self.episodic is not False
+
+    @property
+    def given_starts(self) -> Starts | None:
+        """Those that the user gave, as opposed to a default."""
+        return None if self.start is None else Starts(np.array([self.start]), np.ones(1))
 
     def check_starts(self) -> None:
         """Refuse declared starts from which no trajectory would get going."""

@@ -7,10 +7,10 @@ from fastpac.learners.certificates.assumptions import Assumptions
 from fastpac.learners.certificates.proof import Proof, prove
 from fastpac.learners.learner import Learner, epsilon_of
 from fastpac.learners.problems.observed import Observed
-from fastpac.learners.problems.problem import Problem
+from fastpac.learners.problems.problem import Problem, Starts
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.results import Certificate
-from fastpac.mdps.dynamics import UNIT_ROUNDOFF, owners_of
+from fastpac.mdps.dynamics import owners_of
 from fastpac.mdps.gym import could_be_drawn
 from fastpac.mdps.mdp import MDP, mdp_of
 from fastpac.mdps.transitions import Transitions
@@ -48,6 +48,10 @@ def start_shares(space: StateActionSpace, seen: Observed) -> Floats | None:
     return shares / shares.sum() if shares.any() else None
 
 
+def starts_seen(space: StateActionSpace, seen: Observed) -> Starts | None:
+    return None if (shares := start_shares(space, seen)) is None else Starts.of(shares)
+
+
 def known_starts(problem: Problem, trajectory: Trajectory) -> Floats | None:
     """In episodes, the declared chances of the starts, unless those seen contradict them."""
     if problem.starts is None or start_of(problem, trajectory) is not None:
@@ -66,17 +70,14 @@ def at_start(problem: Problem, trajectory: Trajectory, proof: Proof, amounts: Fl
         return float(amounts[start])
     if (chances := known_starts(problem, trajectory)) is None:
         return proof.mean_over_starts(amounts)
-    states = np.flatnonzero(chances)
-    mean = float(chances[states] @ amounts[states]) * (1 + 4 * len(states) * UNIT_ROUNDOFF)
-    return min(mean, float(amounts[states].max()))
+    return Starts.of(chances).mean(amounts)
 
 
 def certify_policy(
     learner: Learner, problem: Problem, trajectory: Trajectory, choice: Unsigned
 ) -> Certificate:
-    proof = prove(
-        problem.space, seen_in(trajectory), Assumptions(learner.gamma, learner.delta), choice
-    )
+    seen, assumptions = seen_in(trajectory), Assumptions(learner.gamma, learner.delta)
+    proof = prove(problem.space, seen, assumptions, choice, starts=starts_seen(problem.space, seen))
     return proof.certificate(at_start(problem, trajectory, proof, proof.loss))
 
 
