@@ -57,6 +57,7 @@ from .learners.q_learning import QLearning
 from .learners.r_max import RMax
 from .learners.results import Certificate, Curve, LearningResult, OnlineResult
 from .learners.running.rollout import Agent
+from .mdps.factored import FactoredMDP
 from .mdps.mdp import MDP, read_mdp
 from .planning.goal import solve_reach, solve_to_goal
 from .planning.mixing import (
@@ -96,6 +97,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "EvaluationError",
+    "FactoredMDP",
     "FastpacError",
     "GaussianArms",
     "GoalSolution",

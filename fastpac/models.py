@@ -8,16 +8,20 @@ from numpy.typing import ArrayLike
 from fastpac.core import checks, registry, seeds
 from fastpac.core.arrays import Unsigned
 from fastpac.core.errors import InputError
+from fastpac.mdps.factored import FactoredMDP
+from fastpac.mdps.factors import MAX_VARIABLES
 from fastpac.mdps.mdp import MDP, mdp_of
 from fastpac.mdps.transitions import MAX_STATES, MAX_TRANSITIONS, Transitions
 
 __all__ = [
     "combination_lock",
+    "flat_sysadmin",
     "forest",
     "grid_world",
     "random_sparse",
     "river_swim",
     "six_arms",
+    "sysadmin",
     "two_state_chain",
 ]
 
@@ -170,6 +174,45 @@ def two_state_chain(escape: float = 0.01, reward: float = 1) -> MDP:
     """
     escape, reward = _probability("escape", escape), checks.number("reward", reward)
     return _from_rules(2, range(1), (0, 0, [0, 1], [1 - escape, escape], 0), (1, 0, 1, 1, reward))
+
+
+@registry.register(registry.MODEL)
+def sysadmin(n_machines: int = 8, topology: str = "ring") -> FactoredMDP:
+    """Guestrin, Koller and Parr's network of machines, each down (0) or up (1). All start up.
+
+    A step pays the number that are up. Action i reboots machine i, which is then surely up, and the
+    last action waits. Any other machine is up next with chance .95 if it and its neighbour are up,
+    .475 if only it is, .0475 if only the neighbour is, and .0238 if neither. In a "ring" the
+    neighbour is the one before. In a "star" it is machine 0, which fares as if its own were up.
+
+    Examples
+    --------
+    >>> fp.solve(fp.models.sysadmin(10), gamma=0.95).values[-1].round(4)
+    np.float64(161.4461)
+    """
+    n_machines = checks.whole("n_machines", n_machines, least=2, most=MAX_VARIABLES)
+    is_ring = checks.one_of("topology", topology, ("ring", "star")) == "ring"
+    names = [f"machine {number}" for number in range(n_machines)]
+    up = np.tile([[0.0238, 0.475], [0.0475, 0.95]], (n_machines, n_machines + 1, 1, 1))
+    up[range(n_machines), range(n_machines)] = 1
+    chances = dict(zip(names, np.stack([1 - up, up], axis=-1), strict=True))
+    parents = {name: [names[(number - 1) * is_ring], name] for number, name in enumerate(names)}
+    if not is_ring:
+        parents[names[0]], chances[names[0]] = names[:1], chances[names[0]][:, 1]
+    return FactoredMDP(
+        variables=dict.fromkeys(names, 2),
+        actions=[*(f"reboot {number}" for number in range(n_machines)), "wait"],
+        parents=parents,
+        chances=chances,
+        rewards=[([name], [[0, 1]] * (n_machines + 1)) for name in names],
+        start=dict.fromkeys(names, 1),
+    )
+
+
+@registry.register(registry.MODEL)
+def flat_sysadmin(n_machines: int = 4, topology: str = "ring") -> MDP:
+    """`sysadmin` with its structure forgotten, so that a study can set the two side by side."""
+    return sysadmin(n_machines, topology).to_mdp()
 
 
 def _size(name: str, value: int, least: int = 1) -> int:

@@ -19,7 +19,7 @@ from fastpac.learners.running.greedy import GreedyRun, OptimisticRun
 from fastpac_kernels.bandits import arms, bit_masks, checkpoints, driver, naive, search, successive
 from fastpac_kernels.core import cache, helpers, jit
 from fastpac_kernels.core.helpers import Job
-from fastpac_kernels.learners import ahead, batches, online, phased_q, replicas, worlds
+from fastpac_kernels.learners import ahead, batches, factored, online, phased_q, replicas, worlds
 
 PARTS = {
     "evaluation": ("core", "bandits", "evaluation"),
@@ -112,7 +112,8 @@ def _bandit_drivers() -> Iterator[tuple[Any, ...]]:
 def _learner_drivers() -> Iterator[tuple[Any, ...]]:
     for module in _modules_of("learners"):
         if hasattr(module, "decide"):
-            yield from ((maker, module) for maker in (online.mdp_runner, online.stepper))
+            makers = [online.stepper] + [online.mdp_runner] * (module is not factored)
+            yield from ((maker, module) for maker in makers)
     registry.import_all("learners")
     for kind in GreedyRun.__subclasses__() + OptimisticRun.__subclasses__():
         if hasattr(kind, "kernels"):

@@ -1,14 +1,11 @@
 """fastpac solve"""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from fastpac_cli import options, output, states
 from fastpac_cli.output import say
-
-if TYPE_CHECKING:
-    from fastpac import MDP
 
 _TAKES = {
     "average": {"max_iterations"},
@@ -54,14 +51,15 @@ def solve(
     """Find the optimal policy and values of a known MDP.
 
     MODEL is a UMB file, a table of transitions (- is standard input), gym:ID, gym:module:ID, or one
-    of river_swim, six_arms, forest, combination_lock, grid_world, random_sparse and
-    two_state_chain. Options follow a colon. STATES is the name of a set in the file, or states
-    with commas between them.
+    of river_swim, six_arms, forest, combination_lock, grid_world, random_sparse, two_state_chain,
+    sysadmin and flat_sysadmin. Options follow a colon. STATES is the name of a set in the file, or
+    states with commas between them.
 
     \b
     Examples:
       fastpac solve river_swim --gamma 0.95
       fastpac solve grid_world:rows=50,slip=0.1 --horizon 200 --out policy.csv
+      fastpac solve sysadmin:n_machines=14 --gamma 0.95
       fastpac solve gym:CliffWalking-v1 --gamma 1
       fastpac solve gym:FrozenLake-v1 --reach 15 --avoid 8,9
       fastpac solve protocol.umb --to-goal done --reward time --minimize
@@ -71,10 +69,13 @@ def solve(
     }
     _check_question(given)
 
+    from fastpac import FactoredMDP
     from fastpac.experiments import specs
     from fastpac.mdps.mdp import has_start, initial_states
 
     mdp = specs.build_mdp(model, start, encoding=encoding, reward=reward)
+    if isinstance(mdp, FactoredMDP) and not given.keys() & {"gamma", "horizon"}:
+        mdp = mdp.to_mdp()
     solution, columns, criterion = _answer(mdp, given, minimize, workers)
     if out is not None:
         states.write_states(mdp, solution.policy, columns, out)
@@ -82,9 +83,11 @@ def solve(
     policy = solution.policy
     if policy.ndim == 2:
         policy, columns = policy[0], {"value": solution.values[0]}
-    name, starts = next(iter(columns)), initial_states(mdp)
+    name = next(iter(columns))
+    starts = mdp.start > 0 if isinstance(mdp, FactoredMDP) else initial_states(mdp)
     initial = columns[name][starts]  # an infinite value elsewhere must not spoil the mean
-    at_start = float(mdp.start[starts] @ initial) if has_start(mdp) else None
+    is_started = isinstance(mdp, FactoredMDP) or has_start(mdp)
+    at_start = float(mdp.start[starts] @ initial) if is_started else None
     if as_json:
         report: dict[str, object] = {"states": mdp.states, "actions": mdp.actions}
         report[f"start_{'gain' if name == 'gain' else 'value'}"] = at_start
@@ -122,7 +125,7 @@ def _check_question(given: dict[str, object]) -> None:
 
 
 def _answer(
-    mdp: "MDP", given: dict[str, Any], minimize: bool, workers: int | None
+    mdp: Any, given: dict[str, Any], minimize: bool, workers: int | None
 ) -> "tuple[Any, states.Columns, str]":
     """The solution, its columns by state, and the question in words."""
     import fastpac as fp

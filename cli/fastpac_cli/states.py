@@ -1,5 +1,6 @@
 """Tables with a row for each state, under the user's labels."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
-    from fastpac import MDP, AverageSolution, LearningResult, Solution
+    from fastpac import MDP, AverageSolution, FactoredMDP, LearningResult, Solution
 
     Columns = Mapping[str, NDArray[np.float64]]
 
@@ -50,16 +51,17 @@ def certified_columns(result: "LearningResult") -> "dict[str, NDArray[np.float64
 
 
 def panel(
-    mdp: "MDP", result: "Solution | AverageSolution | LearningResult"
+    mdp: "MDP | FactoredMDP", result: "Solution | AverageSolution | LearningResult"
 ) -> Callable[..., object]:
     """The policy as arrows where the model is a grid, and otherwise state by state."""
     import fastpac as fp
 
     def draw(ax: "Axes") -> None:
-        try:
-            fp.plot.grid_policy(mdp, result, ax=ax)
-        except fp.InputError:  # it is no grid, and nothing was drawn
-            fp.plot.values(mdp, result, ax=ax)
+        if isinstance(mdp, fp.MDP):
+            with contextlib.suppress(fp.InputError):  # it is no grid, and nothing was drawn
+                fp.plot.grid_policy(mdp, result, ax=ax)
+                return
+        fp.plot.values(mdp, result, ax=ax)
 
     return draw
 
@@ -89,7 +91,7 @@ def named(mdp: "MDP", flag: str, texts: Sequence[str]) -> "NDArray[np.bool_]":
 
 
 def print_states(
-    mdp: "MDP | LearningResult",
+    mdp: "MDP | FactoredMDP | LearningResult",
     policy: "NDArray[np.int64]",
     columns: "Columns",
     show: Callable[[float], str] = output.value,
@@ -120,7 +122,10 @@ def print_states(
 
 
 def write_states(
-    mdp: "MDP | LearningResult", policy: "NDArray[np.int64]", columns: "Columns", path: str
+    mdp: "MDP | FactoredMDP | LearningResult",
+    policy: "NDArray[np.int64]",
+    columns: "Columns",
+    path: str,
 ) -> None:
     """A row for each state or, for a policy by step, for each step and state."""
     import numpy as np

@@ -22,8 +22,8 @@ _ROWS_SHOWN, _FAILURES_SHOWN = 40, 10
 _CONNECT_SECONDS = 10
 _STYLES = {"md": "markdown", "tex": "latex"}
 EXAMPLES = (
-    "e3-chain, e3-lock, e3-loss, e3-proved, failure-rate, fixed-budget, median-vs-naive, "
-    "phased-q, pulls-arms, pulls-epsilon, pulls-gaps, regret, sample-counts"
+    "e3-chain, e3-lock, e3-loss, e3-proved, factored, failure-rate, fixed-budget, "
+    "median-vs-naive, phased-q, pulls-arms, pulls-epsilon, pulls-gaps, regret, sample-counts"
 )
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ def plain(value: object) -> Any:
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
         return [plain(element) for element in value]
     if isinstance(value, Mapping):
         return {str(key): plain(element) for key, element in value.items()}

@@ -12,7 +12,9 @@ from fastpac.learners.average_e3 import AverageE3
 from fastpac.learners.certified import CertifiedLearner
 from fastpac.learners.learner import Learner
 from fastpac.learners.results import LearningResult, OnlineResult
-from fastpac.mdps.mdp import MDP
+from fastpac.mdps.factored import FactoredMDP
+from fastpac.mdps.mdp import MDP, require_mdp
+from fastpac.planning import factored
 from fastpac.planning.mixing import expected_reward
 from fastpac.planning.solve import evaluate, evaluate_average, solve_average, solve_quietly
 
@@ -21,6 +23,8 @@ _MOST_KEPT = 10**6
 
 def best_gain(problem: object) -> float | None:
     """The best long-run reward a step, on an MDP without an end."""
+    if isinstance(problem, FactoredMDP):
+        return factored.best_gain(problem)
     if isinstance(problem, MDP) and problem._dynamics.leaks is None:
         with contextlib.suppress(FastpacError):
             return float(problem.start @ solve_average(problem).gain)
@@ -30,7 +34,7 @@ def best_gain(problem: object) -> float | None:
 class Judge:
     """It measures values as the learner does. For `AverageE3`, they are rewards per step."""
 
-    def __init__(self, mdp: MDP, learner: Learner) -> None:
+    def __init__(self, mdp: MDP | FactoredMDP, learner: Learner) -> None:
         self._mdp, self._gamma = mdp, learner.gamma
         self._is_average = isinstance(learner, AverageE3)
         self._horizon = learner.horizon if isinstance(learner, CertifiedLearner) else None
@@ -39,7 +43,11 @@ class Judge:
 
     @functools.cached_property
     def optimum(self) -> Floats:
-        return solve_average(self._mdp).gain if self._is_average else self._solve(self._horizon)
+        return (
+            solve_average(require_mdp(self._mdp)).gain
+            if self._is_average
+            else self._solve(self._horizon)
+        )
 
     def _solve(self, horizon: int | None) -> Floats:
         """As exactly as doubles allow."""
@@ -47,7 +55,7 @@ class Judge:
 
     def _values(self, policy: Ints) -> Floats:
         if self._is_average:
-            return evaluate_average(self._mdp, policy).gain
+            return evaluate_average(require_mdp(self._mdp), policy).gain
         try:
             return evaluate(self._mdp, policy, self._gamma, horizon=self._horizon)
         except InputError:  # at gamma = 1, it pays for ever from some state
@@ -89,6 +97,8 @@ class Judge:
         return best_gain(self._mdp)
 
     def expected_reward(self, policy: Ints, state: int, steps: int) -> float:
+        if isinstance(self._mdp, FactoredMDP):
+            return factored.expected_reward(self._mdp, policy, state, steps)
         return expected_reward(self._mdp, policy, state, steps)
 
     def error(self, result: LearningResult) -> float:

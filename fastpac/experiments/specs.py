@@ -21,6 +21,7 @@ from fastpac.core.errors import InputError
 from fastpac.learners.learner import Learner
 from fastpac.learners.online import OnlineLearner
 from fastpac.mdps import gym
+from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.mdp import MDP, read_mdp
 from fastpac_kernels.bandits.driver import batch_runner
 from fastpac_kernels.core.helpers import Job
@@ -128,10 +129,10 @@ def build_problem(spec: str, **reading: object) -> Any:
     return registry.build(spec.partition(":")[0], make, options)
 
 
-def build_mdp(spec: str, start: object = None, **reading: object) -> MDP:
+def build_mdp(spec: str, start: object = None, **reading: object) -> MDP | FactoredMDP:
     is_gym = spec.startswith("gym:")
     found = build_problem(spec, start=None if is_gym else start, **reading)
-    return found if isinstance(found, MDP) else MDP.from_gymnasium(found, start=start)
+    return found if isinstance(found, MDP | FactoredMDP) else MDP.from_gymnasium(found, start=start)
 
 
 def _options(settings: str) -> dict[str, object]:

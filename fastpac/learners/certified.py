@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastpac.core import checks, registry, seeds
-from fastpac.core.arrays import Floats
+from fastpac.core.arrays import Floats, Ints
 from fastpac.core.errors import InputError
 from fastpac.core.options import option
 from fastpac.core.progress import Progress
@@ -16,25 +16,28 @@ from fastpac.learners.certificates.proof import FINE, Proof, Proved, prove
 from fastpac.learners.learner import Findings, Runner, epsilon_of, result_of
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.problems.environment import is_environment
-from fastpac.learners.problems.kinds import problem_to_sample
+from fastpac.learners.problems.factored import FactoredProblem
+from fastpac.learners.problems.kinds import adapter_for, problem_of, problem_to_sample
 from fastpac.learners.problems.problem import GenerativeProblem, Problem
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
-from fastpac.learners.results import Certificate, LearningResult
+from fastpac.learners.results import Certificate, LearningResult, OnlineResult
 from fastpac.learners.running.arrays import new_estimates, new_plan
+from fastpac.learners.running.factored import FactoredRounds, FactoredRun, prove_best
 from fastpac.learners.running.observations import (
     at_start,
     known_starts,
-    learned_model,
     seen_in,
     start_shares,
     starts_seen,
 )
-from fastpac.learners.running.rounds import FlatRounds
+from fastpac.learners.running.rounds import FlatRounds, Rounds
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac.mdps.mdp import MDP
 from fastpac_kernels.learners import certified
 from fastpac_kernels.learners.optimism import Optimist
 from fastpac_kernels.learners.plans import Plan
+from fastpac_kernels.learners.tally import NONE
+from fastpac_kernels.learners.trajectory import HALT, NEXT_ROUND
 
 _FIRST_TRIES = 4.0
 _SHORTEST_ROUND = 100
@@ -105,6 +108,9 @@ class CertifiedLearner(OnlineLearner):
     def _kind_of_run(self) -> type[OnlineRun]:
         return CertifiedRun
 
+    def _kind_for_factors(self) -> type[OnlineRun]:
+        return FactoredCertifiedRun
+
     def _checked(self, problem: Problem) -> Problem:
         if self.horizon is not None or self.every_state or problem.space.is_open:
             cause = "every_state" if self.every_state else "Simulator.from_start"
@@ -130,9 +136,17 @@ class CertifiedLearner(OnlineLearner):
     def _runner(
         self, given: object, budget: int | None, reward_bounds: Interval | None, markov: bool
     ) -> Runner:
+        is_factored = issubclass(adapter_for(given) or Problem, FactoredProblem)
+        for name in ("horizon", "min_probability", "value_bounds"):
+            if is_factored and getattr(self, name) is not None:
+                raise InputError(
+                    f"{name} is not for a factored problem; leave it out, or write the model out "
+                    "with to_mdp()"
+                )
         if self.online or is_environment(given):
             return super()._runner(given, budget, reward_bounds, markov)
-        return CertifiedRunner(self, problem_to_sample(given, reward_bounds), budget)
+        problem = (problem_of if is_factored else problem_to_sample)(given, reward_bounds)
+        return CertifiedRunner(self, problem, budget)
 
 
 def _assumptions_of(learner: CertifiedLearner) -> Assumptions:
@@ -169,29 +183,38 @@ class CertifiedRunner(Runner):
     """On a problem that can be sampled anywhere."""
 
     learner: CertifiedLearner
-    problem: GenerativeProblem
+    problem: GenerativeProblem | FactoredProblem
 
-    def __init__(
-        self, learner: CertifiedLearner, problem: GenerativeProblem, budget: int | None
-    ) -> None:
+    def __init__(self, learner: CertifiedLearner, problem: Problem, budget: int | None) -> None:
         super().__init__(learner, problem, budget)
         if learner.every_state:
             problem.space.require_closed("every_state")
-        self.holds_the_gil = problem.compile_draw() is None
+        self.holds_the_gil = not self.problem.compile()
         self.starts = None if learner.every_state else problem.given_starts
         self._assumptions, self._aim = _assumptions_of(learner), _aim_of(learner, problem.space)
 
     def run(
         self, seed: int, number: int, bar: Progress, *, with_certificate: bool
     ) -> LearningResult:
-        learner, by_reward = self.learner, self.learner.min_probability is not None
-        sampler = self.problem.sampler(0.0, seed, number, by_reward=by_reward)
-        assumptions = replace(self._assumptions, tie_key=int(seeds.stream(seed, number)[0]))
-        rounds, starts = FlatRounds(sampler, assumptions, self._aim, self.starts), self.starts
+        learner, rounds, starts = self.learner, self._rounds(seed, number), self.starts
         proof, reason = rounds.sample_until_proved(self.budget, bar)
         certificate = proof.certificate(starts and rounds.reached, rounds.history)
         found = _findings(learner, proof, certificate, reason, starts and starts.only)
         return result_of(LearningResult, learner, proof.space, seed, found, samples=rounds.samples)
+
+    def _rounds(self, seed: int, number: int) -> Rounds:
+        learner, problem = self.learner, self.problem
+        if isinstance(problem, FactoredProblem):
+            return FactoredRounds(learner, problem, self._aim, self.starts, seed, number)
+        sampler = problem.sampler(0.0, seed, number, by_reward=learner.min_probability is not None)
+        assumptions = replace(self._assumptions, tie_key=int(seeds.stream(seed, number)[0]))
+        return FlatRounds(sampler, assumptions, self._aim, self.starts)
+
+
+def _has_stalled(history: dict[int, float], steps: int, reached: float) -> bool:
+    """Whether the later half of many steps has done next to nothing for the bound."""
+    earlier = [bound for step, bound in history.items() if 2 * step <= steps]
+    return steps >= _MOST_STEPS_CAUGHT and bool(earlier) and reached >= 0.99 * earlier[-1]
 
 
 class CertifiedRun(OnlineRun):
@@ -278,12 +301,9 @@ class CertifiedRun(OnlineRun):
         return True
 
     def _is_caught_for_good(self, reached: float) -> bool:
-        """In a dead end, and the later half of the steps has done next to nothing for the bound."""
-        steps = int(self.status.steps)
-        earlier = [bound for step, bound in self._history.items() if 2 * step <= steps]
-        if steps < _MOST_STEPS_CAUGHT or not earlier or reached < 0.99 * earlier[-1]:
+        if not _has_stalled(self._history, int(self.status.steps), reached):
             return False
-        return self.steps_caught(learned_model(self.space, self.trajectory)) >= _MOST_STEPS_CAUGHT
+        return self.steps_caught(self.observed_model()) >= _MOST_STEPS_CAUGHT
 
     def conclude(self, model: MDP, with_certificate: bool) -> Findings:
         proof, reached = self._proof, self._reached
@@ -293,3 +313,65 @@ class CertifiedRun(OnlineRun):
         certificate = proof.certificate(reached, self._history | {int(self.status.steps): reached})
         reason = "contradicted" if proof.contradiction else reason
         return _findings(self.learner, proof, certificate, reason, self.start)
+
+
+class FactoredCertifiedRun(FactoredRun):
+    """Likewise in a factored problem, where it travels to the rows whose samples it wants."""
+
+    learner: CertifiedLearner
+
+    def set_up(self) -> None:
+        self._aim, self._reached = _aim_of(self.learner, self.space), math.inf
+        self._history: dict[int, float] = {}
+        plan = new_plan(
+            self.space, self.learner.gamma, 1, paid=False, absolute=1e-4 * (1 - self.learner.gamma)
+        )
+        self.follow_one_plan(plan, _FIRST_TRIES, threshold=certified.OUT_OF_REACH)
+        self.state.latest_end[0] = self.space.n_rows * _SHORTEST_ROUND
+
+    def _serve(self, request: int) -> bool:
+        if request == HALT:  # nothing that it wants is in reach
+            request, self.state.latest_end[0] = NEXT_ROUND, 0
+        return super()._serve(request)
+
+    def _prove(self, precision: float) -> None:
+        aim, delta = self._aim, self.learner.delta
+        self._proof = prove_best(self.prover, aim, delta, precision, self._reached)
+        self._reached = float(aim.widths(self._proof)[self.problem.start])
+        self._history[int(self.status.steps)] = self._reached
+
+    def next_round(self) -> bool:
+        steps, aim, tally = int(self.status.steps), self._aim, self.state.tally
+        if steps < self.state.latest_end[0]:
+            return super().next_round()
+        self._prove(aim.precision(self._reached))
+        if self._proof.contradiction or self._reached <= aim.epsilon:
+            return False
+        if _has_stalled(self._history, steps, self._reached) and not self.status.episodic:
+            self.ending = "dead_end"
+            return False
+        growth = aim.growth_of_rows(self._reached)
+        weights = 1.0 * (np.arange(self.space.n_states) == self.problem.start)
+        wanted = self.prover.wanted(self._proof, weights, growth)
+        # Every row wants a little, so that the round has something in reach.
+        tally.quotas[:] = tally.visits + np.maximum(wanted, tally.visits // 30 + 1)
+        self.trajectory.known_at[:] = NONE
+        self.state.latest_end[0] = _SHORTEST_ROUND + int(steps * growth)
+        return True
+
+    def result(self, *, with_certificate: bool) -> OnlineResult:
+        self.state.tally.quotas[:] = _FIRST_TRIES  # which is what `known_at` is about
+        return super().result(with_certificate=with_certificate)
+
+    def final_policy(self) -> tuple[Ints, Floats]:
+        return self.prover.guess(FINE * self._aim.epsilon)
+
+    def conclude(self, model: object, with_certificate: bool) -> Findings:
+        if self.ending != "halted":
+            self._prove(FINE)
+        proof, reached = self._proof, self._reached
+        reason = "proved" if reached <= self._aim.epsilon else self.ending
+        reason = "contradicted" if proof.contradiction else reason
+        return _findings(
+            self.learner, proof, proof.certificate(reached, self._history), reason, self.start
+        )

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fastpac.core import checks, registry
-from fastpac.core.arrays import Ints, Unsigned
+from fastpac.core.arrays import Floats, Ints, Unsigned
 from fastpac.core.counts import NO_BOUND, SampleBound
 from fastpac.core.errors import InputError
 from fastpac.learners.e3_base import (
@@ -24,6 +25,7 @@ from fastpac.learners.learner import Findings, epsilon_of, share_of
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.problems.state_space import StateActionSpace
 from fastpac.learners.running.arrays import new_plan
+from fastpac.learners.running.factored import FactoredRun
 from fastpac.learners.running.leaps import MOST_SINGLE_STEPS, MOST_SUMMED_STEPS, Routine
 from fastpac.learners.running.observations import (
     certify_policy,
@@ -39,11 +41,13 @@ from fastpac.planning.solution import Solution
 from fastpac.planning.solve import evaluate, solve_quietly
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import e3
+from fastpac_kernels.learners.known_states import Knowledge
 from fastpac_kernels.learners.loss_bound import is_hopeless
 from fastpac_kernels.learners.tally import NONE
 from fastpac_kernels.learners.trajectory import EXPLORING, PAUSE, RESET
 
 MOST_PYTHON_STEPS = 10**8
+_MOST_FACTORED_STEPS = 10**10
 
 # The share of epsilon left to the solver of the final policy.
 _SOLVER_SHARE = 1e-4
@@ -95,7 +99,9 @@ class E3(E3Options):
         if self.m_known is not None or self.alpha_exponent is not None:
             return NO_BOUND
         space, episodic = problem.space, problem.may_end
-        tries = (space.n_pairs + episodic) * proved_m_known(self, space, episodic=episodic)
+        m_known = proved_m_known(self, space, episodic=episodic)
+        # In a factored model an attempt may also end at a state that has become known meanwhile.
+        tries = (space.n_rows + episodic) * (m_known + (space.factors is not None))
         horizon = DiscountedPlanning(self.gamma, share_of(self, space)).horizon
         return SampleBound(
             samples=idle_steps(tries, horizon, share_of(self, space), self.delta),
@@ -110,8 +116,11 @@ class E3(E3Options):
         horizon = DiscountedPlanning(self.gamma, share_of(self, problem.space)).horizon
         if problem.has_tables and can_be_summed(self, problem.space, horizon + 1):
             most = MOST_SUMMED_STEPS
+        n_rows, factors = problem.space.n_rows, problem.space.factors
+        if factors is not None:  # a step serves a row of every variable, and none are summed
+            n_rows, most = int(np.diff(factors.first_rows).max()), min(most, _MOST_FACTORED_STEPS)
         is_unlimited = budget is None or budget > MOST_SUMMED_STEPS
-        if is_unlimited and tries * problem.space.n_pairs > most:
+        if is_unlimited and tries * n_rows > most:
             raise InputError(
                 f"a state would be known only after {checks.big(tries)} tries of each action; "
                 "pass a practical m_known such as 100, a larger epsilon, or max_samples"
@@ -120,6 +129,14 @@ class E3(E3Options):
 
     def _kind_of_run(self) -> type[OnlineRun]:
         return E3Run
+
+    def _kind_for_factors(self) -> type[OnlineRun]:
+        return FactoredE3Run
+
+    def _target_at(self, state: int | None) -> float | None:
+        if isinstance(self.optimal_return, tuple):
+            return None if state is None else self.optimal_return[state]
+        return self.optimal_return
 
 
 def proved_m_known(learner: E3, space: StateActionSpace, *, episodic: bool) -> int:
@@ -131,32 +148,34 @@ def proved_m_known(learner: E3, space: StateActionSpace, *, episodic: bool) -> i
     )
 
 
-class E3Run(OnlineRun):
-    kernels = e3
-    can_resize = True
-    learner: E3
-    params: e3.Params
-    state: e3.State
+class Setting(NamedTuple):
+    """What E3 makes of a problem before it begins."""
 
-    def set_up(self) -> None:
-        learner, space, gamma = self.learner, self.space, self.learner.gamma
-        proved_m = proved_m_known(learner, space, episodic=self.problem.may_end)
-        self._m_known = learner.m_known or proved_m
-        self._proved = self._m_known >= proved_m and not space.is_open
+    params: e3.Params
+    knowledge: Knowledge
+    m_known: int
+    is_proved: bool
+    solver_tolerance: float
+
+    @classmethod
+    def of(cls, learner: E3, problem: Problem) -> Self:
+        space, gamma = problem.space, learner.gamma
+        proved_m = proved_m_known(learner, space, episodic=problem.may_end)
+        m_known = learner.m_known or proved_m
         share, (lowest, highest) = share_of(learner, space), space.value_range(gamma)
         width, planning = highest - lowest, DiscountedPlanning(gamma, share)
-        self._epsilon, tolerance = share * width, planning.absolute * width
-        slack, target = (0.75 - 2 * _SOLVER_SHARE) * self._epsilon, self._target_at(None)
+        epsilon, tolerance = share * width, planning.absolute * width
+        slack, target = (0.75 - 2 * _SOLVER_SHARE) * epsilon, learner._target_at(None)
         rule = new_rule(
             learner,
             space,
-            m_known=self._m_known,
+            m_known=m_known,
             horizon=planning.horizon,
-            threshold=(0.5 - 2 * _SOLVER_SHARE) * self._epsilon,
+            threshold=(0.5 - 2 * _SOLVER_SHARE) * epsilon,
             slack=slack,
             least_delta=learner.delta,
         )
-        self.params = e3.Params(
+        params = e3.Params(
             rule,
             root_target=math.inf if target is None else target - slack,
             # So many failures in a row have a chance of 10^-6 when no time limit is in the way.
@@ -166,9 +185,33 @@ class E3Run(OnlineRun):
             space, gamma, width, paid=False, absolute=tolerance, relative=planning.relative
         )
         exploit = new_plan(space, gamma, lowest, paid=True, absolute=tolerance)
-        self.state = e3.State(
-            new_knowledge(space, rule, explore, exploit), new_records(e3.Progress)
-        )
+        knowledge = new_knowledge(space, rule, explore, exploit)
+        is_proved = m_known >= proved_m and not space.is_open
+        return cls(params, knowledge, m_known, is_proved, _SOLVER_SHARE * epsilon / 2)
+
+    def give_verdict(self, run: OnlineRun, learner: E3, found: Findings, *, holds: bool) -> None:
+        """`holds` says that the run met the terms of the theorem, if that covers its `m_known`."""
+        found.others["m_known"], ending = self.m_known, run.ending
+        if not self.is_proved:
+            found.stop_reason = verdict(ending, found.certificate, epsilon_of(learner, run.space))
+        elif holds and ending == "halted":
+            found.state = run.problem.start if run.status.episodic else int(run.status.state)
+            found.stop_reason, found.others["target"] = "proved", learner._target_at(found.state)
+        else:  # the proof has used up delta, so the certificate cannot be a second chance
+            found.stop_reason = "unproved" if ending == "halted" else ending
+
+
+class E3Run(OnlineRun):
+    kernels = e3
+    can_resize = True
+    learner: E3
+    params: e3.Params
+    state: e3.State
+
+    def set_up(self) -> None:
+        self._setting = setting = Setting.of(self.learner, self.problem)
+        self.params = setting.params
+        self.state = e3.State(setting.knowledge, new_records(e3.Progress))
 
     def routine(self) -> Routine | None:
         rule, knowledge, status = self.params.rule, self.state.knowledge, self.status
@@ -195,12 +238,6 @@ class E3Run(OnlineRun):
     def resume(self, layer: int, exploits: int) -> None:
         resume_attempt(self.params.rule, self.state.knowledge, layer)
 
-    def _target_at(self, state: int | None) -> float | None:
-        given = self.learner.optimal_return
-        if isinstance(given, tuple):
-            return None if state is None else given[state]
-        return given
-
     def _solved(self, model: MDP, tolerance: float) -> Solution:
         gamma, key = self.learner.gamma, int(self.status.tie_key)
         solution = solve_quietly(model, gamma, tolerance)
@@ -215,7 +252,7 @@ class E3Run(OnlineRun):
 
     def _final_policy(self, known_model: MDP, whole_model: MDP) -> Solution:
         """The best policy on all the data, if the known states find it as good where it counts."""
-        gamma, allowed = self.learner.gamma, _SOLVER_SHARE * self._epsilon / 2
+        gamma, allowed = self.learner.gamma, self._setting.solver_tolerance
         known, guessed = (self._solved(model, allowed) for model in (known_model, whole_model))
         losses = known.values - evaluate(known_model, guessed.policy, gamma)
         loss = known_model.start @ losses if self.status.episodic else losses[self.status.state]
@@ -236,18 +273,39 @@ class E3Run(OnlineRun):
         known_model = learned_model(space, self.trajectory, self.state.knowledge.estimates)
         solution = self._final_policy(known_model, model)
         covered = self.problem.may_end or not self.status.episodic
-        proved = self._proved and covered and ending == "halted" and solution.converged
+        holds = covered and solution.converged
+        proved = self._setting.is_proved and holds and ending == "halted"
         certificate, choice = None, pairs_of(known_model, solution.policy)
         if with_certificate or not (proved or self._is_hopeless(choice)):
             certificate = certify_policy(learner, self.problem, self.trajectory, choice)
         found = Findings(solution.policy, solution.values, certificate, ending, self.start)
-        found.others["m_known"] = self._m_known
-        if proved:
-            found.state = self.problem.start if self.status.episodic else int(self.status.state)
-            found.stop_reason, found.others["target"] = "proved", self._target_at(found.state)
-        elif not self._proved:
-            found.stop_reason = verdict(ending, certificate, epsilon_of(learner, space))
-        elif ending == "halted":
-            # The proof has used up delta, so the certificate cannot be a second chance.
-            found.stop_reason = "unproved"
+        self._setting.give_verdict(self, learner, found, holds=holds)
+        return found
+
+
+class FactoredE3Run(FactoredRun):
+    learner: E3
+
+    def set_up(self) -> None:
+        self._setting = setting = Setting.of(self.learner, self.problem)
+        plans = {"explore": setting.knowledge.explore}
+        if self.learner.optimal_return is not None or self.learner.alpha_exponent is not None:
+            plans["exploit"] = setting.knowledge.exploit
+        self.follow(setting.params, setting.knowledge, plans)
+        self._converged = False
+
+    def final_policy(self) -> tuple[Ints, Floats]:
+        """The best on all the data; but where the theorem is to hold, that of the known states."""
+        setting, prover = self._setting, self.prover
+        policy, values = prover.guess(setting.solver_tolerance)
+        if setting.is_proved and self.ending == "halted":
+            band = self.plan("exploit", setting.knowledge.exploit, setting.solver_tolerance)
+            policy = np.where(prover.counts.known_states(), prover.policy_of(band), policy)
+            self._converged = band.width <= setting.solver_tolerance
+        return policy, values
+
+    def conclude(self, model: object, with_certificate: bool) -> Findings:
+        found = super().conclude(model, with_certificate)
+        if found.stop_reason != "contradicted":
+            self._setting.give_verdict(self, self.learner, found, holds=self._converged)
         return found

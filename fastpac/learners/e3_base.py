@@ -118,6 +118,8 @@ class E3Options(OnlineLearner):
             )
         if self.reward_variance is None:
             return problem
+        if space.factors is not None:
+            raise InputError("a factored model's rewards are known, so it takes no reward_variance")
         return replace(problem, space=replace(space, unbounded_payoffs=True))
 
 
@@ -131,6 +133,9 @@ def tries_to_know(
     least_delta: float,
 ) -> int:
     """The `m_known` that puts every estimate within `distance`, as a share of its range."""
+    if (factors := space.factors) is not None:  # whose rewards and start are known
+        n_varying = max(1, sum(size > 1 for size in factors.sizes))
+        return known_count(max(factors.sizes), factors.n_rows, distance / n_varying, delta, None, 0)
     low, high = space.reward_range
     variance = learner.reward_variance
     return known_count(

@@ -13,7 +13,8 @@ from fastpac.core.errors import InputError, InputTypeError
 from fastpac.core.progress import Progress
 from fastpac.learners.learner import Learner, Runner, epsilon_of
 from fastpac.learners.problems.environment import is_environment
-from fastpac.learners.problems.kinds import problem_of
+from fastpac.learners.problems.factored import FactoredProblem
+from fastpac.learners.problems.kinds import adapter_for, no_use_for_factors, problem_of
 from fastpac.learners.problems.mdp import MDPProblem
 from fastpac.learners.problems.numbering import Numbering
 from fastpac.learners.problems.problem import Problem, declared_space
@@ -94,6 +95,11 @@ class OnlineLearner(Learner):
         as for `run`.
         """
         episodic = None if episodic is None else checks.flag("episodic", episodic)
+        if issubclass(adapter_for(n_states) or Problem, FactoredProblem):
+            raise InputTypeError(
+                "an Agent learns each state apart, so give it the numbers of states and actions; "
+                "for a factored model, use run"
+            )
         if n_actions is None and (isinstance(n_states, MDP) or is_environment(n_states)):
             if available is not None:
                 raise InputError("available goes with counts or spaces, not with a whole problem")
@@ -121,6 +127,9 @@ class OnlineLearner(Learner):
                 )
         return CustomRun
 
+    def _kind_for_factors(self) -> type[OnlineRun]:
+        raise no_use_for_factors(type(self).__name__)
+
     def _checked(self, problem: Problem) -> Problem:
         """The problem as this learner sees it. It refuses one that its options do not fit."""
         epsilon_of(self, problem.space)
@@ -136,8 +145,9 @@ class OnlineLearner(Learner):
         self, given: object, budget: int | None, reward_bounds: Interval | None, markov: bool
     ) -> Runner:
         problem = problem_of(given, reward_bounds, markov)
+        kind = self._kind_of_run() if problem.space.factors is None else self._kind_for_factors()
         problem.require_start()
-        problem, kind = self._checked(problem), self._kind_of_run()
+        problem = self._checked(problem)
         if not kind.can_resize:
             problem.space.require_closed(type(self).__name__)
         return OnlineRunner(self, problem, self._budget(problem, budget), kind)
@@ -167,10 +177,10 @@ class OnlineRunner(Runner):
     def _ended(self, seed: int, number: int, bar: Progress, stops: Sequence[int]) -> OnlineRun:
         run = self._kind(self.learner, self.problem, self.budget, seed, number)
         run.stop_at(stops)
-        if self._tables is None:
-            roll_out(run, bar)
+        if self.problem.has_tables:
+            run.run_to_the_end(bar)
         else:
-            run.run_on_mdp(self._tables, bar)
+            roll_out(run, bar)
         return run
 
     @property

@@ -1,16 +1,19 @@
 """R-max."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from fastpac.core import checks, registry
+from fastpac.core.arrays import Floats, Ints
 from fastpac.core.options import option
+from fastpac.learners.learner import Findings
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.problems.problem import Problem
-from fastpac.learners.running.greedy import OptimisticRun
+from fastpac.learners.running.factored import FactoredRun
+from fastpac.learners.running.greedy import OptimisticRun, optimistic_plan
 from fastpac.learners.running.leaps import MOST_NODES, Routine, within_the_limit
 from fastpac.learners.running.trajectory import OnlineRun
 from fastpac_kernels.learners import r_max
@@ -41,6 +44,9 @@ class RMax(OnlineLearner):
     def _kind_of_run(self) -> type[OnlineRun]:
         return RMaxRun
 
+    def _kind_for_factors(self) -> type[OnlineRun]:
+        return FactoredRMaxRun
+
 
 class RMaxRun(OptimisticRun):
     kernels = r_max
@@ -63,3 +69,20 @@ class RMaxRun(OptimisticRun):
             next_layers=np.zeros((1, len(firsts)), np.int64),
             tries_left=np.where(is_new, self.learner.m_known - visits[plan.choice], math.inf),
         )
+
+
+class FactoredRMaxRun(FactoredRun):
+    learner: RMax
+
+    def set_up(self) -> None:
+        self._plan = optimistic_plan(self, bonus=0)
+        self.follow_one_plan(self._plan, self.learner.m_known, threshold=-math.inf)
+
+    def final_policy(self) -> tuple[Ints, Floats]:
+        """In an unknown state too, its action is the best one by the samples that it has kept."""
+        band = self.plan("plan", self._plan, self._plan.absolute / (1 - self._plan.gamma))
+        return self.prover.policy_of(band), band.middle
+
+    def conclude(self, model: object, with_certificate: bool) -> Findings:
+        found = super().conclude(model, with_certificate)
+        return replace(found, stop_reason="loose") if found.stop_reason == "budget" else found

@@ -9,6 +9,7 @@ import numpy as np
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.records import Record, explain
+from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.mdp import MDP
 from fastpac.planning.solution import preview
 
@@ -47,7 +48,7 @@ class Certificate(Record):
         return f"the samples prove a loss of at most {self.loss.max():.4g} from every state"
 
 
-_MOST_SHOWN = 12
+_MOST_SHOWN, _MOST_LETTERS = 12, 250
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,7 +81,7 @@ class LearningResult(Record):
         the certificate has an `at_start`, on average over starts.
     min_probability, value_bounds, contradiction
         What the proof was told to assume. If the samples contradict that, `contradiction` says
-        how, and the certificate assumes nothing.
+        how, and the certificate assumes nothing. So too for a factored simulator's structure.
     """
 
     policy: Ints
@@ -152,7 +153,9 @@ class LearningResult(Record):
                 f"{checks.brief(self.states[state])}: {checks.brief(self.actions[policy[state]])}"
                 for state in acting[:_MOST_SHOWN]
             ]
-            shown = "{" + ", ".join(named + ["..."] * (len(acting) > _MOST_SHOWN)) + "}"
+            while len(named) > 2 and sum(map(len, named)) > _MOST_LETTERS:
+                named.pop()
+            shown = "{" + ", ".join(named + ["..."] * (len(acting) > len(named))) + "}"
         return (
             f"{checks.big(self.samples)} samples; {verdict_of(self)}\n"
             f"policy{when} {shown}\nvalues{when} {preview(values)}"
@@ -203,7 +206,8 @@ class OnlineResult(LearningResult):
     known_at
         For each state, the step at which it became known, or -1.
     model
-        The observed frequencies; an untried action loops at the least possible reward.
+        The observed frequencies; an untried action loops at the least possible reward. Of a
+        factored problem it is a `FactoredMDP`, in which an untried row has equal chances.
     markov
         Whether the proof rests on your promise that wrapped observations are Markov.
     notices
@@ -217,7 +221,7 @@ class OnlineResult(LearningResult):
     exploiting: int
     known_at: Ints = field(repr=False)
     curve: Curve = field(repr=False)
-    model: MDP
+    model: MDP | FactoredMDP
     m_known: int | None = None
     target: float | None = None
     mixing_time: int | None = None

@@ -152,6 +152,8 @@ def _is_stock(kind: type) -> bool:
 
 
 def conversion_hint(problem: object) -> str:
+    if hasattr(problem, "to_mdp"):
+        return "; write it out with its to_mdp()"
     return "; convert it with MDP.from_gymnasium" if hasattr(problem, "unwrapped") else ""
 
 

@@ -16,6 +16,14 @@ MAX_CELLS = 5 * 10**8
 _TRANSITIONS_PER_CALL = 10**7
 
 
+def check_cells(horizon: int, n_states: int) -> None:
+    if horizon * n_states > MAX_CELLS:
+        raise InputError(
+            f"horizon={checks.big(horizon)} on {n_states:,} states needs a table of more than "
+            f"{MAX_CELLS:,} values; leave the horizon out, or use solve_average"
+        )
+
+
 def induct_backward(
     dynamics: Dynamics,
     gamma: float,
@@ -28,11 +36,7 @@ def induct_backward(
     Given `choices`, it follows them instead of optimising.
     """
     n_states, size = dynamics.n_states, len(dynamics.model.targets)
-    if horizon * n_states > MAX_CELLS:
-        raise InputError(
-            f"horizon={checks.big(horizon)} on {n_states:,} states needs a table of more than "
-            f"{MAX_CELLS:,} values; leave the horizon out, or use solve_average"
-        )
+    check_cells(horizon, n_states)
     optimise, values = choices is None, np.zeros((horizon + 1, n_states))
     table = np.empty((horizon, n_states), np.int32) if choices is None else choices
     cuts = cut_states(dynamics, threads, size)

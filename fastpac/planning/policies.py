@@ -1,13 +1,16 @@
 """Users' policies, checked and turned into the pairs or the chain that they induce."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core import checks
-from fastpac.core.arrays import Floats, Ints, Unsigned
+from fastpac.core.arrays import Flags, Floats, Ints, Unsigned
 from fastpac.core.errors import InputError
 from fastpac.mdps import labels
 from fastpac.mdps.dynamics import Dynamics, best_pairs, owners_of
+from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.mdp import MDP, require_mdp
 
 
@@ -34,7 +37,7 @@ def pairs_of(mdp: MDP, actions: NDArray[np.int64 | np.float64]) -> Unsigned:
     return pairs.astype(np.uint32)
 
 
-def as_numbers(mdp: MDP, policy: object) -> Floats:
+def as_numbers(mdp: MDP | FactoredMDP, policy: object) -> Floats:
     policy = policy.to_numpy() if hasattr(policy, "to_numpy") else policy
     if (
         isinstance(policy, list | tuple | np.ndarray)
@@ -47,6 +50,27 @@ def as_numbers(mdp: MDP, policy: object) -> Floats:
     return checks.floats("policy", policy)
 
 
+def check_table(mdp: MDP | FactoredMDP, table: Floats) -> None:
+    if table.shape != (mdp.n_states, mdp.n_actions):
+        raise InputError(
+            f"policy has shape {table.shape}, but must hold an action for each of the "
+            f"{mdp.n_states:,} states, or {mdp.n_actions:,} probabilities for each"
+        )
+
+
+def check_chances(
+    mdp: MDP | FactoredMDP, table: Floats, totals: NDArray[Any], acting: Flags | np.bool_
+) -> None:
+    """`totals` are over the available actions."""
+    valid = (table >= 0).all(axis=1) & (abs(totals - 1) <= checks.PROBABILITY_SLACK)
+    valid &= table.sum(axis=1) <= 1 + checks.PROBABILITY_SLACK
+    if (state := checks.first(~valid & acting)) is not None:
+        raise InputError(
+            f"in state {checks.brief(mdp.states[state])} the policy's probabilities must be 0 or "
+            "more, and sum to 1 over the available actions"
+        )
+
+
 def chain_of(mdp: MDP, policy: object) -> Dynamics:
     """For an action in each state, or an (S, A) table of probabilities."""
     from scipy.sparse import csr_array
@@ -55,20 +79,10 @@ def chain_of(mdp: MDP, policy: object) -> Dynamics:
     dynamics, stored = mdp._dynamics, mdp._stored
     if table.shape == (mdp.n_states,):
         return dynamics.choosing(pairs_of(mdp, table))
-    if table.shape != (mdp.n_states, mdp.n_actions):
-        raise InputError(
-            f"policy has shape {table.shape}, but must hold an action for each of the "
-            f"{mdp.n_states:,} states, or {mdp.n_actions:,} probabilities for each"
-        )
+    check_table(mdp, table)
     chances = table[stored.pair_states, stored.pair_actions]
     totals = np.bincount(stored.pair_states, chances, mdp.n_states)
-    valid = (table >= 0).all(axis=1) & (abs(totals - 1) <= checks.PROBABILITY_SLACK)
-    valid &= table.sum(axis=1) <= 1 + checks.PROBABILITY_SLACK
-    if (state := checks.first(~valid & dynamics.acting)) is not None:
-        raise InputError(
-            f"in state {checks.brief(mdp.states[state])} the policy's probabilities must be 0 or "
-            "more, and sum to 1 over the available actions"
-        )
+    check_chances(mdp, table, totals, dynamics.acting)
     entries = chances / totals[stored.pair_states], np.arange(len(chances)), dynamics.model.pairs
     return dynamics.under(csr_array(entries, shape=(mdp.n_states, len(chances))))
 

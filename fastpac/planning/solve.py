@@ -10,10 +10,12 @@ from fastpac.core.arrays import Floats
 from fastpac.core.errors import ConvergenceWarning, InputError
 from fastpac.core.workers import count_workers
 from fastpac.mdps.dynamics import Dynamics
+from fastpac.mdps.factored import FactoredMDP, require_model
 from fastpac.mdps.mdp import MDP, require_mdp
 from fastpac.planning import policies
 from fastpac.planning.average import solve_average_reward
 from fastpac.planning.discounted import solve_discounted
+from fastpac.planning.factored import evaluate_factored, solve_factored
 from fastpac.planning.horizon import induct_backward
 from fastpac.planning.long_run import long_run
 from fastpac.planning.solution import AverageSolution, Plan, Solution
@@ -24,7 +26,7 @@ MAX_ITERATIONS = 100_000
 
 
 def solve(
-    mdp: MDP,
+    mdp: MDP | FactoredMDP,
     gamma: float,
     *,
     horizon: int | None = None,
@@ -51,7 +53,7 @@ def solve(
     array([[0, 0, 0],
            [0, 1, 0]])
     """
-    mdp, gamma = require_mdp(mdp), checks.discount(gamma, or_one=True)
+    mdp, gamma = require_model(mdp), checks.discount(gamma, or_one=True)
     horizon = None if horizon is None else checks.whole("horizon", horizon)
     default = 1e-6 if horizon is None else np.inf
     tolerance = default if tolerance is None else checks.positive("tolerance", tolerance)
@@ -71,7 +73,7 @@ def solve(
 
 
 def solve_quietly(
-    mdp: MDP,
+    mdp: MDP | FactoredMDP,
     gamma: float,
     tolerance: float,
     horizon: int | None = None,
@@ -80,18 +82,24 @@ def solve_quietly(
     minimize: bool = False,
 ) -> Solution:
     """For callers that expect to fall short: a warning cannot be filtered safely on a thread."""
-    dynamics = mdp._dynamics.negated() if minimize else mdp._dynamics
-    if horizon is None:
-        plan = _plan(mdp, dynamics, gamma, tolerance, max_iterations, threads)
+    if isinstance(mdp, FactoredMDP):
+        job = gamma, tolerance, horizon, max_iterations, threads, -1.0 if minimize else 1.0
+        values, policy, bound, iterations = solve_factored(mdp, *job)
     else:
-        values, choices, bound = induct_backward(dynamics, gamma, horizon, threads)
-        plan = Plan(values, choices.view(np.uint32), bound, horizon)
+        dynamics = mdp._dynamics.negated() if minimize else mdp._dynamics
+        if horizon is None:
+            plan = _plan(mdp, dynamics, gamma, tolerance, max_iterations, threads)
+        else:
+            values, choices, bound = induct_backward(dynamics, gamma, horizon, threads)
+            plan = Plan(values, choices.view(np.uint32), bound, horizon)
+        values, bound, iterations = plan.values, plan.error_bound, plan.iterations
+        policy = policies.actions_of(mdp, plan.choice)
     return Solution(
-        values=0.0 - plan.values if minimize else plan.values,
-        policy=policies.actions_of(mdp, plan.choice),
-        error_bound=plan.error_bound,
-        converged=plan.error_bound <= tolerance,
-        iterations=plan.iterations,
+        values=0.0 - values if minimize else values,
+        policy=policy,
+        error_bound=bound,
+        converged=bound <= tolerance,
+        iterations=iterations,
     )
 
 
@@ -134,7 +142,9 @@ def solve_average(
     )
 
 
-def evaluate(mdp: MDP, policy: object, gamma: float, *, horizon: int | None = None) -> Floats:
+def evaluate(
+    mdp: MDP | FactoredMDP, policy: object, gamma: float, *, horizon: int | None = None
+) -> Floats:
     """The values of a policy, to rounding error, in the shape that `solve` gives them.
 
     `policy` holds an action (a position or a label) for each state, or an (S, A) table of
@@ -146,16 +156,22 @@ def evaluate(mdp: MDP, policy: object, gamma: float, *, horizon: int | None = No
     array([0., 1., 2.])
     """
     gamma, threads = checks.discount(gamma, or_one=True), count_workers(None)
-    table = policies.as_numbers(require_mdp(mdp), policy)
+    table = policies.as_numbers(require_model(mdp), policy)
+    horizon = None if horizon is None else checks.whole("horizon", horizon)
+    by_step = table.shape == (horizon, mdp.n_states)
+    if by_step and table.shape == (mdp.n_states, mdp.n_actions):
+        by_step = np.asarray(policy).dtype.kind in "iu"
+    if isinstance(mdp, FactoredMDP):
+        job = table, gamma, horizon, by_step, MAX_ITERATIONS, threads
+        values, is_exact = evaluate_factored(mdp, *job)
+        if not is_exact:
+            warn_of_convergence(f"these values had not settled after {MAX_ITERATIONS:,} sweeps")
+        return values
     if horizon is None:
         plan = _plan(mdp, policies.chain_of(mdp, table), gamma, 0.0, MAX_ITERATIONS, threads)
         if plan.error_bound == np.inf:
             warn_of_convergence("the episodes are too long for these values to be checked")
         return plan.values
-    horizon = checks.whole("horizon", horizon)
-    by_step = table.shape == (horizon, mdp.n_states)
-    if by_step and table.shape == (mdp.n_states, mdp.n_actions):
-        by_step = np.asarray(policy).dtype.kind in "iu"
     if by_step:
         choices = policies.pairs_of(mdp, table).view(np.int32)
         return induct_backward(mdp._dynamics, gamma, horizon, threads, choices)[0]

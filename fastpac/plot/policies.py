@@ -11,6 +11,7 @@ from fastpac.core.arrays import Floats
 from fastpac.core.errors import InputError, InputTypeError
 from fastpac.learners.results import LearningResult
 from fastpac.mdps.dynamics import owners_of
+from fastpac.mdps.factored import FactoredMDP, require_model
 from fastpac.mdps.mdp import MDP, require_mdp
 from fastpac.planning.solution import AverageSolution, Solution
 from fastpac.plot import canvas
@@ -76,7 +77,7 @@ def grid_policy(
     return ax
 
 
-def values(mdp: MDP, result: Result, *, ax: "Axes | None" = None) -> "Axes":
+def values(mdp: MDP | FactoredMDP, result: Result, *, ax: "Axes | None" = None) -> "Axes":
     """The value of each state, coloured by its action, within the bounds of any certificate.
 
     Examples
@@ -85,7 +86,7 @@ def values(mdp: MDP, result: Result, *, ax: "Axes | None" = None) -> "Axes":
     >>> fp.plot.values(river, fp.solve(river, gamma=0.95)).get_ylabel()
     'value'
     """
-    name, heights, policy = _by_state(require_mdp(mdp), result)
+    name, heights, policy = _by_state(require_model(mdp), result)
     ax, states = canvas.axes(ax), np.arange(0, mdp.n_states, 1 + mdp.n_states // _MOST_MARKERS)
     few = mdp.n_states <= _MOST_LABELS
     if (proof := getattr(result, "certificate", None)) is not None:
@@ -127,7 +128,7 @@ def _moves(mdp: MDP) -> tuple[Indices, Indices, Indices, Floats]:
     return origins[moving], actions[moving], successors[moving], stored.chances[moving]
 
 
-def _by_state(mdp: MDP, result: Result) -> tuple[str, Floats, Indices]:
+def _by_state(mdp: MDP | FactoredMDP, result: Result) -> tuple[str, Floats, Indices]:
     if not isinstance(result, Result):
         raise InputTypeError(
             f"result must come from solve or a learner, not be {checks.brief(result)}"

@@ -34,6 +34,7 @@ from fastpac.experiments.sweeps.design import (
 from fastpac.learners.learner import Learner
 from fastpac.learners.problems.environment import is_environment
 from fastpac.learners.problems.simulator import Simulator
+from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.mdp import MDP
 from fastpac.plot.columns import VERSIONED
 from fastpac.version import __version__
@@ -169,7 +170,9 @@ class _CellBuilder:
                 for name in settings.keys() & {"source", "path"}:
                     settings[name] = _beside(self._design.folder, settings[name])
             problem = factory.make(**settings)
-            if not (isinstance(problem, Arms | MDP | Simulator) or is_environment(problem)):
+            if not (
+                isinstance(problem, Arms | MDP | FactoredMDP | Simulator) or is_environment(problem)
+            ):
                 raise InputTypeError(
                     f"{checks.brief(problem)} is not arms, an MDP, a simulator or an environment"
                 )

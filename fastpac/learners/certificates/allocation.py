@@ -12,7 +12,7 @@ from fastpac.learners.certificates.proof import FINE, Proof, Proved
 from fastpac.learners.certificates.totals import roaming_pairs, toward_the_end
 from fastpac.learners.problems.state_space import StateActionSpace
 
-_FIRST_SAMPLES = 8
+FIRST_SAMPLES = 8
 _MOST_GROWTH = 2.0
 _LOWEST_LEVEL = {False: 0.15, True: 0.07}
 """Of the greatest benefit, for a pair to grow; by whether they fall off steeply from a start."""
@@ -47,6 +47,10 @@ class AccuracyTarget:
         """Of the samples in a round. A loss can fall at once, as the last rival is beaten."""
         excess = reached / self.epsilon
         return min(2.0, max(1.02, excess) if self.pins_values else max(1.06, excess**0.15))
+
+    def growth_of_rows(self, reached: float) -> float:
+        """Likewise for a factored model, whose proofs are dear and whose bounds fall steadily."""
+        return min(2.0, max(1.04, reached / self.epsilon))
 
     def doubts(self, proof: Proof, weights: Floats) -> bool:
         """Whether the estimates break `value_bounds`, which more samples may then disprove."""
@@ -108,14 +112,14 @@ def next_batch(
     """Grow the pairs for which one more sample does most: about 1 / (2 tries) of their cost."""
     space, imdp = proof.space, proof.imdp
     tries, unseen = imdp.evidence.visits[: space.n_pairs], imdp.evidence.unseen[: space.n_pairs]
-    first = first_samples(imdp.assumptions, space, _FIRST_SAMPLES)
+    first = first_samples(imdp.assumptions, space, FIRST_SAMPLES)
     more = np.where(tries > 0, np.ceil(tries * (growth - 1)), first)
     is_known = (unseen == 0) & (np.diff(imdp.evidence.rows)[: space.n_pairs] == 1)
     is_known &= (imdp.evidence.reward_lows == imdp.evidence.reward_highs)[: space.n_pairs]
     if proof.bounds is None:
         return np.maximum(more, first) * (unseen > 0 if unseen.any() else ~is_known)
     if not tries.any():
-        return more * weights.reshape(-1, space.n_states).any(axis=0)[space.pair_states]
+        return more * (weights.reshape(-1, space.n_states).max(axis=0) > 0)[space.pair_states]
     benefit = (
         pair_costs(proof, weights, aim.pins_values, is_local) * ~is_known / np.maximum(tries, 1)
     )
@@ -123,11 +127,11 @@ def next_batch(
         return more * ~is_known
     fair = np.floor(_FAIR_SHARE * tries.sum() / space.n_pairs) * ((tries > 0) | (not space.is_open))
     total = (growth - 1) * tries.sum()
-    wanted = _levelled(tries, benefit / benefit.max(), total, first, _LOWEST_LEVEL[is_local])
+    wanted = levelled(tries, benefit / benefit.max(), total, first, _LOWEST_LEVEL[is_local])
     return np.maximum(wanted, fair - tries) * ~is_known
 
 
-def _levelled(tries: Floats, benefit: Floats, total: float, first: float, low: float) -> Floats:
+def levelled(tries: Floats, benefit: Floats, total: float, first: float, low: float) -> Floats:
     """About `total` samples that bring the greatest benefits down to one level.
 
     A benefit falls as tries^-1.5. No pair grows by more than _MOST_GROWTH, since its cost may end.

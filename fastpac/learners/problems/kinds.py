@@ -3,14 +3,26 @@
 from fastpac.core import checks
 from fastpac.core.errors import InputTypeError
 from fastpac.learners.problems.environment import EnvironmentProblem
+from fastpac.learners.problems.factored import (
+    FactoredModelProblem,
+    FactoredProblem,
+    FactoredSimulatorProblem,
+)
 from fastpac.learners.problems.mdp import MDPProblem
 from fastpac.learners.problems.problem import GenerativeProblem, Problem
 from fastpac.learners.problems.simulator import SimulatorProblem
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
+from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.gym import conversion_hint
 from fastpac.mdps.mdp import MDP
 
-_ADAPTERS: tuple[type[Problem], ...] = MDPProblem, SimulatorProblem, EnvironmentProblem
+_ADAPTERS: tuple[type[Problem], ...] = (
+    MDPProblem,
+    FactoredModelProblem,
+    FactoredSimulatorProblem,
+    SimulatorProblem,
+    EnvironmentProblem,
+)
 """A log is read by `certify` alone, which makes its own `LogProblem`."""
 
 
@@ -30,12 +42,21 @@ def problem_of(given: object, reward_bounds: Interval | None, markov: bool = Fal
 def problem_to_sample(given: object, reward_bounds: Interval | None) -> GenerativeProblem:
     """For a learner that samples any state."""
     adapter = adapter_for(given)
+    if adapter is not None and issubclass(adapter, FactoredProblem):
+        raise no_use_for_factors("this learner")
     if adapter is None or not issubclass(adapter, GenerativeProblem):
         hint = conversion_hint(given)
         raise InputTypeError(
             f"this learner samples an fp.MDP or fp.Simulator, not {checks.brief(given)}{hint}"
         )
     return adapter.of(given, reward_bounds, False)
+
+
+def no_use_for_factors(who: str) -> InputTypeError:
+    return InputTypeError(
+        f"{who} cannot use a factored structure, as E3, RMax and CertifiedLearner can; give it the "
+        "model's to_mdp(), or a Simulator with numbered states"
+    )
 
 
 def problem_to_count(given: object, bounds: Interval | None) -> Problem:
@@ -49,6 +70,6 @@ def problem_to_count(given: object, bounds: Interval | None) -> Problem:
     return problem
 
 
-def model_behind(given: object) -> MDP | None:
+def model_behind(given: object) -> MDP | FactoredMDP | None:
     """The true model, where it is known."""
     return None if (adapter := adapter_for(given)) is None else adapter.model_behind(given)

@@ -19,6 +19,7 @@ from fastpac.learners.problems.numbering import Numbering
 from fastpac.learners.problems.observed import Observed
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
 from fastpac.mdps.dynamics import UNIT_ROUNDOFF
+from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.mdp import MDP
 from fastpac_kernels.bandits.arms import Draw
 from fastpac_kernels.bandits.driver import block_filler
@@ -51,7 +52,7 @@ class Starts(NamedTuple):
         return int(self.states[0]) if len(self.states) == 1 else None
 
     def by_state(self, n_states: int) -> Floats:
-        return np.bincount(self.states, self.chances, n_states)
+        return np.bincount(self.states, self.chances, n_states).astype(float)
 
     def mean(self, amounts: Floats) -> float:
         """Rounded up."""
@@ -190,7 +191,7 @@ class Problem:
         raise NotImplementedError
 
     @staticmethod
-    def model_behind(given: Any) -> MDP | None:
+    def model_behind(given: Any) -> MDP | FactoredMDP | None:
         """The true model of something that it `accepts`, by which to judge a result."""
         return None
 
@@ -238,6 +239,10 @@ class GenerativeProblem(Problem, ABC):
     @abstractmethod
     def compile_draw(self) -> Draw | None:
         """The kernel that samples it, ready to run; None where samples are Python calls."""
+
+    def compile(self) -> bool:
+        """Get ready to sample. True if that is all compiled."""
+        return self.compile_draw() is not None
 
     @abstractmethod
     def sampler(

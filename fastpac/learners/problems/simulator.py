@@ -1,7 +1,8 @@
 """A user's generative model, and that as a problem."""
 
 import functools
-from collections.abc import Callable, Hashable
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -31,11 +32,14 @@ from fastpac.learners.problems.state_index import (
 )
 from fastpac.learners.problems.state_space import Interval, StateActionSpace, checked_bounds
 from fastpac.mdps.exploration import fixed_actions
+from fastpac.mdps.factors import Factors
 from fastpac_kernels.bandits.arms import Draw
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import tally as tallies
 from fastpac_kernels.learners import worlds
 from fastpac_kernels.learners.batches import batch_sampler
+
+MAX_UNKNOWN_CHANCES = 10**7
 
 _CALLS_AT_ONCE = 1024
 
@@ -47,7 +51,8 @@ class Simulator:
     on each call. States and actions count from 0. `rng` is a NumPy Generator that belongs to the
     run; a function that takes only `(state, action)` works too, but is not covered by `seed`.
     `available` is an (S, A) mask; a state with no action is terminal. With a `start` state,
-    learners that follow a trajectory can use it too. `from_start` needs no numbers at all.
+    `CertifiedLearner` proves its guarantee there, and learners that follow a trajectory can use it
+    too. `from_start` needs no numbers at all, and `factored` is for states made of variables.
 
     Examples
     --------
@@ -109,6 +114,49 @@ class Simulator:
         simulator._begin_at(0)
         return simulator
 
+    @classmethod
+    def factored(
+        cls,
+        sample: Sample,
+        variables: Mapping[Any, int],
+        actions: Sequence[object] | int,
+        parents: Mapping[Any, Sequence[Hashable]],
+        rewards: Sequence[tuple[Sequence[Hashable], ArrayLike]],
+        start: Mapping[Any, int] | Sequence[int] | None = None,
+    ) -> Self:
+        """A `FactoredMDP` with `sample(state, action, rng)` in place of its chances.
+
+        `state` is a tuple of values, in the order of `variables`, and `action` is one of `actions`.
+        `sample` returns the next values likewise, or as a dict. It may be asked about any state. If
+        the samples show a missing parent, or next values that depend on each other, the result says
+        so and is not certified.
+
+        Examples
+        --------
+        >>> def sample(state, action, rng):
+        ...     pump, water = state
+        ...     return action == "fix" or (pump and rng.random() < 0.8), pump
+        >>> well = fp.Simulator.factored(
+        ...     sample,
+        ...     variables={"pump": 2, "water": 2},
+        ...     actions=["wait", "fix"],
+        ...     parents={"pump": ["pump"], "water": ["pump"]},
+        ...     rewards=[(["water"], [[0, 4], [0, 4]]), ([], [0, -1])],
+        ... )
+        >>> fp.CertifiedLearner(gamma=0.8, epsilon=1).run(well, seed=0).named_policy[0, 0]
+        'fix'
+        """
+        simulator, factors = (
+            cls.__new__(cls),
+            Factors.checked(variables, actions, parents, rewards, start),
+        )
+        n_chances = sum(math.prod(factors.shape(each)) for each in range(len(factors.sizes)))
+        checks.whole("the number of chances to learn", n_chances, most=MAX_UNKNOWN_CHANCES)
+        simulator._sample, simulator._takes_rng = sample, takes_rng(sample)
+        simulator._space, simulator._rules = StateActionSpace.factored(factors), None
+        simulator._begin_at(factors.start)
+        return simulator
+
     def _begin_at(self, start: int | None) -> None:
         if start in self._space.terminal_states:
             raise InputError("the start has no actions, so there is nothing to decide")
@@ -130,6 +178,8 @@ class Simulator:
     def __fingerprint__(self) -> tuple[object, ...]:
         if (rules := self._rules) is not None:
             return self._sample, rules.start, rules.actions, rules.reward_bounds
+        if (factors := self._space.factors) is not None:
+            return self._sample, factors.names, tuple(factors.actions), factors.parts()
         start = () if self._start is None else (self._start,)
         return (
             self._sample,
@@ -142,6 +192,8 @@ class Simulator:
     def __repr__(self) -> str:
         if self._rules is not None:
             return f"<Simulator: from the start {checks.brief(self._rules.start)}>"
+        if self._space.factors is not None:
+            return f"<Simulator: {self._space.factors}>"
         return f"<Simulator: {self.n_states:,} states, {self.n_actions:,} actions>"
 
 

@@ -3,7 +3,7 @@
 import numbers
 import weakref
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints, Unsigned
 from fastpac.core.errors import InputError
 from fastpac.mdps.dynamics import offsets_of, owners_of
+from fastpac.mdps.factors import Factors
 from fastpac.mdps.mdp import MDP
 from fastpac.mdps.transitions import MAX_REWARD, MAX_STATES
 
@@ -38,6 +39,8 @@ class StateActionSpace:
     """Whether there may be other states, not yet found."""
     one_action: bool = False
     """Whether those are known to have no choice of action."""
+    factors: Factors | None = None
+    """The structure and the rewards of a factored problem."""
 
     @classmethod
     def of(cls, mdp: MDP, reward_bounds: Interval | None = None) -> "StateActionSpace":
@@ -70,6 +73,11 @@ class StateActionSpace:
         actions = np.flatnonzero(usable) % n_actions
         return cls(offsets_of(usable.sum(axis=1)), actions, n_actions, (low, high))
 
+    @classmethod
+    def factored(cls, factors: Factors) -> "StateActionSpace":
+        space = cls.declared(len(factors.states), len(factors.actions), factors.reward_bounds)
+        return replace(space, labels=(factors.states, factors.actions), factors=factors)
+
     @property
     def reward_width(self) -> float:
         """What scales rewards to [0, 1], and so never 0."""
@@ -82,6 +90,11 @@ class StateActionSpace:
     @property
     def n_pairs(self) -> int:
         return len(self.pair_actions)
+
+    @property
+    def n_rows(self) -> int:
+        """The laws that there are to learn."""
+        return self.n_pairs if self.factors is None else self.factors.n_rows
 
     @property
     def states(self) -> Sequence[Hashable]:

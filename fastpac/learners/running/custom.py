@@ -125,8 +125,8 @@ class CustomRun(OnlineRun):
                 reached = self.problem.states.position(next_state)
         self._observe(None, self._memory, *self._last, reward, reached, ended)
 
-    def run_on_mdp(self, tables: OutcomeTables, bar: Progress) -> None:
-        methods, run = self._methods, partial(super().run_on_mdp, tables, bar)
+    def run_to_the_end(self, bar: Progress) -> None:
+        methods, run = self._methods, partial(super().run_to_the_end, bar)
         if methods.is_compiled:
             self._steps = custom.step_runner(methods["act"], methods["observe"])
             workers.on_a_worker(run)

@@ -22,6 +22,7 @@ from fastpac_kernels.core.arrays import private_zeros
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.core.streams import new_stream
 from fastpac_kernels.learners.optimism import Optimist
+from fastpac_kernels.learners.plans import Plan
 from fastpac_kernels.learners.replicas import Cursor, Replicas, replica_runner
 from fastpac_kernels.learners.tally import has_room, with_room
 from fastpac_kernels.learners.trajectory import write_policy
@@ -53,6 +54,15 @@ class GreedyRun(OnlineRun):
         return found
 
 
+def optimistic_plan(run: OnlineRun, bonus: float) -> Plan:
+    space, gamma = run.space, run.learner.gamma
+    lowest, highest = space.value_range(gamma)
+    highest += bonus / (1 - gamma)
+    # Plans are solved to a hundredth of epsilon, but never to below rounding.
+    tolerance = max((1 - gamma) * epsilon_of(run.learner, space) / 100, 1e-12 * (highest - lowest))
+    return new_plan(space, gamma, highest, paid=True, absolute=tolerance, random_ties=True)
+
+
 class OptimisticRun(GreedyRun):
     """What the runs of R-max and MBIE share."""
 
@@ -60,15 +70,7 @@ class OptimisticRun(GreedyRun):
     state: Optimist
 
     def start_optimistic(self, bonus: float) -> None:
-        space, gamma = self.space, self.learner.gamma
-        lowest, highest = space.value_range(gamma)
-        highest += bonus / (1 - gamma)
-        # Plans are solved to a hundredth of epsilon, but never to below rounding.
-        tolerance = max(
-            (1 - gamma) * epsilon_of(self.learner, space) / 100, 1e-12 * (highest - lowest)
-        )
-        plan = new_plan(space, gamma, highest, paid=True, absolute=tolerance, random_ties=True)
-        self.state = Optimist(new_estimates(space), plan)
+        self.state = Optimist(new_estimates(self.space), optimistic_plan(self, bonus))
 
     def held(self) -> tuple[Unsigned, Floats]:
         return self.state.plan.choice, self.state.plan.values

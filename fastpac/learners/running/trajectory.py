@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fastpac.core.arrays import Floats, Ints, Unsigned
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.learners.learner import Findings, Learner, epsilon_of, result_of
-from fastpac.learners.problems.mdp import OutcomeTables
+from fastpac.learners.problems.mdp import MDPProblem, OutcomeTables
 from fastpac.learners.problems.problem import Problem
 from fastpac.learners.results import Curve, OnlineResult
 from fastpac.learners.running.leaps import Leaper, Routine
@@ -34,7 +34,7 @@ from fastpac_kernels.core.handles import new_handles
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import online
 from fastpac_kernels.learners import trajectory as trajectories
-from fastpac_kernels.learners.tally import NONE, new_tally, with_room
+from fastpac_kernels.learners.tally import NONE, Tally, new_tally, with_room
 from fastpac_kernels.learners.worlds import bank
 
 CURVE_ROWS = 1024
@@ -99,8 +99,8 @@ class OnlineRun(ABC):
             reward_low=float(space.reward_bounds[0]),
             reward_width=float(space.reward_width),
             can_reset=problem.can_reset,
-            model=new_tally(space.n_pairs + 1, space.n_states),
-            others=new_tally(space.n_pairs + 1, space.n_states),
+            model=self._new_tally(),
+            others=self._new_tally(),
             known_at=np.full(space.n_states, NONE, np.int64),
             phase_steps=private_zeros(3, np.int64),
             curve=new_records(trajectories.CurveRow, CURVE_ROWS),
@@ -113,6 +113,20 @@ class OnlineRun(ABC):
         """On the calling thread, which is open to Ctrl-C. True if whole runs are compiled."""
         (online.mdp_runner if problem.has_tables else online.stepper)(cls.kernels)
         return problem.has_tables
+
+    def _new_tally(self) -> Tally:
+        return new_tally(self.space.n_pairs + 1, self.space.n_states)
+
+    def observed_model(self) -> Any:
+        """Of the same kind as the problem's true one."""
+        return learned_model(self.space, self.trajectory)
+
+    def run_to_the_end(self, bar: Progress) -> None:
+        """For a problem that `has_tables`."""
+        assert isinstance(self.problem, MDPProblem)
+        tables = self.problem.tables
+        self._unbanked = tables, private_zeros(len(tables.outcomes.rewards), np.float64)
+        self._go_on(Leaper(seeds.stream(self.seed, 2 * self.number + 1)), bar)
 
     @abstractmethod
     def set_up(self) -> None: ...
@@ -150,7 +164,7 @@ class OnlineRun(ABC):
 
     def policy_now(self) -> Ints:
         """That of `conclude`, which a learner may find at less cost."""
-        return self.conclude(learned_model(self.space, self.trajectory), False).policy
+        return self.conclude(self.observed_model(), False).policy
 
     def judged_by_certificate(self, choice: Unsigned, values: Floats) -> Findings:
         """For a learner that has no proof of its own, and runs until its budget is spent."""
@@ -254,10 +268,6 @@ class OnlineRun(ABC):
         self.ending = _ENDINGS.get(request, "running")
         return not self.done
 
-    def run_on_mdp(self, tables: OutcomeTables, bar: Progress) -> None:
-        self._unbanked = tables, private_zeros(len(tables.outcomes.rewards), np.float64)
-        self._go_on(Leaper(seeds.stream(self.seed, 2 * self.number + 1)), bar)
-
     def _go_on(self, leaper: Leaper, bar: Progress) -> None:
         assert self._unbanked is not None
         (tables, hits), pacer, status = self._unbanked, self._new_pacer(), self.status
@@ -315,7 +325,7 @@ class OnlineRun(ABC):
         totals["total_reward"] = float(status.total_reward)
         rows = np.asarray(trajectory.curve[: status.curve_rows])
         rows, last = rows[rows["steps"] < status.steps], totals | {"steps": int(status.steps)}
-        model = learned_model(self.space, trajectory)
+        model = self.observed_model()
         found = self.conclude(model, with_certificate)
         found.policy = self.masks.legal_policy(found.policy)
         if self.problem.hiding is not None and not self.problem.markov:

@@ -25,7 +25,7 @@ from fastpac_kernels.learners.trajectory import (
     take_touched,
 )
 
-_OUT_OF_REACH = 1e-3
+OUT_OF_REACH = 1e-3
 """The plan's value is the discounted chance of reaching a pair that is short of its quota."""
 
 
@@ -62,7 +62,7 @@ def decide(trajectory: Trajectory, params: Params, state: Optimist, here: int) -
     if status.steps >= params.latest_end:
         return NEXT_ROUND
     pair = follow(trajectory, state, here, EXPLORING)
-    if pair >= 0 and state.plan.values[here] <= _OUT_OF_REACH:
+    if pair >= 0 and state.plan.values[here] <= OUT_OF_REACH:
         if status.episodic and trajectory.can_reset and not status.at_start:
             return RESET
         # With nothing in reach, the round may end as soon as it has been worth its planning.

@@ -40,7 +40,7 @@ def _never_coast(
 
 
 @inlined
-def _next_move(
+def next_move(
     note_start: Callable[..., None],
     decide: Callable[..., int],
     trajectory: Trajectory,
@@ -89,7 +89,7 @@ def take_steps(
         here = status.state
         if status.starting:
             here = int(np.int64(starts.successors[draw_outcome(starts.table, 0, stream)]))
-        move = _next_move(note_start, decide, trajectory, params, state, here)
+        move = next_move(note_start, decide, trajectory, params, state, here)
         if move >= 0:
             outcome, reached = draw_step(world, np.uint64(move), stream)
             reward, successor = world.rewards[outcome], int(np.int64(reached))
@@ -157,7 +157,7 @@ def stepper(learner: ModuleType) -> Stepper:
         status = trajectory.status[0]
         status.work_left, status.pair = _WORK_FOR_A_STEP, PAUSE
         if can_step(trajectory):
-            status.pair = _next_move(note_start, decide, trajectory, params, state, here)
+            status.pair = next_move(note_start, decide, trajectory, params, state, here)
         return trajectory.pair_actions[status.pair] if status.pair >= 0 else status.pair
 
     def take_in(handle: Words, reward: float, successor: int, truncated: bool) -> None:

@@ -137,7 +137,8 @@ def follow(evidence: Evidence, paths: Paths, own: OwnErrors, gamma: float, work_
         touched, before = course.touched, work_left
         for index in range(np.uint64(touched)):
             if paths.is_large[index]:
-                for place in range(index * np.uint64(LANES), (index + np.uint64(1)) * LANES):
+                for lane in range(np.uint64(LANES)):
+                    place = index * np.uint64(LANES) + np.uint64(lane)
                     moving[place], left[place] = left[place], 0.0
                     paths.effects[place] += moving[place]
         for index in range(np.uint64(touched)):

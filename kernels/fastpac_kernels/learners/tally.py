@@ -48,11 +48,13 @@ class Tally(NamedTuple):
     slots: Indices
 
 
-def new_tally(n_pairs: int, n_states: int, *, by_reward: bool = False) -> Tally:
+def new_tally(n_pairs: int, n_states: int, *, by_reward: bool = False, n_entries: int = 0) -> Tally:
     visits, rewards, carries = (private_zeros(n_pairs, np.float64) for _ in range(3))
     first_from, first_into = (np.full(size, NONE, np.int32) for size in (n_pairs, n_states + 1))
     room = new_records(Room, by_reward=by_reward)
-    return Tally(visits, rewards, carries, first_from, first_into, room, *_entries(n_pairs))
+    return Tally(
+        visits, rewards, carries, first_from, first_into, room, *_entries(n_entries or n_pairs)
+    )
 
 
 def _entries(least: int) -> tuple[Any, ...]:
