@@ -1,6 +1,7 @@
 """Standard MDPs, for tests, teaching and benchmarks."""
 
 from collections.abc import Sequence
+from typing import overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +16,6 @@ from fastpac.mdps.transitions import MAX_STATES, MAX_TRANSITIONS, Transitions
 
 __all__ = [
     "combination_lock",
-    "flat_sysadmin",
     "forest",
     "grid_world",
     "random_sparse",
@@ -176,14 +176,21 @@ def two_state_chain(escape: float = 0.01, reward: float = 1) -> MDP:
     return _from_rules(2, range(1), (0, 0, [0, 1], [1 - escape, escape], 0), (1, 0, 1, 1, reward))
 
 
+@overload
+def sysadmin(n_machines: int = ..., topology: str = ...) -> FactoredMDP: ...
+@overload
+def sysadmin(n_machines: int = ..., topology: str = ..., *, flat: bool) -> FactoredMDP | MDP: ...
 @registry.register(registry.MODEL)
-def sysadmin(n_machines: int = 8, topology: str = "ring") -> FactoredMDP:
+def sysadmin(
+    n_machines: int = 8, topology: str = "ring", *, flat: bool = False
+) -> FactoredMDP | MDP:
     """Guestrin, Koller and Parr's network of machines, each down (0) or up (1). All start up.
 
     A step pays the number that are up. Action i reboots machine i, which is then surely up, and the
     last action waits. Any other machine is up next with chance .95 if it and its neighbour are up,
     .475 if only it is, .0475 if only the neighbour is, and .0238 if neither. In a "ring" the
     neighbour is the one before. In a "star" it is machine 0, which fares as if its own were up.
+    With `flat` it is written out as an `MDP`, so that a study can set the two side by side.
 
     Examples
     --------
@@ -199,7 +206,7 @@ def sysadmin(n_machines: int = 8, topology: str = "ring") -> FactoredMDP:
     parents = {name: [names[(number - 1) * is_ring], name] for number, name in enumerate(names)}
     if not is_ring:
         parents[names[0]], chances[names[0]] = names[:1], chances[names[0]][:, 1]
-    return FactoredMDP(
+    net = FactoredMDP(
         variables=dict.fromkeys(names, 2),
         actions=[*(f"reboot {number}" for number in range(n_machines)), "wait"],
         parents=parents,
@@ -207,12 +214,7 @@ def sysadmin(n_machines: int = 8, topology: str = "ring") -> FactoredMDP:
         rewards=[([name], [[0, 1]] * (n_machines + 1)) for name in names],
         start=dict.fromkeys(names, 1),
     )
-
-
-@registry.register(registry.MODEL)
-def flat_sysadmin(n_machines: int = 4, topology: str = "ring") -> MDP:
-    """`sysadmin` with its structure forgotten, so that a study can set the two side by side."""
-    return sysadmin(n_machines, topology).to_mdp()
+    return net.to_mdp() if checks.flag("flat", flat) else net
 
 
 def _size(name: str, value: int, least: int = 1) -> int:

@@ -245,6 +245,16 @@ MUTANTS = [
         known_variance=("gamma * math.sqrt(min(from_middle, from_usual))", "0.0"),
     ),
     *in_file(
+        LEARNERS + "certificates/factored.py",
+        "tests/learners/test_factored.py",
+        "certificate",
+        unshared_risk=("math.log(claims) - math.log(delta)", "-math.log(delta)"),
+        hopeful_advantages=(
+            "best(band.backups) - lower + slack",
+            "best(band.backups) - band.upper",
+        ),
+    ),
+    *in_file(
         KERNELS + "learners/sensitivity.py",
         PROOFS,
         "certificate",

@@ -24,7 +24,7 @@ def _seconds(call: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
-def _quantecon(mdp: fp.MDP, gamma: float, quick: bool) -> Callable[[], Any]:
+def quantecon_at_its_best(mdp: fp.MDP, gamma: float, quick: bool) -> Callable[[], Any]:
     """The fastest of its layouts and methods, found before the timing starts."""
     from quantecon.markov import DiscreteDP
 
@@ -91,7 +91,7 @@ def _contest(build: Callable[[bool], fp.MDP], gamma: float, quick: bool) -> Cont
     }
     setups = {}
     with contextlib.suppress(ImportError):
-        contenders[_QUANTECON] = _quantecon(mdp, gamma, quick)
+        contenders[_QUANTECON] = quantecon_at_its_best(mdp, gamma, quick)
     with contextlib.suppress(ImportError):
         contenders[_MDPSOLVER], setups[_MDPSOLVER] = _mdpsolver(mdp, gamma)
 

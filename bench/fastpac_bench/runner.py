@@ -14,6 +14,7 @@ from fastpac.core.workers import count_workers
 from fastpac_bench import (
     bandits,
     custom,
+    large,
     learning,
     online,
     planning,
@@ -29,6 +30,7 @@ COMPARISONS = [
     *bandits.COMPARISONS,
     *planning.COMPARISONS,
     *verification.COMPARISONS,
+    *large.COMPARISONS,
     *learning.COMPARISONS,
     *online.COMPARISONS,
     *custom.COMPARISONS,

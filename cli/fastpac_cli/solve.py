@@ -51,9 +51,9 @@ def solve(
     """Find the optimal policy and values of a known MDP.
 
     MODEL is a UMB file, a table of transitions (- is standard input), gym:ID, gym:module:ID, or one
-    of river_swim, six_arms, forest, combination_lock, grid_world, random_sparse, two_state_chain,
-    sysadmin and flat_sysadmin. Options follow a colon. STATES is the name of a set in the file, or
-    states with commas between them.
+    of river_swim, six_arms, forest, combination_lock, grid_world, random_sparse, two_state_chain
+    and sysadmin. Options follow a colon. STATES is the name of a set in the file, or states with
+    commas between them.
 
     \b
     Examples:

@@ -18,7 +18,7 @@ SECTIONS = {
     "PairedBetting KLLUCB TrackAndStop TopTwo LilUCB SuccessiveRejects "
     "SequentialHalving BanditAlgorithm BanditResult Race Pull",
     "Experiments": "replicate Study BanditStudy LearningStudy sweep tabulate",
-    "Models": "MDP read_mdp Simulator models",
+    "Models": "MDP read_mdp FactoredMDP Simulator models",
     "Planning": "solve solve_average evaluate evaluate_average Solution AverageSolution "
     "solve_reach solve_to_goal GoalSolution mixing_time state_mixing_time stationary_distribution "
     "best_mixing_policy",
@@ -43,7 +43,8 @@ METHODS = {
     "Race": "ask tell fail close",
     "Study": "to_frame curves",
     "MDP": "from_action_matrices from_pairs from_function from_gymnasium to_frame to_csv to_umb",
-    "Simulator": "from_start",
+    "FactoredMDP": "to_mdp",
+    "Simulator": "from_start factored",
     "CertifiedLearner": "run start",
     "Agent": "act observe",
 }

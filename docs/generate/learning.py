@@ -1,11 +1,13 @@
 """The samples that `CertifiedLearner` needs on standard problems."""
 
+import time
 from typing import Any
 
 import numpy as np
 from pages import fill, table
 
 import fastpac as fp
+from fastpac_bench.large import two_queues
 
 SEEDS = range(5)
 
@@ -52,11 +54,53 @@ def _samples(mdps: list[fp.MDP], **options: Any) -> str:
     studies = [fp.replicate(learner, mdps[seed % len(mdps)], 1, seed=seed) for seed in SEEDS]
     if not all(study.certified[0] and not study.failed[0] for study in studies):
         raise AssertionError(f"{learner} failed")
-    mean = np.prod([float(study.samples[0]) for study in studies]) ** (1 / len(studies))
+    return _typical([study.samples[0] for study in studies])
+
+
+def _typical(samples: list[int]) -> str:
+    mean = np.prod(np.array(samples, float)) ** (1 / len(samples))
     return f"{float(f'{mean:.2g}'):,.0f}"
 
 
+def _large(name: str, learner: fp.Learner, problem: Any, model: Any = None) -> list[str]:
+    model, samples, losses, seconds = model or problem, [], [], []
+    start, optimum = model.start.argmax(), fp.solve(model, 0.95).values
+    for seed in SEEDS:
+        started = time.perf_counter()
+        result = learner.run(problem, seed=seed)
+        seconds.append(time.perf_counter() - started)
+        loss = optimum - fp.evaluate(model, result.policy, 0.95)
+        if not (loss <= result.certificate.loss + 1e-6).all():
+            raise AssertionError(f"{learner} failed")
+        samples.append(result.samples)
+        losses.append(max(loss[start], 0))
+    proved = f"{learner.epsilon:g}" if result.certified else "not certified"
+    counts = [_typical(samples), f"{float(f'{np.median(seconds):.2g}'):g} s"]
+    return [name, f"{optimum[start]:.1f}", proved, f"{max(losses):.3f}", *counts]
+
+
+def _large_models() -> str:
+    def within(epsilon: float) -> fp.Learner:
+        return fp.CertifiedLearner(gamma=0.95, epsilon=epsilon, guarantee="policy")
+
+    ring = fp.models.sysadmin
+    rows = [
+        _large("`CertifiedLearner`, a ring of 10", within(8), ring(10)),
+        _large("`CertifiedLearner`, a ring of 16", within(10), ring(16)),
+        _large("`CertifiedLearner`, a star of 12", within(10), ring(12, "star")),
+        _large("`E3(m_known=50)`, a ring of 12", fp.E3(gamma=0.95, m_known=50), ring(12)),
+        _large("`E3(m_known=500)`, a ring of 12", fp.E3(gamma=0.95, m_known=500), ring(12)),
+        _large(
+            "Not factored: `CertifiedLearner`, two queues of 2,025 states", within(2), *two_queues()
+        ),
+    ]
+    return table(
+        ["Learner and problem", "Value", "Loss proved", "True loss", "Samples", "Time"], rows
+    )
+
+
 def generate() -> None:
+    fill("factored.md", "large", _large_models())
     rows = [
         [name, "{gamma}, {epsilon}".format(**options)]
         + [_samples(mdps, guarantee=each, **options) for each in ("policy", "both")]

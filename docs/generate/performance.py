@@ -39,6 +39,11 @@ _OTHERS = {
         "fp.models.random_sparse(n, 4, 10)",
         "fp.solve(it, 0.99)",
     ),
+    "`solve` on a factored ring of 20 machines, 1,048,576 states, gamma .95": (
+        20,
+        "fp.models.sysadmin(3 if n == 100 else n)",
+        "fp.solve(it, 0.95)",
+    ),
     "`select_best` among 10,000 candidates, for 50,000 instant scores": (
         10**4,
         "rng.uniform(0.1, 0.9, n)",

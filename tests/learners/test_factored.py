@@ -1,4 +1,4 @@
-"""Learning factored models: every certificate against the true loss, and the checks on a structure."""
+"""Learning factored models: certificates against the true loss, and the checks on a structure."""
 
 import json
 import math
@@ -63,7 +63,7 @@ def new_prover(net, gamma=GAMMA):
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_bounds_hold_on_samples_as_unlucky_as_the_intervals_allow(seed):
-    """Every row leans as far as it may, towards high values, low ones, or against the best action."""
+    """Every row leans all it may: towards high values, low ones, or against the best action."""
     parts, rng = random_parts(300 + seed, most_size=2 + seed % 2), np.random.default_rng(seed)
     net, flat = fp.FactoredMDP(**parts), fp.MDP(*flat_arrays(parts))
     prover, solution = new_prover(net), fp.solve(flat, GAMMA)
@@ -140,7 +140,7 @@ def test_each_of_n_variables_must_be_known_n_times_as_closely():
     distance = 1 / 40 / 4 * (1 - 0.9) / 4
     expected = (2 * math.log(2) + math.log(3 * 80 / 0.1)) / (2 * distance**2)
     assert fp.theory.known_threshold(learner, ring) == pytest.approx(expected, abs=1)
-    with pytest.raises(fp.InputError, match="practical m_known"):
+    with pytest.raises(fp.FastpacError, match="practical m_known"):
         fp.E3(gamma=0.95).run(fp.models.sysadmin(8))
 
 
@@ -238,7 +238,7 @@ def test_a_wrong_structure_is_found_and_nothing_is_certified(name, sample, messa
         "certified": fp.CertifiedLearner(gamma=0.5, epsilon=0.05),
         "online": fp.CertifiedLearner(gamma=0.5, epsilon=0.05, online=True),
         "e3": fp.E3(gamma=0.5, epsilon=1, m_known=1000),
-        "r-max": fp.RMax(gamma=0.5, epsilon=1),
+        "r-max": fp.RMax(gamma=0.5, epsilon=1, m_known=1000),
     }[name]
     result = learner.run(two_coins(sample), seed=0, max_samples=8000)
     assert (result.certified, result.stop_reason) == (False, "contradicted")
@@ -270,7 +270,7 @@ def test_a_compiled_simulators_outcome_is_checked_too():
         ([0], "the next value of 'a' is 5"),
         ([1], "another number of values"),
     ):
-        with pytest.raises(fp.InputError, match=message):
+        with pytest.raises(fp.FastpacError, match=message):
             fp.CertifiedLearner(gamma=0.5).run(
                 two_coins(sample, actions=actions, rewards=[("a", [[0, 1]])])
             )
@@ -289,7 +289,7 @@ def test_a_compiled_simulators_outcome_is_checked_too():
     ],
 )
 def test_what_does_not_suit_a_factored_problem_is_refused(call, message):
-    with pytest.raises(fp.InputError, match=message):
+    with pytest.raises(fp.FastpacError, match=message):
         call(fp.models.sysadmin(3))
 
 

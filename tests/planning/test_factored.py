@@ -64,7 +64,7 @@ def test_in_a_star_every_machine_leans_on_the_first():
         ["machine 0", f"machine {k}"] for k in (1, 2, 3)
     ]
     assert star.chances["machine 0"][-1, :, 1].tolist() == [0.0475, 0.95]
-    flat = fp.solve(fp.models.flat_sysadmin(4, "star"), 0.9).values
+    flat = fp.solve(fp.models.sysadmin(4, "star", flat=True), 0.9).values
     assert fp.solve(star, 0.9).values == pytest.approx(flat, abs=2e-6)
 
 
@@ -189,7 +189,7 @@ def tank(place, row):
     ],
 )
 def test_a_mistake_names_its_cause(change, message):
-    with pytest.raises(fp.InputError, match=message):
+    with pytest.raises(fp.FastpacError, match=message):
         fp.FactoredMDP(**PUMP | change)
 
 
@@ -201,13 +201,13 @@ def test_a_model_past_the_limits_is_refused_before_anything_is_allocated():
         (tangled, "too interwoven"),
         (dict.fromkeys(names, names), "0 has most"),
     ):
-        with pytest.raises(fp.InputError, match=message):
+        with pytest.raises(fp.FastpacError, match=message):
             fp.FactoredMDP(dict.fromkeys(names, 2), 1, parents, {}, [])
     for n_machines, message in ((23, "states times actions"), (25, "number of states")):
-        with pytest.raises(fp.InputError, match=message):
+        with pytest.raises(fp.FastpacError, match=message):
             fp.models.sysadmin(n_machines)
-    with pytest.raises(fp.InputError, match="flat model's number of transitions"):
-        fp.models.flat_sysadmin(13)
+    with pytest.raises(fp.FastpacError, match="flat model's number of transitions"):
+        fp.models.sysadmin(13, flat=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10**7
@@ -215,11 +215,11 @@ def test_a_model_past_the_limits_is_refused_before_anything_is_allocated():
 
 def test_what_needs_the_matrix_says_how_to_get_it():
     net = fp.FactoredMDP(**PUMP)
-    with pytest.raises(fp.InputError, match="to_mdp"):
+    with pytest.raises(fp.FastpacError, match="to_mdp"):
         fp.solve_average(net)
-    with pytest.raises(fp.InputError, match="needs a horizon"):
+    with pytest.raises(fp.FastpacError, match="needs a horizon"):
         fp.solve(net, 1)
-    with pytest.raises(fp.InputError, match=r"action 2 in state \(0, 1\)"):
+    with pytest.raises(fp.FastpacError, match=r"action 2 in state \(0, 1\)"):
         fp.evaluate(net, [0, 2, 0, 0, 0, 0], 0.5)
     assert fp.evaluate(net, ["fix"] * 6, 0.5) == pytest.approx(2)
 

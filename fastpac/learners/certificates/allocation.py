@@ -18,6 +18,8 @@ _LOWEST_LEVEL = {False: 0.15, True: 0.07}
 """Of the greatest benefit, for a pair to grow; by whether they fall off steeply from a start."""
 _CLOSENESS = 0.15
 """An action within this share of the leader's error will take over once the leader is sampled."""
+_MOST_ASTRAY = 0.25
+"""Of all samples, those for states that the start is not known to need."""
 _FAIR_SHARE = 0.02
 """So much of all samples is shared evenly, in case the guesses below overlook a pair."""
 
@@ -62,20 +64,30 @@ class AccuracyTarget:
 def pair_costs(proof: Proof, weights: Floats, pins_values: bool, is_local: bool = False) -> Floats:
     """About how much each pair's uncertainty adds to the bounds of the states, so weighted.
 
-    If the weights are local to a start, two more costs show up in no state's own bound. An unseen
-    outcome may lead to any state; and a rival that is never sampled can never be beaten.
+    Near a start, a rival that is never sampled could never be beaten, so rivals always count.
     """
-    bounds, imdp = proof.bounds, proof.imdp
+    bounds, n_pairs = proof.bounds, proof.space.n_pairs
     assert bounds is not None
     by_gaps = (proof.loss < 0.99 * proof.gaps)[:-2] & (not pins_values)
-    to_values, to_loss = weights * ~by_gaps, weights * by_gaps
-    if is_local and (widest := proof.gaps[:-2].max()) > 0:
-        unseen = imdp.evidence.unseen.take(bounds.choice, mode="clip")
-        strays = min(imdp.visits(bounds.choice, weights) @ unseen, weights.sum())
-        doubt = (proof.gaps[:-2] / widest) ** 2
-        to_values, to_loss = to_values + strays * doubt / doubt.sum(), weights * (not pins_values)
-    costs = _cost_to_values(bounds, to_values) + _cost_to_loss(bounds, to_loss)
-    return costs.clip(0).reshape(-1, proof.space.n_pairs).sum(axis=0)
+    costs = _cost_to_values(bounds, weights * ~by_gaps)
+    costs += _cost_to_loss(bounds, weights * (by_gaps | (is_local and not pins_values)))
+    costs = costs.clip(0).reshape(-1, n_pairs).sum(axis=0)
+    tries, owners = proof.imdp.evidence.visits[:n_pairs], proof.space.pair_states
+    if (
+        is_local
+        and tries[np.bincount(owners, costs)[owners] == 0].sum() < _MOST_ASTRAY * tries.sum()
+    ):
+        costs += _cost_of_straying(bounds, weights).clip(0).reshape(-1, n_pairs).sum(axis=0)
+    return costs
+
+
+def _cost_of_straying(bounds: Bounds, weights: Floats) -> Floats:
+    """An unseen outcome may lead to any state, so the widest bounds count, in reach or not."""
+    imdp, gaps = bounds.imdp, bounds.gaps[:-2]
+    unseen = imdp.evidence.unseen.take(bounds.choice, mode="clip")
+    strays = min(imdp.visits(bounds.choice, weights) @ unseen, weights.sum())
+    doubt = (gaps / (gaps.max() or 1)) ** 2
+    return _cost_to_values(bounds, strays * doubt / (doubt.sum() or 1))
 
 
 def _cost_to_values(bounds: Bounds, weights: Floats) -> Floats:

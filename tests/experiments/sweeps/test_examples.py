@@ -66,3 +66,12 @@ def test_corollary_1_and_remark_4():
         "samples"
     ]
     assert samples.idxmin() == "with Successive Elimination"
+
+
+def test_a_rings_structure_saves_more_the_more_machines_it_has():
+    grid = {"gamma": 0.95, "flat": [False, True], "n_machines": [2, 5]}
+    table = fp.sweep(study_file.example("factored"), None, grid, runs=1)
+    samples = table.pivot(index="n_machines", columns="flat", values="samples")
+    few, many = samples[True] / samples[False]
+    assert 5 < few < many
+    assert table["failure_rate"].max() == 0
