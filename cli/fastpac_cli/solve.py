@@ -74,6 +74,7 @@ def solve(
     from fastpac.mdps.mdp import has_start, initial_states
 
     mdp = specs.build_mdp(model, start, encoding=encoding, reward=reward)
+    variables = getattr(mdp, "variables", None)
     if isinstance(mdp, FactoredMDP) and not given.keys() & {"gamma", "horizon"}:
         mdp = mdp.to_mdp()
     solution, columns, criterion = _answer(mdp, given, minimize, workers)
@@ -98,6 +99,8 @@ def solve(
     else:
         show = "{:,.9g}".format if "lower" in columns else output.value
         say(f"States: {mdp.n_states:,}, actions: {mdp.n_actions:,}, {criterion}")
+        if variables:
+            say(f"A state is the values of {', '.join(map(str, variables))}.")
         say()
         states.print_states(
             mdp, policy, {name: columns[name]} if "lower" in columns else columns, show

@@ -118,7 +118,9 @@ def print_states(
         say(f"The {name} runs from {show(column.min())} to {show(column.max())}.")
         uses = np.bincount(policy[policy >= 0])
         commonest = [action for action in np.argsort(-uses, kind="stable")[:6] if uses[action]]
-        say("States by action: " + ", ".join(f"{mdp.actions[a]}: {uses[a]:,}" for a in commonest))
+        counts = [f"{mdp.actions[action]}: {uses[action]:,}" for action in commonest]
+        others = ["and others"] * bool(np.count_nonzero(uses) > len(commonest))
+        say("States by action: " + ", ".join(counts + others))
 
 
 def write_states(

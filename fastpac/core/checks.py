@@ -19,7 +19,7 @@ PROBABILITY_SLACK = 1e-5
 def brief(value: object) -> str:
     """A value as an error message shows it: short, and without NumPy's type names."""
     shortener = reprlib.Repr()
-    shortener.maxstring = 70
+    shortener.maxstring = shortener.maxother = 70
     if isinstance(value, tuple) and all(type(each) is int for each in value[:30]):
         shortener.maxtuple = 30  # a state's values, which differ from the next state's at the end
     return shortener.repr(value.item() if isinstance(value, np.generic) else value)

@@ -36,7 +36,7 @@ def _compiled(name: str, method: Frozen, signature: tuple[Type, ...]) -> Dispatc
     try:
         compile_dispatcher(dispatcher, signature, identity_of(dispatcher))
     except Exception as error:
-        raise InputTypeError(_explained(name, error, method.functions)) from error
+        raise InputTypeError(explained(name, error, method.functions)) from error
     return dispatcher
 
 
@@ -62,7 +62,7 @@ def _refuse_hazards(name: str, function: FunctionType) -> None:
         raise InputTypeError(_message(name, function.__code__.co_filename, line or 0, reason))
 
 
-def _explained(name: str, error: Exception, functions: list[FunctionType]) -> str:
+def explained(name: str, error: Exception, functions: list[FunctionType]) -> str:
     """One line: the user's own line, and the first reason that Numba gives."""
     text = re.sub(r"\x1b\[\d*m", "", str(error))
     code, files = functions[0].__code__, {each.__code__.co_filename for each in functions}

@@ -20,6 +20,7 @@ from fastpac.core.arrays import Floats
 from fastpac.core.errors import InputError
 from fastpac.learners.learner import Learner
 from fastpac.learners.online import OnlineLearner
+from fastpac.learners.problems.simulator import Simulator
 from fastpac.mdps import gym
 from fastpac.mdps.factored import FactoredMDP
 from fastpac.mdps.mdp import MDP, read_mdp
@@ -132,6 +133,11 @@ def build_problem(spec: str, **reading: object) -> Any:
 def build_mdp(spec: str, start: object = None, **reading: object) -> MDP | FactoredMDP:
     is_gym = spec.startswith("gym:")
     found = build_problem(spec, start=None if is_gym else start, **reading)
+    if isinstance(found, Simulator):
+        raise InputError(
+            f"{spec} is a simulator, whose chances are unknown; this needs an MDP or a "
+            "FactoredMDP, but `fastpac learn` takes a simulator"
+        )
     return found if isinstance(found, MDP | FactoredMDP) else MDP.from_gymnasium(found, start=start)
 
 

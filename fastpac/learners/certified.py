@@ -200,6 +200,7 @@ class CertifiedRunner(Runner):
         proof, reason = rounds.sample_until_proved(self.budget, bar)
         certificate = proof.certificate(starts and rounds.reached, rounds.history)
         found = _findings(learner, proof, certificate, reason, starts and starts.only)
+        found.others["assumes_structure"] = self.problem.assumes_structure
         return result_of(LearningResult, learner, proof.space, seed, found, samples=rounds.samples)
 
     def _rounds(self, seed: int, number: int) -> Rounds:
@@ -327,6 +328,7 @@ class FactoredCertifiedRun(FactoredRun):
             self.space, self.learner.gamma, 1, paid=False, absolute=1e-4 * (1 - self.learner.gamma)
         )
         self.follow_one_plan(plan, _FIRST_TRIES, threshold=certified.OUT_OF_REACH)
+        self._first_known = self.trajectory.known_at.copy()
         self.state.latest_end[0] = self.space.n_rows * _SHORTEST_ROUND
 
     def _serve(self, request: int) -> bool:
@@ -347,7 +349,7 @@ class FactoredCertifiedRun(FactoredRun):
         self._prove(aim.precision(self._reached))
         if self._proof.contradiction or self._reached <= aim.epsilon:
             return False
-        if _has_stalled(self._history, steps, self._reached) and not self.status.episodic:
+        if _has_stalled(self._history, steps, self._reached) and self.is_caught():
             self.ending = "dead_end"
             return False
         growth = aim.growth_of_rows(self._reached)
@@ -355,13 +357,20 @@ class FactoredCertifiedRun(FactoredRun):
         wanted = self.prover.wanted(self._proof, weights, growth)
         # Every row wants a little, so that the round has something in reach.
         tally.quotas[:] = tally.visits + np.maximum(wanted, tally.visits // 30 + 1)
+        self._note_first_known()
         self.trajectory.known_at[:] = NONE
         self.state.latest_end[0] = _SHORTEST_ROUND + int(steps * growth)
         return True
 
+    def _note_first_known(self) -> None:
+        """The kernel's `known_at` is about the present round, and a result's about the first."""
+        is_new = self._first_known == NONE
+        self._first_known[is_new] = self.trajectory.known_at[is_new]
+
     def result(self, *, with_certificate: bool) -> OnlineResult:
-        self.state.tally.quotas[:] = _FIRST_TRIES  # which is what `known_at` is about
-        return super().result(with_certificate=with_certificate)
+        result = super().result(with_certificate=with_certificate)
+        self._note_first_known()
+        return replace(result, known_at=self._first_known)
 
     def final_policy(self) -> tuple[Ints, Floats]:
         return self.prover.guess(FINE * self._aim.epsilon)

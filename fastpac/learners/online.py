@@ -177,7 +177,7 @@ class OnlineRunner(Runner):
     def _ended(self, seed: int, number: int, bar: Progress, stops: Sequence[int]) -> OnlineRun:
         run = self._kind(self.learner, self.problem, self.budget, seed, number)
         run.stop_at(stops)
-        if self.problem.has_tables:
+        if self.problem.has_tables or not self.holds_the_gil:
             run.run_to_the_end(bar)
         else:
             roll_out(run, bar)

@@ -82,6 +82,8 @@ class LearningResult(Record):
     min_probability, value_bounds, contradiction
         What the proof was told to assume. If the samples contradict that, `contradiction` says
         how, and the certificate assumes nothing. So too for a factored simulator's structure.
+    assumes_structure
+        Whether the proof rests on the parents that you declared for a factored simulator.
     """
 
     policy: Ints
@@ -102,6 +104,7 @@ class LearningResult(Record):
     min_probability: float | None = None
     value_bounds: tuple[float, float] | None = None
     contradiction: str | None = None
+    assumes_structure: bool = False
 
     @property
     def named_policy(self) -> Any:
@@ -126,7 +129,7 @@ class LearningResult(Record):
         return self.certificate is not None and self.certificate.at_start is not None
 
     def _assumptions(self) -> list[str]:
-        stated = []
+        stated = ["the declared structure is right"] * self.assumes_structure
         if self.min_probability == 1:
             stated.append("every action has one outcome")
         elif self.min_probability is not None:

@@ -249,7 +249,12 @@ def _checked_terms(
 def _checked_start(start: object, names: Sequence[Hashable], sizes: tuple[int, ...]) -> int | None:
     if start is None:
         return None
-    if not isinstance(start, Mapping) and len(values := checks.as_list(start)) == len(names):
+    if not isinstance(start, Mapping):
+        if len(values := checks.as_list(start)) != len(names):
+            raise InputError(
+                f"start must be one state, with a value for each of the {len(names)} variables, "
+                f"not {checks.brief(start)}"
+            )
         start = dict(zip(names, values, strict=True))
     return Settings(sizes).index(
         checks.whole(

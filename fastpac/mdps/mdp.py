@@ -272,7 +272,9 @@ class MDP:
             for name, given in (sets or {}).items()
         }
         annotations = replace(self._annotations, sets={**self._annotations.sets, **named})
-        umb.write(self._stored, self._dynamics, self._start, annotations, path)
+        umb.write(
+            self._stored, self._dynamics, self._start, annotations, path, self._is_start_given
+        )
 
     def __eq__(self, other: object) -> bool:
         """Equal in every transition, in the start, and in the text of the labels."""

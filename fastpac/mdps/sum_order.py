@@ -21,9 +21,7 @@ class Tables:
         self._known = {0: 0}
 
     def present(self, done: int) -> int:
-        """The variables whose present values are axes. The last table has them all."""
-        if done == self.everything:
-            return done
+        """The variables whose present values are axes."""
         if done not in self._known:
             last = done.bit_length() - 1
             self._known[done] = self.present(done ^ 1 << last) | self._parents[last]

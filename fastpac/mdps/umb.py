@@ -67,7 +67,9 @@ def read(
             others = {name: each[order] for name, each in others.items()}
         start = found.initial / found.initial.sum() if found.initial.any() else None
         sets, initial = found.sets, None
-        if "start" in found.extras and start is not None:
+        if found.extras.get("default_start") is True:
+            start = None
+        elif "start" in found.extras and start is not None:
             start[found.initial] = found.extras["start"]
         elif found.initial.sum() != 1:
             initial = found.initial
@@ -137,6 +139,7 @@ def write(
     start: Floats,
     annotations: Annotations,
     path: str | os.PathLike[str],
+    is_start_given: bool,
 ) -> None:
     """UMB has no termination, so an episode ends in a state that stays put and pays nothing."""
     from scipy.sparse import csr_array
@@ -172,7 +175,7 @@ def write(
     if name is not None:
         rewards, extras["reward"] = {name: dynamics.model.rewards} | rewards, name
     if annotations.initial is None:
-        extras["start"] = start[start > 0].tolist()
+        extras |= {"start": start[start > 0].tolist(), "default_start": not is_start_given}
     for kind, names in (("states", states), ("actions", stored.actions)):
         if not isinstance(names, range):
             extras[kind] = _as_json(tuple(names))

@@ -15,8 +15,10 @@ from fastpac_kernels.planning.factored import Chances, Lane, Program, Sum, take_
 
 Path = tuple[tuple[int, int], ...]
 """An action's sums, in order. Each is a variable, and the first action with the same chances."""
+Axes = Sequence[tuple[int, int, int]]
+"""Of a table that is written: each one's size, and its strides in the source and in the chances."""
 
-_WORK_A_CALL = 10**7
+_WORK_A_CALL, _WORK_A_BLOCK = 10**7, 10**6
 _LEAST_SHARE = 10**6
 """Handing a thread less work than this costs more than it saves."""
 _BLOCK, _SHORTEST_RUN = 1024, 8
@@ -50,7 +52,7 @@ class Sums:
         self.n_lanes = max(1, self.n_lanes)
         self._paths, self._end = paths, (1 + len(paths)) * self.n_states
         self._sums: list[tuple[int, ...]] = []
-        self._layouts: dict[tuple[int, int], tuple[int, ...]] = {}
+        self._layouts: dict[tuple[int, int | None], tuple[int, ...]] = {}
         self._offsets, self._n_offsets = [np.empty((2, 0), np.uint32)], 0
         lanes, alike = (
             new_records(Lane, self.n_lanes),
@@ -90,24 +92,26 @@ class Sums:
 
         The largest group goes last, when that table can be given up, so that few are kept at once.
         """
-        factors, depth = self.factors, done.bit_count()
-        is_last, groups = depth == len(factors.sizes) - 1, collections.defaultdict(list)
+        factors, depth, groups = self.factors, done.bit_count(), collections.defaultdict(list)
+        if done == factors.tables.everything:
+            for action in actions:
+                target = (1 + action) * self.n_states
+                self._sums.append((source, target, 0, *self._layout(done, None), action))
+            free.append(source)
+            return
         for action in actions:
-            groups[*self._paths[action][depth], action * is_last].append(action)
+            groups[self._paths[action][depth]].append(action)
         for place, (key, group) in enumerate(sorted(groups.items(), key=lambda item: len(item[1]))):
-            variable, action = key[:2]
-            if not (free or is_last):
+            if not free:
                 free.append(self._end)
                 self._end += self._width
-            target = (1 + group[0]) * self.n_states if is_last else free.pop()
+            (variable, action), target = key, free.pop()
             first = factors.entries[factors.first_rows[variable]]
             first += action * math.prod(factors.shape(variable)[1:])
-            layout = self._layout(done, variable)
-            self._sums.append((source, target, first, *layout, group[0] if is_last else -1))
+            self._sums.append((source, target, first, *self._layout(done, variable), -1))
             if done and place == len(groups) - 1:
                 free.append(source)
-            if not is_last:
-                self._add(group, done | 1 << variable, target, free)
+            self._add(group, done | 1 << variable, target, free)
 
     def _axes(self, done: int) -> list[tuple[int, bool]]:
         """Of a table: each a variable, and whether it is its next value."""
@@ -115,33 +119,30 @@ class Sums:
         variables = range(len(self.factors.sizes))
         return [(v, bool(later)) for v in variables for later in (0, 1) if masks[later] >> v & 1]
 
-    def _layout(self, done: int, variable: int) -> tuple[int, ...]:
-        """The fields of a `Sum`, from `size` to `run`."""
+    def _layout(self, done: int, variable: int | None) -> tuple[int, ...]:
+        """The fields of a `Sum`, from `size` to `run`. Without a variable, to all the states."""
         if (done, variable) in self._layouts:
             return self._layouts[done, variable]
         sizes, strides, stride = self.factors.sizes, {}, 1
         for axis in reversed(self._axes(done)):
             strides[axis], stride = stride, stride * sizes[axis[0]]
-        rows = (self.factors.strides[variable] * sizes[variable]).tolist()
+        summed, rows = (1, 0), [0] * len(sizes)
+        written = [(each, False) for each in range(len(sizes))]
+        if variable is not None:
+            summed = sizes[variable], strides[variable, True]
+            rows = (self.factors.strides[variable] * sizes[variable]).tolist()
+            written = self._axes(done | 1 << variable)
         axes = [
             (sizes[each], strides.get((each, later), 0), 0 if later else rows[each])
-            for each, later in self._axes(done | 1 << variable)
+            for each, later in written
             if sizes[each] > 1
         ]
-        run, kept = 1, len(axes)
-        while kept and axes[kept - 1][1:] == (run, 0) and run < _BLOCK:
-            run, kept = run * axes[kept - 1][0], kept - 1
-        run, kept = (run, kept) if run >= _SHORTEST_RUN else (1, len(axes))
-        outer, length = kept, run
-        while outer and length * axes[outer - 1][0] <= max(_BLOCK, axes[-1][0]):
-            outer, length = outer - 1, length * axes[outer - 1][0]
-        (outer_at, n_outer), (inner_at, n_inner) = map(
-            self._listed, (axes[:outer], axes[outer:kept])
-        )
-        layout = sizes[variable], strides[variable, True], outer_at, inner_at, n_outer, n_inner, run
+        run, outer, inner = _cut(axes, _WORK_A_BLOCK // summed[0])
+        (outer_at, n_outer), (inner_at, n_inner) = self._listed(outer), self._listed(inner)
+        layout = *summed, outer_at, inner_at, n_outer, n_inner, run
         return self._layouts.setdefault((done, variable), layout)
 
-    def _listed(self, axes: Sequence[tuple[int, int, int]]) -> tuple[int, int]:
+    def _listed(self, axes: Axes) -> tuple[int, int]:
         """Keep the offsets of every place along these axes. Returns the first and their number."""
         offsets = np.zeros((2, 1), np.int64)
         for size, *strides in reversed(axes):
@@ -152,15 +153,33 @@ class Sums:
         return self._n_offsets - offsets.shape[1], offsets.shape[1]
 
 
+def _cut(axes: Axes, longest: int) -> tuple[int, Axes, Axes]:
+    """The length of a run, and the axes of the blocks and of the runs within one."""
+    run, kept = 1, len(axes)
+    while kept and axes[kept - 1][1:] == (run, 0) and run < _BLOCK:
+        if run * axes[kept - 1][0] > longest:
+            break
+        run, kept = run * axes[kept - 1][0], kept - 1
+    run, kept = (run, kept) if run >= _SHORTEST_RUN else (1, len(axes))
+    outer, length = kept, run
+    while outer and length * axes[outer - 1][0] <= min(longest, max(_BLOCK, axes[-1][0])):
+        outer, length = outer - 1, length * axes[outer - 1][0]
+    return run, axes[:outer], axes[outer:kept]
+
+
 def _cost(factors: Factors, paths: list[Path]) -> tuple[int, int]:
     """The work of all the distinct sums, and their largest table."""
-    work, width, seen = 0, 1, dict[tuple[int, tuple[int, int]], int]()
+    work, width, seen = (
+        len(paths) * len(factors.states),
+        1,
+        dict[tuple[int, tuple[int, int]], int](),
+    )
     for path in paths:
         node = done = 0
         for step in path:
             done, count = done | 1 << step[0], len(seen)
             node = seen.setdefault((node, step), count + 1)
-            if node > count or done == factors.tables.everything:
+            if node > count:
                 size = factors.tables.size(done)
                 work, width = work + size * factors.sizes[step[0]], max(width, size)
     return work, width

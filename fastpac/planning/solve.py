@@ -64,6 +64,8 @@ def solve(
         bound, cause = solution.error_bound, "the limit of double precision"
         if horizon is None and solution.iterations >= max_iterations:
             cause = f"max_iterations={max_iterations}"
+            if isinstance(mdp, FactoredMDP):
+                cause += " (a model that mixes slowly may be solved sooner as its to_mdp())"
         elif bound == np.inf:
             cause = "rewards that cancel round a cycle, or episodes too long to check"
         warn_of_convergence(

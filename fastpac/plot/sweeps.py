@@ -131,6 +131,8 @@ def sweep(
         # A lone cell at 0, as known gaps has for epsilon, becomes a level line.
         along = [rows["_place"] for rows in series.values() if rows["_place"].any()]
         _spread(ax.set_xscale, np.concatenate(along or [places]), asked=xscale)
+        if ax.get_xscale() == "linear" and not np.mod(places, 1).any():
+            ax.locator_params(axis="x", integer=True)
     styles = styles_of(
         [rows["algorithm"].iloc[0] if x != "algorithm" else "" for rows in series.values()]
     )

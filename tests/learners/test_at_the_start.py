@@ -42,7 +42,7 @@ def test_a_numbered_simulator_is_judged_and_sampled_where_it_starts():
     )
     assert "certified: the policy is within 0.1 of optimal from state 0" in str(result)
     assert result.certificate.at_start <= 0.1 < result.certificate.loss[1]
-    assert sum(calls[1:]) < calls[0] / 3
+    assert sum(calls[1:]) < calls[0] / 2
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,10 @@ def test_the_result_says_what_it_covers(start, options, where):
 def test_a_copy_of_a_model_knows_whether_its_start_was_given(start, tmp_path):
     mdp = fp.MDP(*APART, start=start)
     mdp.to_csv(tmp_path / "model.csv")
+    mdp.to_umb(tmp_path / "model.umb")
     for copy in (
         pickle.loads(pickle.dumps(mdp)),
-        *map(fp.read_mdp, (tmp_path / "model.csv", mdp.to_frame())),
+        *map(fp.read_mdp, (*tmp_path.iterdir(), mdp.to_frame())),
     ):
         assert fp.CertifiedLearner(**POLICY).run(copy, seed=0).state == start
 

@@ -180,10 +180,10 @@ def test_chosen_samples_cover_what_the_rows_lack_with_little_waste():
     net = fp.models.sysadmin(9)
     problem, prover = problem_of(net, None), new_prover(net)
     lacks, visits = np.full(net._factors.n_rows, 10_000.0), prover.counts.tally.visits
-    states, actions, counts = prover.cover(lacks)
-    problem.sampler(prover.counts, 0, 0)(states, actions, counts.astype(int), lambda count: None)
+    owed = prover.cover(lacks).astype(np.int64)
+    problem.sampler(prover.counts, 0, 0)(owed, lambda count: None)
     assert (visits >= lacks).all()
-    assert visits.sum() == 9 * counts.sum() < 1.6 * lacks.sum()
+    assert visits.sum() == 9 * owed[:, 2].sum() < 1.6 * lacks.sum()
     assert prover.counts.shares() == pytest.approx(net._chances, abs=0.02)
 
 
@@ -211,12 +211,27 @@ def test_a_compiled_simulator_and_one_that_returns_a_dict_give_the_plain_ones_ru
     def by_name(state, action, rng):
         return dict(reversed([*zip("ab", honest(state, action, rng), strict=True)]))
 
-    learner = fp.CertifiedLearner(gamma=0.5, epsilon=0.1)
-    plain, *others = (
-        learner.run(two_coins(each), seed=0) for each in (honest, by_name, numba.njit(honest))
-    )
-    assert plain.certified
-    assert others == [plain] * 2
+    samples = honest, by_name, numba.njit(honest)
+    for learner in (
+        fp.CertifiedLearner(gamma=0.5, epsilon=0.1),
+        fp.E3(gamma=0.5, epsilon=1, m_known=300),
+    ):
+        plain, *others = (learner.run(two_coins(each), seed=0) for each in samples)
+        assert (
+            str(plain).count("certified: the policy") == str(plain).count("structure is right") == 1
+        )
+        assert others == [plain] * 2
+
+
+def test_a_simulator_that_cannot_be_compiled_is_told_why():
+    @numba.njit
+    def one_ended(state, action, rng):
+        return rng.integers(2), 0
+
+    with pytest.raises(fp.FastpacError, match=r"line \d+ .*integers needs both ends"):
+        fp.CertifiedLearner(gamma=0.5).run(two_coins(one_ended))
+    with pytest.raises(fp.FastpacError, match="returns none, but must return the next values"):
+        fp.CertifiedLearner(gamma=0.5).run(two_coins(numba.njit(lambda state, action: None)))
 
 
 def leaning(state, action, rng):
@@ -246,6 +261,44 @@ def test_a_wrong_structure_is_found_and_nothing_is_certified(name, sample, messa
     assert result.certificate.loss == pytest.approx(2)
 
 
+def stocked(sample, size):
+    variables, parents = {"stock": size, "ok": 2}, {"stock": ["stock"], "ok": []}
+    simulator = fp.Simulator.factored(sample, variables, 2, parents, [("ok", [[0, 1]] * 2)], (0, 0))
+    return fp.CertifiedLearner(gamma=0.9, epsilon=0.5), simulator
+
+
+@pytest.mark.parametrize(("size", "level"), [(8, 1), (20, 3), (16, 8)])
+def test_a_missing_parent_that_acts_through_a_level_is_found(size, level):
+    def sample(state, action, rng):
+        return state[0], rng.random() < (0.5 if action else state[0] >= level)
+
+    learner, simulator = stocked(sample, size)
+    for seed in range(8):
+        assert "'ok' depends on 'stock'" in learner.run(simulator, seed=seed).contradiction
+
+
+def test_a_shared_draw_that_makes_two_stocks_high_or_low_is_found():
+    def sample(state, action, rng):
+        return 8 * (rng.random() < 0.5) + rng.integers(0, 8, 2)
+
+    rewards = [(["x", "y"], [np.eye(16)])]
+    simulator = fp.Simulator.factored(sample, {"x": 16, "y": 16}, 1, {"x": [], "y": []}, rewards)
+    result = fp.CertifiedLearner(gamma=0.9, epsilon=5).run(simulator, seed=0)
+    assert "depend on each other" in result.contradiction
+
+
+def test_e3_ends_when_epsilon_is_below_rounding():
+    learner = fp.E3(gamma=0.9, epsilon=1e-13, m_known=5)
+    assert learner.run(fp.models.sysadmin(3), seed=0, max_samples=10**5).samples < 1000
+
+
+def test_along_a_trajectory_it_gives_up_in_a_dead_end():
+    fall = fp.FactoredMDP({"x": 2}, 1, {"x": "x"}, {"x": [[[0.5, 0.5], [0, 1]]]}, [("x", [[1, 0]])])
+    result = fp.CertifiedLearner(gamma=0.9, epsilon=0.1, online=True).run(fall, seed=0)
+    assert (result.stop_reason, result.known_at[1] < 1000) == ("dead_end", True)
+    assert "led back from state (1,)" in str(result)
+
+
 @pytest.mark.parametrize("learner", [fp.CertifiedLearner(gamma=0.5), fp.E3(gamma=0.5, m_known=5)])
 @pytest.mark.parametrize(
     ("sample", "message"),
@@ -253,9 +306,9 @@ def test_a_wrong_structure_is_found_and_nothing_is_certified(name, sample, messa
         (lambda state, action: (0, 2), "the next value of 'b' is 2, not one of 0 to 1"),
         (lambda state, action: (0.5, 0), "the next value of 'a' is 0.5"),
         (lambda state, action: (math.nan, 0), "the next value of 'a' is nan"),
-        (lambda state, action: ((0, 1), 1.0), r"returned \(\(0, 1\), 1.0\), not the next value"),
-        (lambda state, action: 1, "returned 1, not"),
-        (lambda state, action: {"a": 1, "c": 0}, "not the next value of each of the 2"),
+        (lambda state, action: ((0, 1), 1.0), r"returned \(\(0, 1\), 1.0\), but must return"),
+        (lambda state, action: 1, "returned 1, but"),
+        (lambda state, action: {"a": 1, "c": 0}, "the next values of the 2 variables"),
         (lambda state, action: 1 / 0, r"state \(., .\), action '.*': the simulator raised Zero"),
     ],
 )
@@ -268,7 +321,7 @@ def test_a_compiled_simulators_outcome_is_checked_too():
     sample = numba.njit(lambda state, action: np.full(2 + action, 5))
     for actions, message in (
         ([0], "the next value of 'a' is 5"),
-        ([1], "another number of values"),
+        ([1], "returned 3 values"),
     ):
         with pytest.raises(fp.FastpacError, match=message):
             fp.CertifiedLearner(gamma=0.5).run(

@@ -125,6 +125,15 @@ def test_badly_scaled_rewards_keep_true_bounds(scale, shift):
     assert abs(found.values - truth * scale - shift / (1 - 0.9)).max() <= found.error_bound
 
 
+def test_a_variable_that_is_no_parent_costs_only_its_values():
+    size = 30_000
+    net = fp.FactoredMDP(
+        {"x": size}, 1, {"x": []}, {"x": [[1 / size] * size]}, [("x", [range(size)])]
+    )
+    assert Sums(net._factors, 1).work == 2 * size
+    assert fp.solve(net, 0.5).values[0] == pytest.approx((size - 1) / 2)
+
+
 def counter(size):
     step = np.roll(np.eye(size), 1, axis=1)[None]
     return fp.FactoredMDP({"t": size}, 1, {"t": "t"}, {"t": step}, [("t", np.eye(size)[:1])])

@@ -25,6 +25,7 @@ _MOST_WORK = 10**11
 _CLOSENESS = 0.15
 _FAIR_SHARE = 0.05
 _LOWEST_LEVEL = 0.05
+_MOST_PROBES = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,8 @@ class FactoredProver:
         self._stream = self._rng.integers(1, 2**63, 4, np.uint64)
         self._order = self._rng.permutation(space.n_actions)
         """Of actions that look exactly alike."""
+        self._walked = np.empty(0, np.int64)
+        """The pairs, by action and state, that the last bounds' policies took."""
         self._lows, self._highs = np.empty((2, factors.entries[-1]))
 
     def settle(
@@ -163,16 +166,16 @@ class FactoredProver:
             return np.full(len(tries), float(FIRST_SAMPLES))
         costs, weights = np.zeros(len(tries)), weights / weights.sum()
         margin = _CLOSENESS * (1 - self._gamma) * float(weights @ proof.gaps)
-        steps = int(min(10**6, 2000 + 10 * len(tries) + 20 / (1 - self._gamma)))
+        steps = int(min(10**6, 2000 + 10 * len(tries) + min(10**4, 20 / (1 - self._gamma))))
         work = 4 * sum(self.counts.factors.sizes) + len(graph.strides) + self._space.n_actions
-        for values, policy, backups in (
-            (proof.upper, greedy(self._backups), self._backups.ravel()),
-            (proof.lower, proof.policy, np.empty(0)),
+        self._walked = rng.choice(len(weights), 2 * steps, p=weights)
+        for values, policy, backups, origins in (
+            (proof.upper, greedy(self._backups), self._backups.ravel(), self._walked[:steps]),
+            (proof.lower, proof.policy, np.empty(0), self._walked[steps:]),
         ):
             walk = row_allocation.Walk(
                 self._gamma, self._lows, self._highs, values, policy, backups, margin
             )
-            origins = rng.choice(len(weights), steps, p=weights)
             for first, last in stretches(steps, steps * work // 10):
                 workers.checkpoint()
                 row_allocation.add_costs(graph, walk, origins[first:last], costs, self._stream)
@@ -181,8 +184,8 @@ class FactoredProver:
         wanted = levelled(tries, benefit, (growth - 1) * tries.sum(), FIRST_SAMPLES, _LOWEST_LEVEL)
         return np.maximum(wanted, np.ceil(_FAIR_SHARE * tries.mean()) - tries)
 
-    def cover(self, lacks: Floats) -> tuple[Ints, Ints, Floats]:
-        """States and actions, with so many samples of each as give the rows what they lack."""
+    def cover(self, lacks: Floats) -> Floats:
+        """Pairs that give the rows what they lack: a state, an action and a count for each."""
         sizes, lacks = self.counts.factors.sizes, lacks.copy()
         order = np.argsort(-lacks, kind="stable")[: np.count_nonzero(lacks > 0)]
         found = [np.empty((0, 3))]
@@ -191,5 +194,17 @@ class FactoredProver:
             pairs = np.empty((row_allocation.PARTS * (last - first), 3))
             job = self.counts.graph, lacks, order[first:last], pairs.ravel(), self._stream
             found.append(pairs[: row_allocation.cover_rows(*job)].copy())
-        states, actions, counts = np.concatenate(found).T
-        return states.astype(np.int64), actions.astype(np.int64), counts
+        return np.concatenate(found)
+
+    def probes(self, total: float) -> Floats:
+        """Likewise, about so many samples that are spread widely, so that a missing parent shows.
+
+        Half are where the bounds' policies go, and the rest anywhere.
+        """
+        count, rng = math.ceil(min(total, _MOST_PROBES)), self._rng
+        pairs = rng.integers(self._space.n_pairs, size=count)
+        if len(self._walked):
+            pairs[::2] = rng.choice(self._walked, len(pairs[::2]))
+        pairs, repeats = np.unique(pairs, return_counts=True)
+        actions, states = np.divmod(pairs, self._space.n_states)
+        return np.column_stack([states, actions, repeats * np.round(total / max(1, count))])

@@ -54,8 +54,8 @@ def problem_to_sample(given: object, reward_bounds: Interval | None) -> Generati
 
 def no_use_for_factors(who: str) -> InputTypeError:
     return InputTypeError(
-        f"{who} cannot use a factored structure, as E3, RMax and CertifiedLearner can; give it the "
-        "model's to_mdp(), or a Simulator with numbered states"
+        f"{who} cannot use a factored structure, as E3, RMax and CertifiedLearner can; give it a "
+        "flat problem, such as a model's to_mdp(), sysadmin with flat=True, or a numbered Simulator"
     )
 
 

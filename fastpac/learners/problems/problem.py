@@ -177,6 +177,8 @@ class Problem:
 
     has_tables: ClassVar[bool] = False
     """Whether kernels draw its outcomes from tables, so that a step costs nanoseconds."""
+    assumes_structure: ClassVar[bool] = False
+    """Whether its parents are only declared, and so have to be checked."""
     takes_turns: ClassVar[bool] = False
     """Whether it has a state of its own, so that two runs cannot use it at once."""
 

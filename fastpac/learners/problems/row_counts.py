@@ -9,15 +9,28 @@ from fastpac.core.arrays import Flags, Floats
 from fastpac.learners.certificates.evidence import stretches
 from fastpac.mdps.factors import Factors
 from fastpac_kernels.learners.dependence import weigh_dependence
-from fastpac_kernels.learners.rows import Graph, RowTally
+from fastpac_kernels.learners.rows import Graph, RowTally, Views
 
-_MOST_FINE_CONTEXTS = 2 * 10**7
-_FALSE_ALARM = 1e-9
+_MOST_FINE_CONTEXTS = 4 * 10**7
+_FALSE_ALARM = 1e-5
 _FAULTS = (
     "the next value of {!r} depends on {!r}, which is not among its parents",
     "the next values of {!r} and {!r} depend on each other; make them one variable, or use a "
     "Simulator that is not factored",
 )
+
+
+def _views_of(sizes: tuple[int, ...], n_entries: int) -> Views:
+    """Remainders show small changes, and ranges large ones. The two ends are often special."""
+    n_bins = 4 if max(sizes) > 2 and 32 * len(sizes) * n_entries < _MOST_FINE_CONTEXTS else 2
+    views = [(variable, np.arange(size) % n_bins) for variable, size in enumerate(sizes)]
+    for variable, size in enumerate(sizes):
+        if size > n_bins:
+            edges = [1, size // 2, size - 1] if n_bins == 4 else [size // 2]
+            views.append((variable, np.digitize(np.arange(size), edges)))
+    variables, bins = zip(*views, strict=True)
+    firsts = np.cumsum([0, *map(len, bins)], dtype=np.int64)
+    return Views(np.array(variables), firsts, np.concatenate(bins), n_bins, 0 * firsts)
 
 
 class RowCounts:
@@ -33,13 +46,13 @@ class RowCounts:
             factors.entries,
             *np.zeros((2, size), np.int64),
         )
-        bins = 4 if max(factors.sizes) > 2 and 16 * size * n_entries < _MOST_FINE_CONTEXTS else 2
+        views = _views_of(factors.sizes, n_entries)
         (visits, quotas), (counts, kept) = np.zeros((2, factors.n_rows)), np.zeros((2, n_entries))
-        contexts, places = (
-            np.zeros(is_checked * n_entries * size * bins**2),
-            np.zeros(size, np.int64),
+        contexts = np.zeros(is_checked * n_entries * len(views.variables) * views.n_bins**2)
+        self.tally, self.is_checked = (
+            RowTally(visits, counts, quotas, kept, views, contexts),
+            is_checked,
         )
-        self.tally = RowTally(visits, counts, quotas, kept, bins, contexts, places)
 
     def shares(self, counts: Floats | None = None) -> Floats:
         """The observed chances. A row with no samples has equal ones."""
@@ -61,9 +74,12 @@ class RowCounts:
     def contradiction(self) -> str | None:
         """A dependence that the structure leaves out, if the samples show one beyond doubt."""
         names, contexts, size = self.factors.names, self.tally.contexts, len(self.factors.sizes)
-        if not len(contexts):
+        if not self.is_checked:
             return None
-        totals, evidence = np.empty(size * self.tally.n_bins**2), np.zeros((2, size, size))
+        totals, evidence = (
+            np.empty(len(contexts) // len(self.tally.counts)),
+            np.zeros((2, size, size)),
+        )
         for first, last in stretches(self.factors.n_rows, len(contexts)):
             workers.checkpoint()
             weigh_dependence(self.graph, self.tally, totals, evidence.ravel(), first, last)

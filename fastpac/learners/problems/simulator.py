@@ -40,6 +40,7 @@ from fastpac_kernels.learners import worlds
 from fastpac_kernels.learners.batches import batch_sampler
 
 MAX_UNKNOWN_CHANCES = 10**7
+"""Times the variables, against each of which every chance is checked."""
 
 _CALLS_AT_ONCE = 1024
 
@@ -151,7 +152,9 @@ class Simulator:
             Factors.checked(variables, actions, parents, rewards, start),
         )
         n_chances = sum(math.prod(factors.shape(each)) for each in range(len(factors.sizes)))
-        checks.whole("the number of chances to learn", n_chances, most=MAX_UNKNOWN_CHANCES)
+        checks.whole(
+            "chances times variables", n_chances * len(factors.sizes), most=MAX_UNKNOWN_CHANCES
+        )
         simulator._sample, simulator._takes_rng = sample, takes_rng(sample)
         simulator._space, simulator._rules = StateActionSpace.factored(factors), None
         simulator._begin_at(factors.start)

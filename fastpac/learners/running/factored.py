@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastpac.core import seeds, workers
+from fastpac.core import workers
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.progress import Progress
 from fastpac.learners.certificates.allocation import AccuracyTarget
 from fastpac.learners.certificates.factored import FactoredProof, FactoredProver
 from fastpac.learners.certificates.proof import FINE
 from fastpac.learners.learner import Findings, Learner, epsilon_of
-from fastpac.learners.problems.factored import FactoredModelProblem, FactoredProblem
+from fastpac.learners.problems.factored import FactoredProblem
 from fastpac.learners.problems.problem import Problem, Starts
 from fastpac.learners.results import OnlineResult
 from fastpac.learners.running.arrays import new_estimates, new_plan
@@ -22,12 +22,15 @@ from fastpac.learners.running.trajectory import NO_LIMIT, OnlineRun
 from fastpac.mdps.factored import FactoredMDP, factored_of
 from fastpac.planning.factored import Band
 from fastpac.planning.factored_sums import exactly
-from fastpac_kernels.core.jit import compiled_form
 from fastpac_kernels.core.records import new_records
 from fastpac_kernels.learners import e3, factored, online
 from fastpac_kernels.learners.known_states import Attempt, Knowledge, Rule
 from fastpac_kernels.learners.plans import Plan
 from fastpac_kernels.learners.tally import NONE, Tally, new_tally, note_steps
+
+_CHECK, _LAST_CHECK, _LEAST_CHECK = 0.2, 0.1, 2000
+"""The samples that check a simulator's structure: as a share of each round's; and at the end, as a
+share of them all, and at least."""
 
 
 def prove_best(
@@ -52,19 +55,30 @@ class FactoredRounds(Rounds):
         super().__init__(aim, starts)
         counts, self._delta = problem.new_counts(), learner.delta
         self._prover = FactoredProver(problem.space, counts, learner.gamma, seed, number)
-        self._sample_pairs = problem.sampler(counts, seed, number)
+        self._sample_pairs, self._is_confirmed = problem.sampler(counts, seed, number), False
 
     def _prove(self, precision: float) -> FactoredProof:
         self._proof = prove_best(self._prover, self.aim, self._delta, precision, self.reached)
         return self._proof
 
+    def _has_doubts(self, weights: Floats) -> bool:
+        """A simulator's structure gets one more check, where the policy is about to be trusted."""
+        return self._prover.counts.is_checked and not self._is_confirmed
+
     def _wanted(self, weights: Floats) -> Floats:
-        lacks = self._prover.wanted(self._proof, weights, self.aim.growth_of_rows(self.reached))
-        self._states, self._actions, counts = self._prover.cover(lacks)
-        return counts
+        prover, growth = self._prover, self.aim.growth_of_rows(self.reached)
+        lacks = prover.wanted(self._proof, weights if weights.any() else weights + 1, growth)
+        if self.reached <= self.aim.epsilon:
+            self._owed = prover.probes(max(_LEAST_CHECK, _LAST_CHECK * self.samples))
+            self._is_confirmed = True
+        else:
+            self._owed = prover.cover(lacks)
+            if prover.counts.is_checked:
+                self._owed = np.vstack([self._owed, prover.probes(_CHECK * self._owed[:, 2].sum())])
+        return self._owed[:, 2]
 
     def _sample(self, counts: Ints, report: Callable[[int], None]) -> None:
-        self._sample_pairs(self._states, self._actions, counts, report)
+        self._sample_pairs(np.column_stack([self._owed[:, :2].astype(np.int64), counts]), report)
 
 
 class FactoredRun(OnlineRun):
@@ -77,11 +91,10 @@ class FactoredRun(OnlineRun):
 
     @classmethod
     def compile(cls, learner: Learner, problem: Problem) -> bool:
-        if problem.has_tables:
-            compiled_form(factored.run_on_model)
-        else:
+        assert isinstance(problem, FactoredProblem)
+        if not (is_compiled := problem.compile(for_steps=True)):
             online.stepper(factored)
-        return problem.has_tables
+        return is_compiled
 
     def _new_tally(self) -> Tally:
         return new_tally(self.space.n_pairs + 1, self.space.n_states, n_entries=1)
@@ -125,6 +138,11 @@ class FactoredRun(OnlineRun):
         for name, plan in self._plans.items():
             band = self.plan(name, plan, plan.absolute / (1 - plan.gamma))
             plan.values[:-1] = band.lower if plan.paid else band.upper
+            if not plan.paid and self.prover.counts.known_states().all():
+                plan.values[:] = 0
+            elif not plan.paid and band.width > self.params.rule.threshold:
+                self.ending = "precision"  # rounding alone would keep it exploring for ever
+                return False
             plan.choice[:] = self.space.pairs[:-1] + self.prover.policy_of(band)
         self.note_known()
         self.state.progress[0].root_planned = False
@@ -136,12 +154,13 @@ class FactoredRun(OnlineRun):
         known_at[self.prover.counts.known_states() & (known_at == NONE)] = self.status.steps
 
     def run_to_the_end(self, bar: Progress) -> None:
-        problem, stream = self.problem, seeds.stream(self.seed, 2 * self.number + 1)
-        assert isinstance(problem, FactoredModelProblem)
-        world = problem.tables, problem.factors.rewards.ravel(), problem.start, stream
-        pacer = workers.Pacer(2**10)
+        problem, pacer = self.problem, workers.Pacer(1)
+        take_steps = problem.step_runner(
+            self.prover.counts, self.state.outcome, self.seed, self.number
+        )
+        world = problem.factors.rewards.ravel(), problem.start
         while not self.done:
-            pacer.call(factored.run_on_model, self.trajectory, self.params, self.state, *world)
+            pacer.call(take_steps, self.trajectory, self.params, self.state, *world)
             self._serve(int(self.status.pair))
             bar.reach(int(self.status.steps))
 
@@ -160,8 +179,24 @@ class FactoredRun(OnlineRun):
     def observed_model(self) -> FactoredMDP:
         return factored_of(self.problem.factors, self.prover.counts.shares())
 
-    def steps_caught(self, model: object) -> int:
-        return 0
+    def is_caught(self) -> bool:
+        """Whether the observed model has no way from here back to the start."""
+        if self.status.episodic:
+            return False
+        others, shares = (
+            np.arange(self.space.n_states) != self.problem.start,
+            self.prover.counts.shares(),
+        )
+        job = "return", exactly(shares), 1e-9
+        band = self.prover.settle(*job, rewards=0.0 * others, known=others, otherwise=1.0)
+        return bool(band.lower[self.status.state] <= 0)
+
+    def _note_obstacles(self, model: object, found: Findings) -> None:
+        if found.stop_reason == "dead_end":
+            found.others["notices"] = (
+                f"no action that it tried has led back from state "
+                f"{self.space.states[self.status.state]}; leave online out, to sample any state",
+            )
 
     def conclude(self, model: object, with_certificate: bool) -> Findings:
         """By its certificate alone."""

@@ -122,7 +122,7 @@ class OnlineRun(ABC):
         return learned_model(self.space, self.trajectory)
 
     def run_to_the_end(self, bar: Progress) -> None:
-        """For a problem that `has_tables`."""
+        """For a problem that `has_tables`, or whose runs are otherwise compiled."""
         assert isinstance(self.problem, MDPProblem)
         tables = self.problem.tables
         self._unbanked = tables, private_zeros(len(tables.outcomes.rewards), np.float64)
@@ -144,7 +144,7 @@ class OnlineRun(ABC):
     def next_round(self) -> bool:
         """Answer the kernel's request for a new round. False if the run is over instead.
 
-        If that is for a dead end, it sets `ending`.
+        If that is not a halt, it sets `ending`.
         """
         raise NotImplementedError
 
@@ -261,7 +261,8 @@ class OnlineRun(ABC):
         self._handle, model, others = None, self.trajectory.model, self.trajectory.others
         self.trajectory = self.trajectory._replace(model=with_room(model), others=with_room(others))
         if request == trajectories.NEXT_ROUND and not self.next_round():
-            request = trajectories.STUCK if self.done else trajectories.HALT
+            self.ending = self.ending if self.done else "halted"
+            return False
         if request == trajectories.SPENT and self._stops:
             self._add_checkpoint()
             return True
@@ -349,6 +350,7 @@ class OnlineRun(ABC):
             known_at=trajectory.known_at.copy(),
             curve=Curve(**{name: np.append(rows[name], last[name]) for name in last}),
             model=self.masks.legal_model(model),
+            assumes_structure=self.problem.assumes_structure,
             markov=self.problem.hiding is not None and self.problem.markov,
         )
 

@@ -17,7 +17,7 @@ from fastpac_kernels.core import jit
 from fastpac_kernels.core.arrays import Words
 from fastpac_kernels.core.user_code import without_owner
 
-_WORDS = 512
+_WORDS = 640
 
 
 def new_handles(count: int = 1) -> Words:

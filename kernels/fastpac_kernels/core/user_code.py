@@ -63,3 +63,23 @@ def read_only(array: Array) -> Array:
 overload(read_only, strict=False, jit_options={"forceinline": True})(
     lambda array: lambda array: _freeze(array)
 )
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _load_tuple(typing_context: Any, values: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        places = (cgutils.gep_inbounds(builder, data, place) for place in range(len(like)))
+        return context.make_tuple(builder, like, [builder.load(place) for place in places])
+
+    return like(values, like), generate
+
+
+def as_tuple(values: NDArray[Any], like: tuple[int, ...]) -> tuple[int, ...]:
+    """Of a flat array with as many numbers, of the same type, as `like`."""
+    return tuple(values.tolist())
+
+
+overload(as_tuple, strict=False, jit_options={"forceinline": True})(
+    lambda values, like: lambda values, like: _load_tuple(values, like)
+)

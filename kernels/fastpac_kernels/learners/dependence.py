@@ -33,8 +33,8 @@ def weigh_dependence(
     graph: Graph, tally: RowTally, totals: Floats, evidence: Floats, first: int, last: int
 ) -> None:
     """Raise `evidence`, by present or next value, variable and other variable, for these rows."""
-    n_variables, bins, contexts, variable = len(graph.sizes), tally.n_bins, tally.contexts, 0
-    width = n_variables * bins * bins
+    n_variables, bins, contexts, variable = len(graph.sizes), tally.views.n_bins, tally.contexts, 0
+    width = len(tally.views.variables) * bins * bins
     for row in range(first, last):
         while row >= graph.first_rows[variable + 1]:
             variable += 1
@@ -45,7 +45,7 @@ def weigh_dependence(
             totals[place] = _total(contexts, start * width + place, stop - start, width)
         for entry in range(start + (stop - start == 2), stop):
             for place in range(0, width * (0 < tally.counts[entry] < visits), bins):
-                other, own = place // (bins * bins), entry * width + place
+                other, own = tally.views.variables[place // (bins * bins)], entry * width + place
                 count, tries = _total(contexts, own, bins, 1), _total(totals, place, bins, 1)
                 cell = variable * n_variables + other
                 surprise = _surprise(count, tries, tally.counts[entry], visits)

@@ -15,7 +15,8 @@ in which unknown states are worth the most.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,10 @@ from fastpac_kernels.learners.rows import (
     RowTables,
     RowTally,
     count_outcome,
+    number_of,
     row_of,
     take_up,
+    write_values,
 )
 from fastpac_kernels.learners.tally import NONE
 from fastpac_kernels.learners.trajectory import NEXT_ROUND, PAUSE, RESET, Trajectory, pass_time
@@ -65,11 +68,8 @@ def learn(
     truncated: bool,
 ) -> None:
     """The state that `decide` saw is still in hand."""
-    graph, rest = state.graph, np.uint32(successor)
-    for variable in range(len(graph.sizes) - 1, -1, -1):
-        size = np.uint32(graph.sizes[variable])
-        state.outcome[variable], rest = rest % size, np.uint32(rest // size)
-    count_outcome(graph, state.tally, trajectory.pair_actions[pair], state.outcome)
+    write_values(state.graph.sizes, successor, state.outcome)
+    count_outcome(state.graph, state.tally, trajectory.pair_actions[pair], state.outcome)
 
 
 @inlined
@@ -91,37 +91,60 @@ def decide(trajectory: Trajectory, params: e3.Params, state: State, here: int) -
     return e3.decide(trajectory, params, e3.State(state.knowledge, state.progress), here)
 
 
-@kernel
-def run_on_model(
+@inlined
+def take_steps(
+    draw: Callable[..., None],
+    world: Any,
     trajectory: Trajectory,
     params: e3.Params,
     state: State,
-    world: RowTables,
     rewards: Floats,
     start: int,
-    stream: Words,
     work_left: int,
 ) -> int:
-    """As `online.take_steps`. `rewards` is by action and state, or by state alone."""
-    status, graph, move = trajectory.status[0], state.graph, PAUSE
+    """As `online.take_steps`; or -1 if an outcome is no state.
+
+    `rewards` is by action and state, or by state alone.
+    """
+    status, move = trajectory.status[0], PAUSE
     status.work_left = work_left
     while status.work_left > 0:
         status.work_left -= 1
         here = start if status.starting else status.state
         move = next_move(note_start, decide, trajectory, params, state, here)
         if move >= 0:
-            action, successor = trajectory.pair_actions[move], 0
-            for variable in range(len(graph.sizes)):
-                row = int(np.int64(row_of(graph, variable, action)))
-                value = world.entries[draw_outcome(world.table, row, stream)] - graph.entries[row]
-                state.outcome[variable], successor = (
-                    value,
-                    successor * graph.sizes[variable] + value,
-                )
-            count_outcome(graph, state.tally, action, state.outcome)
+            action = trajectory.pair_actions[move]
+            draw(world, state.graph, action, state.outcome)
+            successor = number_of(state.graph, state.outcome)
+            if successor < 0:
+                return -1
+            count_outcome(state.graph, state.tally, action, state.outcome)
             reward = rewards[(action * len(trajectory.known_at) + here) % len(rewards)]
             pass_time(trajectory, 1, reward, successor, False)
         elif move != RESET:
             break
     status.pair = PAUSE if move >= 0 or move == RESET else move
     return status.work_left
+
+
+@inlined
+def _draw(world: tuple[RowTables, Words], graph: Graph, action: int, outcome: Floats) -> None:
+    tables, stream = world
+    for variable in range(len(graph.sizes)):
+        row = int(np.int64(row_of(graph, variable, action)))
+        entry = tables.entries[draw_outcome(tables.table, row, stream)]
+        outcome[variable] = entry - graph.entries[row]
+
+
+@kernel
+def run_on_model(
+    tables: RowTables,
+    stream: Words,
+    trajectory: Trajectory,
+    params: e3.Params,
+    state: State,
+    rewards: Floats,
+    start: int,
+    work_left: int,
+) -> int:
+    return take_steps(_draw, (tables, stream), trajectory, params, state, rewards, start, work_left)

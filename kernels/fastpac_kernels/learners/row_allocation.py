@@ -15,8 +15,6 @@ from fastpac_kernels.learners.rows import Graph, RowTally, find_rows, row_of, ta
 
 PARTS = 4
 """A pair is asked for at least this share of what its row first lacked."""
-_UNGUIDED = 0.1
-"""The share of pairs whose other values stay random, so that a missing parent can show."""
 
 
 @kernel
@@ -82,11 +80,15 @@ def _draw_value(walk: Walk, start: int, size: int, stream: Words) -> int:
 
 @kernel
 def add_costs(graph: Graph, walk: Walk, origins: Ints, costs: Floats, stream: Words) -> None:
-    """By row: about how much its intervals widen the bound. It walks a step for each origin."""
-    state = origins[0]
-    for origin in origins:
+    """By row: about how much its intervals widen the bound.
+
+    It walks a step for each origin, and puts the pair that it took in that one's place.
+    """
+    state, n_states = origins[0], len(walk.policy)
+    for step in range(len(origins)):
         take_up(graph, state)
-        action, state = _contender(walk, state, stream), 0
+        origin, action = origins[step], _contender(walk, state, stream)
+        origins[step], state = action * n_states + state, 0
         for variable in range(len(graph.sizes)):
             start, size = graph.entries[row_of(graph, variable, action)], graph.sizes[variable]
             graph.values[variable] = _draw_value(walk, start, size, stream)
@@ -138,7 +140,7 @@ def cover_rows(graph: Graph, lacks: Floats, order: Ints, pairs: Floats, stream: 
                 value = setting // strides[other] if strides[other] else value
                 graph.values[other] = value % graph.sizes[other]
             find_rows(graph)
-            for turn in range(2 * n_variables * (uniform(stream) > _UNGUIDED)):
+            for turn in range(2 * n_variables):
                 if not strides[turn % n_variables]:
                     _improve(graph, lacks, action, turn % n_variables)
             count, state = lacks[row], 0

@@ -1,16 +1,12 @@
 """A factored model's rows: which of them a state and action use, and what each has shown."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastpac_kernels.bandits.arms import Generator
 from fastpac_kernels.core.arrays import Floats, Ints, Words
 from fastpac_kernels.core.categorical import Categories, draws_singly, next_hits
-from fastpac_kernels.core.jit import calling_user, inlined, kernel, specialise
-from fastpac_kernels.core.user_code import borrowed
+from fastpac_kernels.core.jit import inlined, kernel
 
 
 class Graph(NamedTuple):
@@ -28,6 +24,18 @@ class Graph(NamedTuple):
     """Of the state in hand: its values, and each variable's row under the first action."""
 
 
+class Views(NamedTuple):
+    """Each sorts one variable's values into a few bins."""
+
+    variables: Ints
+    firsts: Ints
+    bins: Ints
+    """From a view's first on, the bin of each value."""
+    n_bins: int
+    places: Ints
+    """Work space."""
+
+
 class RowTally(NamedTuple):
     visits: Floats
     counts: Floats
@@ -35,12 +43,10 @@ class RowTally(NamedTuple):
     quotas: Floats
     kept: Floats
     """The counts of a row's samples up to its quota, which are those that plans use."""
-    n_bins: int
+    views: Views
     contexts: Floats
-    """For `dependence`: counts by entry, variable, and that one's present and next value, each
-    modulo `n_bins`, which is 2 or 4. It is empty if the structure is known to be right."""
-    places: Ints
-    """Work space, by variable."""
+    """For `dependence`: counts by entry, view, and the bins of its present and next value. It is
+    empty if the structure is known to be right."""
 
 
 class RowTables(NamedTuple):
@@ -62,11 +68,16 @@ def find_rows(graph: Graph) -> None:
 
 
 @inlined
-def take_up(graph: Graph, state: int) -> None:
+def write_values(sizes: Ints, state: int, values: Any) -> None:
     rest = np.uint32(state)
-    for variable in range(len(graph.sizes) - 1, -1, -1):
-        size = np.uint32(graph.sizes[variable])
-        graph.values[variable], rest = rest % size, np.uint32(rest // size)
+    for variable in range(len(sizes) - 1, -1, -1):
+        size = np.uint32(sizes[variable])
+        values[variable], rest = rest % size, np.uint32(rest // size)
+
+
+@inlined
+def take_up(graph: Graph, state: int) -> None:
+    write_values(graph.sizes, state, graph.values)
     find_rows(graph)
 
 
@@ -78,80 +89,60 @@ def row_of(graph: Graph, variable: int, action: int) -> np.uint64:
 @inlined
 def count_outcome(graph: Graph, tally: RowTally, action: int, outcome: Floats) -> None:
     """One sample of the state in hand. `outcome` has the next values."""
-    n_variables, bins, places = len(graph.sizes), tally.n_bins, tally.places
-    for other in range(n_variables * (len(tally.contexts) > 0)):
-        present, following = graph.values[other] & (bins - 1), int(outcome[other]) & (bins - 1)
-        places[other] = (other * bins + present) * bins + following
-    for variable in range(n_variables):
+    views, n_bins = tally.views, tally.views.n_bins
+    n_views = np.uint64(len(views.variables) * (len(tally.contexts) > 0))
+    for view in range(n_views):
+        other, first = np.uint64(views.variables[view]), views.firsts[view]
+        present = views.bins[np.uint64(first + graph.values[other])]
+        following = views.bins[np.uint64(first + int(outcome[other]))]
+        views.places[view] = (np.int64(view) * n_bins + present) * n_bins + following
+    for variable in range(len(graph.sizes)):
         row = row_of(graph, variable, action)
         entry = np.uint64(graph.entries[row] + int(outcome[variable]))
         tally.kept[entry] += tally.visits[row] < tally.quotas[row]
         tally.visits[row] += 1.0
         tally.counts[entry] += 1.0
-        if len(tally.contexts):
-            first = entry * np.uint64(n_variables * bins * bins)
-            for other in range(np.uint64(n_variables)):
-                tally.contexts[first + np.uint64(places[other])] += 1.0
+        block = entry * n_views * np.uint64(n_bins * n_bins)
+        for view in range(n_views):
+            tally.contexts[block + np.uint64(views.places[view])] += 1.0
+
+
+@inlined
+def number_of(graph: Graph, outcome: Floats) -> int:
+    """The state that has these values; or -1 if there is none."""
+    state = 0
+    for variable in range(len(graph.sizes)):
+        value, size = outcome[variable], graph.sizes[variable]
+        if not (0 <= value < size and value == np.floor(value)):
+            return -1
+        state = state * size + int(value)
+    return state
 
 
 @kernel
 def count_outcomes(graph: Graph, tally: RowTally, state: int, action: int, outcomes: Floats) -> int:
-    """Returns the place of the first number that is no value of its variable; else -1."""
-    n_variables = len(graph.sizes)
+    """Returns the place of the first that is no state; else -1."""
+    size = len(graph.sizes)
     take_up(graph, state)
-    for first in range(0, len(outcomes), n_variables):
-        for variable in range(n_variables):
-            value = outcomes[first + variable]
-            if not (0 <= value < graph.sizes[variable] and value == np.floor(value)):
-                return first + variable
-        count_outcome(graph, tally, action, outcomes[first : first + n_variables])
+    for place in range(len(outcomes) // size):
+        outcome = outcomes[place * size : (place + 1) * size]
+        if number_of(graph, outcome) < 0:
+            return place
+        count_outcome(graph, tally, action, outcome)
     return -1
 
 
 @kernel
-def draw_counts(
-    graph: Graph,
-    tally: RowTally,
-    world: RowTables,
-    states: Ints,
-    actions: Ints,
-    counts: Ints,
-    stream: Words,
-) -> None:
-    """So many samples of each state and action. Each row's share is one multinomial draw."""
-    for pair in range(len(counts)):
-        take_up(graph, states[pair])
+def draw_counts(graph: Graph, tally: RowTally, world: RowTables, owed: Ints, stream: Words) -> None:
+    """`owed` has a state, an action and a count for each pair. A row's share is one multinomial."""
+    for first in range(0, len(owed), 3):
+        take_up(graph, owed[first])
         for variable in range(len(graph.sizes)):
-            row, left, step = int(np.int64(row_of(graph, variable, actions[pair]))), counts[pair], 0
+            row = int(np.int64(row_of(graph, variable, owed[first + 1])))
+            left, step = owed[first + 2], 0
             singly = draws_singly(world.table, row, left)
             tally.visits[row] += left
             while left > 0:
                 outcome, hits = next_hits(world.table, row, singly, step, left, stream)
                 tally.counts[world.entries[outcome]] += hits
                 left, step = left - hits, step + 1
-
-
-@functools.lru_cache(maxsize=64)
-def outcome_filler(
-    sample: Callable[..., Any], takes_rng: bool, state_type: Any, action_type: Any
-) -> Callable[..., int]:
-    """A loop round a user's compiled simulator."""
-
-    @calling_user
-    def write_outcome(state: Any, action: Any, rng: Generator, outcome: Floats) -> bool:
-        values = np.asarray(sample(state, action, rng) if takes_rng else sample(state, action))
-        if len(values) != len(outcome):
-            return False
-        for variable in range(len(outcome)):
-            outcome[variable] = values[variable]
-        return True
-
-    def fill_outcomes(state: Any, action: Any, rng: Generator, outcomes: Floats) -> int:
-        """Returns the number that were of the right length."""
-        size, rng, outcomes = len(state), borrowed(rng), borrowed(outcomes)
-        for first in range(0, len(outcomes), size):
-            if not write_outcome(state, action, rng, outcomes[first : first + size]):
-                return first // size
-        return len(outcomes) // size
-
-    return specialise(fill_outcomes, write_outcome, state=state_type, action=action_type)

@@ -36,7 +36,7 @@ class Sum(Record):
     n_outer: int
     n_inner: int
     run: int
-    action: int  # if this is its last sum; otherwise -1
+    action: int  # -1 for a sum; else the table is only spread over all states, and paid for
 
 
 class Lane(Record):
@@ -152,6 +152,18 @@ def _sum_block(program: Program, chances: Chances, each: Sum, block: int) -> Non
             _sum_run(tables, chances, each, place, first, write + k * np.uint64(each.run))
 
 
+@inlined
+def _pay_block(program: Program, rewards: Floats, each: Sum, block: int) -> None:
+    tables, run, length = program.tables, np.uint64(each.run), each.n_inner * each.run
+    write = np.uint64(each.target + block * length)
+    paid = np.uint64((each.action * each.n_outer + block) * length % len(rewards))
+    for inner in range(each.inner, each.inner + each.n_inner):
+        read = np.uint64(each.source + program.reads[each.outer + block] + program.reads[inner])
+        for k in range(run):
+            tables[write + k] = tables[read + k] + rewards[paid + k]
+        write, paid = write + run, paid + run
+
+
 @kernel
 def take_sums(
     program: Program, chances: Chances, rewards: Floats, work_left: int, first: int, last: int
@@ -165,12 +177,10 @@ def take_sums(
         each, block = program.sums[lane.sum], lane.block
         length = each.n_inner * each.run
         while block < each.n_outer and work_left > 0:
-            _sum_block(program, chances, each, block)
-            if each.action >= 0:
-                write = np.uint64(each.target + block * length)
-                paid = np.uint64((each.action * each.n_outer + block) * length % len(rewards))
-                for k in range(np.uint64(length)):
-                    program.tables[write + k] += rewards[paid + k]
+            if each.action < 0:
+                _sum_block(program, chances, each, block)
+            else:
+                _pay_block(program, rewards, each, block)
             block, work_left = block + 1, work_left - 10 - length * each.size
         lane.sum, lane.block = lane.sum + block // each.n_outer, block % each.n_outer
     return lane.sum == lane.last
