@@ -3,6 +3,7 @@ import json
 import matplotlib
 import pytest
 from hypothesis import settings
+from xdist.scheduler import WorkStealingScheduling
 
 from fastpac_cli.main import main
 
@@ -10,6 +11,17 @@ matplotlib.use("agg")
 matplotlib.rcParams["figure.max_open_warning"] = 0
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_make_scheduler(config, log):
+    """Workers begin far apart in the suite, so that they seldom compile the same kernel at once."""
+    return WorkStealingScheduling(config, log)
+
+
+@pytest.fixture(autouse=True)
+def no_compiling_ahead(monkeypatch):
+    """The other cores have tests of their own. New processes still compile as a user's would."""
+    monkeypatch.setattr("fastpac_kernels.core.helpers._can_start", lambda: False)
 
 
 @pytest.fixture

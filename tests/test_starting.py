@@ -227,7 +227,7 @@ def test_warming_knows_every_driver_but_those_round_a_users_code():
         text.partition("(")[0] for text in re.split(r"\ndef ", sources) if "specialise(" in text
     }
     warmed = {job.func.__name__ for job in warming.jobs_of(PARTS)}
-    assert makers - warmed == {"choice_runner", "step_runner", "specialise"}
+    assert makers - warmed == {"choice_runner", "pair_sampler", "step_runner", "specialise"}
     assert tuple(warming.PARTS) == PARTS
 
 

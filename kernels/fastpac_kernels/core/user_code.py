@@ -17,7 +17,7 @@ def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         return context.make_tuple(
             builder, kind, [without_owner(context, builder, *member) for member in members]
         )
-    if isinstance(kind, types.Array | types.NumPyRandomGeneratorType):
+    if isinstance(kind, types.Array | types.NumPyRandomGeneratorType | types.UnicodeType):
         fields = cgutils.create_struct_proxy(kind)(context, builder, value=value)
         fields.meminfo = cgutils.get_null_value(fields.meminfo.type)
         return fields._getvalue()
@@ -33,9 +33,9 @@ def _borrow(typing_context: Any, kind: Any) -> Any:
 
 
 def borrowed(value: Value) -> Value:
-    """The same arrays or Generator, but not reference-counted, which would cost more than a pull.
+    """The same value, but not reference-counted, which would cost more than a pull.
 
-    The caller's own arguments keep them alive.
+    It may hold only numbers, arrays, strings and Generators. Its caller must keep it alive.
     """
     return value
 
