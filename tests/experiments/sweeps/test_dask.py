@@ -14,7 +14,7 @@ runs = 20
 seed = 4
 [parameters]
 epsilon = [0.05, 0.1, 0.2, 0.4]
-gamma = 0.5
+{discount}
 """
 
 
@@ -24,7 +24,8 @@ def test_a_cluster_gives_the_local_results(is_cold, cli_json, tmp_path):
     study, cache = tmp_path / "study.toml", tmp_path / "kernels"
     own = ["tests.own_algorithms:Thompson", "tests.own_algorithms:QLearning"]
     algorithms = own[:1] if is_cold else ["successive", "phased-q", *own]
-    study.write_text(STUDY.format(algorithms=algorithms, more="" if is_cold else ', "forest"'))
+    more, discount = ("", "") if is_cold else (', "forest"', "gamma = 0.5")
+    study.write_text(STUDY.format(algorithms=algorithms, more=more, discount=discount))
     cli_json("sweep", study, "--out", tmp_path / "near", "--per-run")
     with LocalCluster(
         n_workers=2,
