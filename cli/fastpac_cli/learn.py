@@ -63,6 +63,7 @@ def learn(
     from fastpac.experiments.judge import Judge
     from fastpac.learners.problems.kinds import model_behind
     from fastpac.learners.results import story_of, verdict_of
+    from fastpac.mdps.factors import Settings
 
     given = options.without_none(given)
     learner = specs.build_learner(algorithm, **given)
@@ -85,7 +86,8 @@ def learn(
         lines[:0] = [*story_of(result), f"the reward was {result.average_reward:.6g} a step"]
         lines += map(output.respelled, result.notices)
         mdp = mdp or result.model
-    if algorithm == "certified" and "guarantee" not in given and result.contradiction is None:
+    could_save = algorithm == "certified" and not isinstance(result.states, Settings)
+    if could_save and "guarantee" not in given and result.contradiction is None:
         lines.append("if you need only the policy, --guarantee policy takes far fewer samples")
 
     if out is not None:
