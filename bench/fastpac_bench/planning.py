@@ -44,7 +44,7 @@ def quantecon_at_its_best(mdp: fp.MDP, gamma: float, quick: bool) -> Callable[[]
             if call().num_iter < _MOST_POLICIES:
                 timed.append((_seconds(call), call))
         least = np.inf
-        for sweeps in _SWEEP_COUNTS:
+        for sweeps in _SWEEP_COUNTS[3:5] if quick else _SWEEP_COUNTS:
             timed.append((_seconds(call := functools.partial(solve, "mpi", k=sweeps)), call))
             if timed[-1][0] > 1.5 * (least := min(least, timed[-1][0])):
                 break
