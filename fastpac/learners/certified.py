@@ -17,7 +17,7 @@ from fastpac.learners.learner import Findings, Runner, epsilon_of, result_of
 from fastpac.learners.online import OnlineLearner
 from fastpac.learners.problems.environment import is_environment
 from fastpac.learners.problems.factored import FactoredProblem
-from fastpac.learners.problems.kinds import adapter_for, problem_of, problem_to_sample
+from fastpac.learners.problems.kinds import is_factored, problem_of, problem_to_sample
 from fastpac.learners.problems.problem import GenerativeProblem, Problem
 from fastpac.learners.problems.state_space import Interval, StateActionSpace
 from fastpac.learners.results import Certificate, LearningResult, OnlineResult
@@ -136,16 +136,16 @@ class CertifiedLearner(OnlineLearner):
     def _runner(
         self, given: object, budget: int | None, reward_bounds: Interval | None, markov: bool
     ) -> Runner:
-        is_factored = issubclass(adapter_for(given) or Problem, FactoredProblem)
+        has_factors = is_factored(given)
         for name in ("horizon", "min_probability", "value_bounds"):
-            if is_factored and getattr(self, name) is not None:
+            if has_factors and getattr(self, name) is not None:
                 raise InputError(
                     f"{name} is not for a factored problem; leave it out, or write the model out "
                     "with to_mdp()"
                 )
         if self.online or is_environment(given):
             return super()._runner(given, budget, reward_bounds, markov)
-        problem = (problem_of if is_factored else problem_to_sample)(given, reward_bounds)
+        problem = (problem_of if has_factors else problem_to_sample)(given, reward_bounds)
         return CertifiedRunner(self, problem, budget)
 
 
@@ -216,6 +216,20 @@ def _has_stalled(history: dict[int, float], steps: int, reached: float) -> bool:
     """Whether the later half of many steps has done next to nothing for the bound."""
     earlier = [bound for step, bound in history.items() if 2 * step <= steps]
     return steps >= _MOST_STEPS_CAUGHT and bool(earlier) and reached >= 0.99 * earlier[-1]
+
+
+def _conclusion(
+    learner: CertifiedLearner,
+    run: OnlineRun,
+    proof: Proved,
+    reached: float,
+    history: dict[int, float],
+) -> Findings:
+    """Of a trajectory whose last proof has `reached` this bound at the start."""
+    reason = "proved" if reached <= epsilon_of(learner, run.space) else run.ending
+    reason = "contradicted" if proof.contradiction else reason
+    certificate = proof.certificate(reached, history | {int(run.status.steps): reached})
+    return _findings(learner, proof, certificate, reason, run.start)
 
 
 class CertifiedRun(OnlineRun):
@@ -310,10 +324,7 @@ class CertifiedRun(OnlineRun):
         proof, reached = self._proof, self._reached
         if proof is None or self.ending != "halted":
             proof, reached = self._prove(FINE)
-        reason = "proved" if reached <= self._aim.epsilon else self.ending
-        certificate = proof.certificate(reached, self._history | {int(self.status.steps): reached})
-        reason = "contradicted" if proof.contradiction else reason
-        return _findings(self.learner, proof, certificate, reason, self.start)
+        return _conclusion(self.learner, self, proof, reached, self._history)
 
 
 class FactoredCertifiedRun(FactoredRun):
@@ -378,9 +389,4 @@ class FactoredCertifiedRun(FactoredRun):
     def conclude(self, model: object, with_certificate: bool) -> Findings:
         if self.ending != "halted":
             self._prove(FINE)
-        proof, reached = self._proof, self._reached
-        reason = "proved" if reached <= self._aim.epsilon else self.ending
-        reason = "contradicted" if proof.contradiction else reason
-        return _findings(
-            self.learner, proof, proof.certificate(reached, self._history), reason, self.start
-        )
+        return _conclusion(self.learner, self, self._proof, self._reached, self._history)

@@ -299,8 +299,9 @@ class FactoredE3Run(FactoredRun):
         setting, prover = self._setting, self.prover
         policy, values = prover.guess(setting.solver_tolerance)
         if setting.is_proved and self.ending == "halted":
-            band = self.plan("exploit", setting.knowledge.exploit, setting.solver_tolerance)
-            policy = np.where(prover.counts.known_states(), prover.policy_of(band), policy)
+            known = prover.counts.known_states()
+            band = self.plan("exploit", setting.knowledge.exploit, known, setting.solver_tolerance)
+            policy = np.where(known, prover.policy_of(band), policy)
             self._converged = band.width <= setting.solver_tolerance
         return policy, values
 

@@ -13,8 +13,7 @@ from fastpac.core.errors import InputError, InputTypeError
 from fastpac.core.progress import Progress
 from fastpac.learners.learner import Learner, Runner, epsilon_of
 from fastpac.learners.problems.environment import is_environment
-from fastpac.learners.problems.factored import FactoredProblem
-from fastpac.learners.problems.kinds import adapter_for, no_use_for_factors, problem_of
+from fastpac.learners.problems.kinds import is_factored, no_use_for_factors, problem_of
 from fastpac.learners.problems.mdp import MDPProblem
 from fastpac.learners.problems.numbering import Numbering
 from fastpac.learners.problems.problem import Problem, declared_space
@@ -95,7 +94,7 @@ class OnlineLearner(Learner):
         as for `run`.
         """
         episodic = None if episodic is None else checks.flag("episodic", episodic)
-        if issubclass(adapter_for(n_states) or Problem, FactoredProblem):
+        if is_factored(n_states):
             raise InputTypeError(
                 "an Agent learns each state apart, so give it the numbers of states and actions; "
                 "for a factored model, use run"

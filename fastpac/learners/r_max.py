@@ -80,7 +80,8 @@ class FactoredRMaxRun(FactoredRun):
 
     def final_policy(self) -> tuple[Ints, Floats]:
         """In an unknown state too, its action is the best one by the samples that it has kept."""
-        band = self.plan("plan", self._plan, self._plan.absolute / (1 - self._plan.gamma))
+        plan, known = self._plan, self.prover.counts.known_states()
+        band = self.plan("plan", plan, known, plan.absolute / (1 - plan.gamma))
         return self.prover.policy_of(band), band.middle
 
     def conclude(self, model: object, with_certificate: bool) -> Findings:

@@ -92,8 +92,11 @@ class FactoredProver:
         """The best policy of the observed model, and its values. An untried row is at its worst."""
         counts, shares = self.counts, self.counts.shares()
         is_tried = (counts.tally.visits > 0).repeat(counts.factors.row_sizes)
-        cautious = at_worst(shares * is_tried, np.where(is_tried, shares, 1.0))
-        band = self.settle("guess", exactly(shares) if is_tried.all() else cautious, tolerance)
+        if is_tried.all():
+            chances = exactly(shares)
+        else:
+            chances = at_worst(shares * is_tried, np.where(is_tried, shares, 1.0))
+        band = self.settle("guess", chances, tolerance)
         return self.policy_of(band), band.middle
 
     def prove(

@@ -30,6 +30,10 @@ def adapter_for(given: object) -> type[Problem] | None:
     return next((adapter for adapter in _ADAPTERS if adapter.accepts(given)), None)
 
 
+def is_factored(given: object) -> bool:
+    return issubclass(adapter_for(given) or Problem, FactoredProblem)
+
+
 def problem_of(given: object, reward_bounds: Interval | None, markov: bool = False) -> Problem:
     if (adapter := adapter_for(given)) is None:
         raise InputTypeError(
@@ -41,9 +45,9 @@ def problem_of(given: object, reward_bounds: Interval | None, markov: bool = Fal
 
 def problem_to_sample(given: object, reward_bounds: Interval | None) -> GenerativeProblem:
     """For a learner that samples any state."""
-    adapter = adapter_for(given)
-    if adapter is not None and issubclass(adapter, FactoredProblem):
+    if is_factored(given):
         raise no_use_for_factors("this learner")
+    adapter = adapter_for(given)
     if adapter is None or not issubclass(adapter, GenerativeProblem):
         hint = conversion_hint(given)
         raise InputTypeError(

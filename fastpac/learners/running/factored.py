@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastpac.core import workers
-from fastpac.core.arrays import Floats, Ints
+from fastpac.core.arrays import Flags, Floats, Ints
 from fastpac.core.progress import Progress
 from fastpac.learners.certificates.allocation import AccuracyTarget
 from fastpac.learners.certificates.factored import FactoredProof, FactoredProver
@@ -124,9 +124,9 @@ class FactoredRun(OnlineRun):
         knowledge = Knowledge(new_records(Attempt), new_estimates(self.space), np.empty(0), *plans)
         self.follow(e3.Params(rule, np.inf, NO_LIMIT), knowledge, {"plan": plan})
 
-    def plan(self, name: str, plan: Plan, tolerance: float) -> Band:
-        """On the samples that were kept, with the states that are known by now."""
-        counts, known = self.prover.counts, self.prover.counts.known_states()
+    def plan(self, name: str, plan: Plan, known: Flags, tolerance: float) -> Band:
+        """On the samples that were kept."""
+        counts = self.prover.counts
         rewards = None if plan.paid else np.zeros(self.space.n_states)
         chances = exactly(counts.shares(counts.tally.kept))
         return self.prover.settle(
@@ -135,23 +135,24 @@ class FactoredRun(OnlineRun):
 
     def next_round(self) -> bool:
         """Exploring is valued from above, so that halting is safe; and exploiting from below."""
+        known = self.prover.counts.known_states()
         for name, plan in self._plans.items():
-            band = self.plan(name, plan, plan.absolute / (1 - plan.gamma))
+            band = self.plan(name, plan, known, plan.absolute / (1 - plan.gamma))
             plan.values[:-1] = band.lower if plan.paid else band.upper
-            if not plan.paid and self.prover.counts.known_states().all():
+            if not plan.paid and known.all():
                 plan.values[:] = 0
             elif not plan.paid and band.width > self.params.rule.threshold:
                 self.ending = "precision"  # rounding alone would keep it exploring for ever
                 return False
             plan.choice[:] = self.space.pairs[:-1] + self.prover.policy_of(band)
-        self.note_known()
+        self._note_known(known)
         self.state.progress[0].root_planned = False
         self.state.knowledge.attempt[0].steps_left = 0
         return True
 
-    def note_known(self) -> None:
+    def _note_known(self, known: Flags) -> None:
         known_at = self.trajectory.known_at
-        known_at[self.prover.counts.known_states() & (known_at == NONE)] = self.status.steps
+        known_at[known & (known_at == NONE)] = self.status.steps
 
     def run_to_the_end(self, bar: Progress) -> None:
         problem, pacer = self.problem, workers.Pacer(1)
@@ -165,7 +166,7 @@ class FactoredRun(OnlineRun):
             bar.reach(int(self.status.steps))
 
     def result(self, *, with_certificate: bool) -> OnlineResult:
-        self.note_known()
+        self._note_known(self.prover.counts.known_states())
         return super().result(with_certificate=with_certificate)
 
     @abstractmethod
