@@ -1,9 +1,11 @@
 """Printing, saving and drawing what a question proved."""
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +19,10 @@ if TYPE_CHECKING:
 
 answer_options = options.together(
     click.option(
-        "--out", metavar="FILE", callback=options.in_a_folder, help="Write the whole table as CSV."
+        "--out",
+        metavar="FILE",
+        callback=options.in_a_folder,
+        help="Write a page to forward, as .html or .md; or else the whole table as CSV.",
     ),
     options.plot("the intervals"),
     options.as_json,
@@ -63,9 +68,11 @@ def report(
         for sentence in (result.sentence, *result.details, *result.remarks):
             say(f"{sentence}.")
         is_share = not (result.exact_from or result.noisy or result.rule == "fixed-samples")
-        if cells is not None and is_share:
-            share = output.percent(max(result.samples, result.evaluations) / cells)
-            whole = "all" if was_run else "the table's"
+        if cells is not None and is_share and (cells := cells - result.known):
+            share = output.percent(
+                max(result.samples * (not result.known), result.evaluations) / cells
+            )
+            whole = "the unknown" if result.known else "all" if was_run else "the table's"
             say(f"That is {share} of {whole} {cells:,}, by {result.rule}.")
         if was_run:
             paid = f"{result.evaluations:,}" + f" (repeats: {result.repeats:,})" * bool(
@@ -75,7 +82,9 @@ def report(
         for notice in notices:
             say(f"Note: {notice}.")
     if out is not None:
-        result.to_csv(out)
+        worded = replace(result, notices=tuple(notices))
+        pages = {".html": worded.to_html, ".htm": worded.to_html, ".md": worded.to_markdown}
+        pages.get(os.path.splitext(out)[1].lower(), result.to_csv)(out)
     if result.stop_reason != "interrupted":
         pulls = [partial(fp.plot.pulls, result)] if isinstance(result, fp.BanditResult) else []
         output.draw(plot, partial(fp.plot.intervals, result), *pulls)

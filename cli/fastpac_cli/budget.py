@@ -20,7 +20,9 @@ _BACK_ENDS = ("naive", "successive", "median")
     type=options.COUNT,
     help="How many arms, if that is all you know.",
 )
-@click.option("--estimate", is_flag=True, help="Simulate select, from --scores or --mean-range.")
+@click.option(
+    "--estimate", is_flag=True, help="Simulate a question, from --scores or --mean-range."
+)
 @click.option("--items", type=options.COUNT, help="For an estimate: the size of the test set.")
 @click.option(
     "--mean-range",
@@ -32,6 +34,15 @@ _BACK_ENDS = ("naive", "successive", "median")
 @click.option("--batch-size", type=options.COUNT, help="For an estimate: as for select.")
 @click.option("--population", is_flag=True, help="For an estimate: as for select.")
 @click.option("--minimize", is_flag=True, help="For an estimate: as for select.")
+@click.option("--top", type=options.COUNT, metavar="K", help="Estimate for the best K.")
+@click.option("--above", type=float, metavar="X", help="Estimate for all that pass X.")
+@click.option("--cheapest", is_flag=True, help="Estimate for the cheapest good one, by --costs.")
+@click.option("--costs", metavar="NAME=X,...", help="As for select, or a list in order.")
+@click.option(
+    "--compare", nargs=2, metavar="NEW OLD", help="Estimate for these two. Means count from 0."
+)
+@click.option("--margin", type=float, help="For --compare.  [default: three of them]")
+@click.option("--leaderboard", "--rank", is_flag=True, help="Estimate for fastpac rank.")
 @lineup.arm_options
 @click.option("--model", help="An MDP, as for `fastpac solve`.")
 @click.option("--states", type=options.COUNT, help="Or its size, with rewards within --bounds.")
@@ -57,6 +68,7 @@ def budget(
     Examples:
       fastpac budget --candidates 40 --items 500 --mean-range 0.5 0.8
       fastpac budget --scores pilot.csv --items 2000
+      fastpac budget --means 0.7,0.7 --items 2000 --compare 0 1 --margin 0.02
       fastpac budget --arms 50 --epsilon 0.02
       fastpac budget --means 0.5,0.45,0.43,0.4
       fastpac budget --states 10 --actions 2 --gamma 0.9 --epsilon 0.1

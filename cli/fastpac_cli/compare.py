@@ -22,6 +22,7 @@ def compare(new: str, old: str, margin: float, **given: Any) -> int:
     \b
     Examples:
       fastpac compare v2 v1 --command './score {candidate} {item}' --items tests.txt --margin 0.01
+      fastpac compare v2 v1 --command './score {candidate} {item}' --scores old.csv --margin 0.01
       fastpac compare v2 v1 --scores results.csv --population --margin 0.01
       fastpac compare new.jsonl old.jsonl --item-column doc_id --score-column acc
     """
@@ -32,8 +33,10 @@ def compare(new: str, old: str, margin: float, **given: Any) -> int:
             )
         given["scores"], new, old = (f"new={new}", f"old={old}"), "new", "old"
 
+    is_run = given["command"] is not None
+
     def ask(evaluation: Any, **asking: Any) -> Any:
-        names = (job.named(evaluation, each) for each in (new, old))
+        names = (each if is_run else job.named(evaluation, each) for each in (new, old))
         return evaluation.compare(*names, margin, **asking)
 
-    return answers.status_of(job.run(() if given["scores"] else (new, old), ask, given))
+    return answers.status_of(job.run((new, old) if is_run else (), ask, given))

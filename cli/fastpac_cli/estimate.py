@@ -8,7 +8,11 @@ import click
 from fastpac_cli import options, output, score_files
 from fastpac_cli.output import count, say
 
-OPTIONS = ("estimate", "items", "mean_range", "batch_size", "population", "minimize")
+_AS_IN_PYTHON = (
+    *("items", "batch_size", "population", "minimize"),
+    *("top", "above", "cheapest", "leaderboard"),
+)
+OPTIONS = ("estimate", "mean_range", "costs", "compare", "margin", *_AS_IN_PYTHON)
 
 
 def report(
@@ -26,11 +30,14 @@ def report(
         )
     if not sources[0] and given["items"] is None:
         raise click.UsageError("give the size of the test set by --items")
+    if given["margin"] is not None and (not given["compare"] or options.was_given("epsilon")):
+        raise click.UsageError("--margin goes with --compare, and with no --epsilon")
 
     import numpy as np
 
     import fastpac as fp
     from fastpac.evaluation.finished import cells
+    from fastpac.evaluation.spec import NamedValues
 
     reading, pilot = None, given["means"]
     if guessed:
@@ -42,13 +49,18 @@ def report(
         table = cells.numbered(cells.evened(table, None, skips_empty=True), None)
         shared = cells.paired(table, [*range(len(table.sizes))], None, by_group=False)
         reading, pilot = table.reading, np.array(shared.rows)
-    names = ("items", "delta", "batch_size", "population", "minimize")
+    texts = list(map(str, reading.candidates if reading else range(len(pilot))))
+    names, costs = NamedValues("candidates", texts, texts), score_files.costs(given["costs"], texts)
+    slack = epsilon if options.was_given("epsilon") else given["margin"]
     estimates = fp.estimate_evaluations(
         pilot,
-        epsilons=[epsilon] if options.was_given("epsilon") else None,
+        epsilons=None if slack is None else [slack],
         bounds=bounds,
-        **{n: given[n] for n in names},
+        costs=None if costs is None else np.array(names.aligned("costs", costs)).tolist(),
+        compare=given["compare"] and tuple(map(names.place_of, given["compare"])),
+        **{name: given[name] for name in ("delta", *_AS_IN_PYTHON)},
     )
+    n_arms, slack_is = (2, "margin") if given["compare"] else (len(pilot), "epsilon")
     whole = estimates[0].whole_table
     if as_json:
         rows = [each.to_dict() for each in estimates]
@@ -57,23 +69,23 @@ def report(
         )
     else:
         score_files.print_reading(reading)
-        say(f"Candidates: {len(pilot):,}, items: {whole // len(pilot):,}, delta {given['delta']:g}")
+        say(f"Candidates: {n_arms:,}, items: {whole // n_arms:,}, delta {given['delta']:g}")
         say()
-        header = ["epsilon", "typical", "high", f"typical share of {whole:,}", "certified", "runs"]
+        header = [slack_is, "typical", "high", f"typical share of {whole:,}", "certified", "runs"]
         output.print_table(header, map(_row, estimates))
         say()
-        say("These are estimates of the evaluations that select needs, not bounds.")
+        say("These are estimates of the evaluations that the question needs, not bounds.")
         say("Typical is the median of simulated runs, and high their 90th percentile.")
         if min(each.certified for each in estimates) < 0.9:
             say("Where few runs are certified, the items are too few: that is the cost of trying.")
         if reading is None:
             say("They assume scores at the two bounds, on items that vary in difficulty.")
-        elif whole > pilot.size:
+        elif whole > n_arms * pilot.shape[1]:
             say("The pilot's items were resampled, so its own luck is in them.")
-    output.draw(plot, partial(_draw, estimates))
+    output.draw(plot, partial(_draw, estimates, slack_is))
 
 
-def _draw(estimates: list[Any], *, ax: Any) -> None:
+def _draw(estimates: list[Any], slack_is: str, *, ax: Any) -> None:
     from fastpac.plot import canvas
 
     rows, whole = range(len(estimates)), estimates[0].whole_table
@@ -82,7 +94,7 @@ def _draw(estimates: list[Any], *, ax: Any) -> None:
     ax.axvline(whole, color=canvas.THEORY, linestyle="--", label="every cell")
     ax.set_yticks(rows, [f"{each.epsilon:g}" for each in estimates])
     ax.set(xlim=(0, 1.05 * whole), ylim=(len(estimates), -1))
-    canvas.finish(ax, "estimated evaluations", "epsilon")
+    canvas.finish(ax, "estimated evaluations", slack_is)
 
 
 def _row(estimate: Any) -> list[str]:

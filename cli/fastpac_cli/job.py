@@ -25,7 +25,7 @@ job_options = options.together(
         metavar="FILE|COLUMN",
         help="For items that are not independent: a label on each line, or a column of --scores.",
     ),
-    score_files.score_options("Use a finished table instead of running anything"),
+    score_files.score_options("A finished table or, with --command, the scores that are known"),
     options.delta,
     options.bounds,
     click.option("--sigma", type=float, help="For scores with no bounds: their spread."),
@@ -80,31 +80,36 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
     table_options, showing = score_files.take(given), answers.take(given)
     command, items, timeout = (given.pop(name) for name in ("command", "items", "timeout"))
     asking = {name: given.pop(name) for name in ("delta", "max_samples", "seed")}
-    if "scores" in table_options and all(map(os.path.isfile, candidates)):  # as from runs/*.csv
+    has_table = "scores" in table_options and command is None
+    if has_table and all(map(os.path.isfile, candidates)):  # as from runs/*.csv
         table_options["scores"], candidates = table_options["scores"] + candidates, ()
-    has_table = "scores" in table_options
-    if (command is not None) == has_table or has_table == bool(candidates):
-        raise click.UsageError("give either candidates and --command, or --scores")
+    if bool(candidates) == has_table or (command is None) != has_table:
+        raise click.UsageError("give candidates and --command, or --scores, or all three")
     of_a_run = {"items": items, "timeout": timeout} | {name: given[name] for name in _OF_A_RUN}
     if has_table and (odd := [name for name, value in of_a_run.items() if value is not None]):
-        raise click.UsageError(f"--scores takes no --{odd[0]}, which goes with --command")
+        raise click.UsageError(f"--scores alone takes no --{odd[0]}, which goes with --command")
     if given["missing"] and not has_table:
-        raise click.UsageError("--missing goes with --scores")
+        raise click.UsageError("--missing goes with --scores alone")
     if has_table and given["groups"] and os.path.isfile(given["groups"]):
         raise click.UsageError("with --scores, --groups names a column; a file goes with --items")
     if len(set(candidates)) < len(candidates):
         raise click.UsageError("a candidate is named twice")
 
     import fastpac as fp
+    from fastpac.evaluation.known import items_of
     from fastpac.evaluation.spec import score_bounds
     from fastpac_cli.scorer import Command, termination_as_interrupt
 
     given["bounds"] = given["bounds"] or (0, 1)
+    table, names = None, list[object](candidates)
+    if "scores" in table_options:
+        limits = score_bounds(given["bounds"], given["sigma"])
+        groups = given["groups"] if has_table else None
+        table = score_files.read(limits, groups=groups, **table_options)
+        names += table.reading.candidates
+    given["costs"] = score_files.costs(given["costs"], names)
     with contextlib.ExitStack() as stack:
-        if has_table:
-            limits = score_bounds(given["bounds"], given["sigma"])
-            table = score_files.read(limits, groups=given["groups"], **table_options)
-            given["costs"] = _costs(given["costs"], table.reading.candidates)
+        if has_table and table is not None:
             show = stack.enter_context(answers.live_table())
             settings = {name: given[name] for name in _OF_A_TABLE}
             job = fp.Evaluation.from_scores(table, **settings, progress=show)
@@ -114,17 +119,20 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
             given |= {name: bool(given[name]) for name in ("population", "minimize")}
             encoding = table_options.get("encoding")
             test_set = None if items is None else _lines(items, encoding)
+            if test_set is None and table is not None:
+                test_set = list(map(str, items_of(table)))
             given["groups"] = given["groups"] and _groups(given["groups"], encoding, test_set)
-            given["costs"] = _costs(given["costs"], candidates)
-            full = dict.fromkeys(candidates, len(test_set)) if test_set else {}
+            has_items, full = test_set is not None, {}
             in_batches = given["batch_size"] is not None
-            runner = Command(command, timeout, has_items=items is not None, in_batches=in_batches)
+            runner = Command(command, timeout, has_items=has_items, in_batches=in_batches)
             stack.callback(runner.stop)
             stack.enter_context(termination_as_interrupt())
             show = stack.enter_context(answers.live_table())
-            job = fp.Evaluation(candidates, runner, items=test_set, **given, progress=show)
+            job = fp.Evaluation(
+                candidates, runner, items=test_set, known=table, **given, progress=show
+            )
         result = ask(job, **asking)
-    cells = sum(full[name] for name in result.candidates) if full else None
+    cells = sum(full.get(name, result.n_items or 0) for name in result.candidates) or None
     answers.report(result, job.reading, cells, was_run=not has_table, **showing)
     return result
 
@@ -154,14 +162,3 @@ def _groups(path: str, encoding: str | None, items: list[str] | None) -> list[st
             "the label that it shares with the rest of its group"
         )
     return labels
-
-
-def _costs(text: str | None, candidates: Any) -> Any:
-    if text is None:
-        return None
-    if "=" not in text:
-        return options.NUMBERS.convert(text, None, None)
-    prices = score_files.numbers_by_name(
-        text, "--costs must give each candidate one number, as in A=1,B=2.5"
-    )
-    return {name: prices[str(name)] for name in candidates if str(name) in prices}

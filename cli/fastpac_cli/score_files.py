@@ -144,6 +144,15 @@ def numbers_by_name(text: str, rule: str) -> dict[str, float]:
     return grades
 
 
+def costs(text: str | None, candidates: Any) -> Any:
+    if text is None:
+        return None
+    if "=" not in text:
+        return options.NUMBERS.convert(text, None, None)
+    prices = numbers_by_name(text, "--costs must give each candidate one number, as in A=1,B=2.5")
+    return {name: prices[str(name)] for name in candidates if str(name) in prices}
+
+
 def print_reading(reading: "Reading | None") -> None:
     if reading is not None:
         output.say(f"{reading}.")

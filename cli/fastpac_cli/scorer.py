@@ -74,7 +74,8 @@ class Command(CommandScorer):
             {"candidate", "item"} if has_items else {"candidate"}
         ):
             raise click.UsageError(
-                "--command needs {candidate}, and {item} if and only if --items is given"
+                "--command needs {candidate}, and {item} "
+                "if and only if --items or --scores is given"
             )
         if not _PLACEHOLDER.search(self.words[0]) and shutil.which(self.words[0]) is None:
             raise click.UsageError(f"--command: {self.words[0]!r} is not a program that can be run")

@@ -1,7 +1,7 @@
 """Make the manual's figures and tables again: all of them, or the parts named.
 
 python docs/generate [api] [readme] [gallery] [guide] [studies] [evaluations]
-    [gates] [faults] [learning] [published] [prompts] [performance]
+    [recipes] [fitting] [gates] [faults] [learning] [published] [prompts] [performance]
 
 `prompts` needs torch and transformers.
 """
@@ -11,6 +11,7 @@ import time
 
 import api
 import evaluations
+import fitting
 import gallery
 import gates
 import guide
@@ -18,6 +19,7 @@ import learning
 import performance
 import published
 import readme
+import recipes
 import studies
 
 PARTS = {
@@ -27,6 +29,8 @@ PARTS = {
     "guide": guide.generate,
     "studies": studies.generate,
     "evaluations": evaluations.generate,
+    "recipes": recipes.generate,
+    "fitting": fitting.generate,
     "gates": gates.generate,
     "faults": gates.generate_faults,
     "learning": learning.generate,

@@ -8,10 +8,12 @@ from typing import Any
 from pages import fill, table
 
 import fastpac as fp
+import fastpac.sklearn
 
 SECTIONS = {
     "Selection": "Evaluation select_best Selection Answer Shortlist Bargain Comparison Leaderboard "
     "EvaluationError ImportanceBetting estimate_evaluations Estimate",
+    "scikit-learn": "sklearn",
     "Arms": "Arms BernoulliArms GaussianArms CategoricalArms TableArms read_scores Reading "
     "CallableArms",
     "Bandit algorithms": "Naive KnownGapsElimination SuccessiveElimination MedianElimination "
@@ -37,7 +39,7 @@ METHODS = {
     "Evaluation": " ".join(
         name for name in vars(fp.Evaluation) if name[0] != "_" and name != "reading"
     ),
-    "Answer": "to_frame to_csv",
+    "Answer": "to_frame to_csv to_markdown to_html",
     "BanditAlgorithm": "run start begin choose search",
     "OnlineLearner": "begin act observe policy",
     "Race": "ask tell fail close",

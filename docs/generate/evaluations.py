@@ -95,12 +95,35 @@ def generate() -> None:
 
     show_example("digits", "selection.md")
     show_questions()
+    show_prompts()
 
 
 def show_example(name: str, page: str) -> None:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         runpy.run_path(str(DOCS / "examples" / f"{name}.py"))
     fill(page, name, f"```text\n{printed.getvalue()}```")
+
+
+def similar_prompts(seed: int) -> fp.Evaluation:
+    rng = np.random.default_rng(seed)
+    ease = np.where(rng.random((5, 5000)) < 0.05, rng.random((5, 5000)), rng.random(5000))
+    scores = ease < np.c_[[0.70, 0.72, 0.76, 0.765, 0.77]]
+    return fp.Evaluation(5, scores.item, items=5000, costs=range(1, 6))
+
+
+def show_prompts() -> None:
+    questions = {"`best`": ["best"], "`top(1)`": ["top", 1], "`top(3)`": ["top", 3]}
+    questions["`cheapest`, where better is dearer"] = ["cheapest"]
+    rows = []
+    for name, (method, *given) in questions.items():
+        asks = (getattr(similar_prompts(seed), method) for seed in range(TABLES // 2))
+        counts = [ask(*given, 0.02, seed=seed).samples for seed, ask in enumerate(asks)]
+        rows.append([name, f"{np.mean(counts):,.0f}"])
+    fill(
+        "selection.md",
+        "prompts",
+        table(["Question", f"Scores, mean of {len(counts)} tables"], rows),
+    )
 
 
 def show_questions() -> None:

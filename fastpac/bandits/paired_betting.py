@@ -38,7 +38,7 @@ class PairedBetting(BanditAlgorithm, stored_as="PairedBetting"):
 
     def _kernel_spec(self, scale: Scale, budget: int | None) -> KernelSpec:
         epsilon, limit = scale.unit_epsilon(self.epsilon), max_pulls(self, scale, budget)
-        bets, weights = _bets(epsilon, shared=scale.n_items is not None)
+        bets, weights = mixture_of_bets(epsilon, shared=scale.n_items is not None)
         if not scale.bounded:  # there a bet cannot be lost outright, so it may pass 1
             bets, weights = np.append([4.0, 2.0], bets), np.append([0.01, 0.02], 0.97 * weights)
         # Among many arms, two of the leader's scores for each of a rival's pay for themselves.
@@ -61,7 +61,7 @@ class PairedBetting(BanditAlgorithm, stored_as="PairedBetting"):
         return KernelSpec(paired_betting, params)
 
 
-def _bets(epsilon: float, *, shared: bool) -> tuple[Floats, Floats]:
+def mixture_of_bets(epsilon: float, *, shared: bool) -> tuple[Floats, Floats]:
     """Bets down to epsilon, or to the least gap that can be resolved, and weights that sum to 1.
 
     The best bet is about (gap + epsilon) / variance. Most weight goes where that usually lies,

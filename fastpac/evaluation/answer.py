@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,13 @@ from fastpac.bandits.result import on_these_items
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.names import counted, listing
 from fastpac.core.records import Record, explain, plain
+from fastpac.core.saving import replacing
 from fastpac.io.writing import as_text, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fastpac.evaluation.spec import EvaluationSpec
 
 Columns = dict[str, NDArray[np.generic]]
 
@@ -29,8 +32,19 @@ NOTHING_HOLDS = (
 )
 """The reasons to stop that leave no claim at all."""
 
-_ROWS_SHOWN, _LONGEST_NAME = 15, 60
+_ROWS_SHOWN, _ROWS_PLOTTED = 15, 30
 _TEXT_COLUMNS = ("candidate", "standing")
+
+
+class Plotted(NamedTuple):
+    """What a plot draws. The rows have a `candidate`, `mean`, `low`, `high`, maybe a `standing`."""
+
+    rows: dict[str, list[Any]]
+    measure: str
+    line: tuple[str, float] | None = None
+    zones: tuple[str, ...] = ()
+    """What it means to lie left of the line, and right of it."""
+    caption: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -52,6 +66,8 @@ class Answer(Record):
         The scores that count, those that this call paid for, and their price by `costs`.
     repeats
         How many of those evaluations only checked that the scorer gives what it gave.
+    known
+        The scores that were given beforehand. A candidate that had all of its own has 0 `samples`.
     reused
         The scores of an earlier run that were at hand, of which a few were checked.
     scope
@@ -61,8 +77,10 @@ class Answer(Record):
         None for a population that you said neither of, since the proof then holds either way.
     more_items
         If a population's items ran out: a rough estimate of how many more would settle it.
-    n_groups
-        If the items came in groups, how many.
+    bounds, sigma
+        What was assumed of the scores. One of the two is None.
+    n_items, n_groups
+        How many items there are, if all candidates have the same; and groups, if there are any.
     exact_from, for_new_items
         If the answer is exact, from a finished table: the number of its scores, of which `samples`
         would have sufficed; and the same answer about the population, if the table proves it.
@@ -79,10 +97,14 @@ class Answer(Record):
     samples: int
     evaluations: int = 0
     repeats: int = 0
+    known: int = 0
     reused: int = 0
     failures: int = 0
     spent: float | None = None
     more_items: int | None = None
+    bounds: tuple[float, float] | None = field(default=None, repr=False)
+    sigma: float | None = field(default=None, repr=False)
+    n_items: int | None = None
     n_groups: int | None = None
     exact_from: int | None = None
     for_new_items: "Answer | None" = field(default=None, repr=False)
@@ -94,9 +116,10 @@ class Answer(Record):
     samples_per_arm: Ints = field(repr=False)
     undecided_arms: Ints = field(repr=False)
     notices: tuple[str, ...] = ()
+    _paired_gaps: tuple[int, Floats] | None = field(default=None, repr=False, compare=False)
+    """An arm, and the lows and highs of each mean less that arm's, from the items they share."""
 
-    _measure: ClassVar[str] = "mean score {where}"
-    """What a plot's intervals are of. It may name the first two candidates by their numbers."""
+    _leader_is: ClassVar[str] = "the leader"
 
     def __bool__(self) -> bool:
         return bool(self.certified)
@@ -104,6 +127,24 @@ class Answer(Record):
     def _claim(self) -> str:
         """What is proved, as the middle of a sentence."""
         raise NotImplementedError
+
+    @property
+    def _title(self) -> str:
+        """The question, as a page's heading."""
+        return "What the scores prove"
+
+    @property
+    def _is_about_gaps(self) -> bool:
+        """Otherwise it is about the means themselves."""
+        return True
+
+    def _meaning(self) -> str:
+        """A sentence that spells out the claim, if it needs one."""
+        return ""
+
+    def _gap_limits(self) -> tuple[float, float] | None:
+        """What the claim itself says of every signed gap to the leader."""
+        return None
 
     def _is_refuted(self, signed: Floats, rounding: float) -> bool:
         """Whether these true means, signed so that higher is better, show the claim to be false."""
@@ -125,6 +166,11 @@ class Answer(Record):
         """With the true means, which a finished table has."""
         lows, highs = np.minimum(self.lows, means), np.maximum(self.highs, means)
         return replace(self, means=means, lows=lows, highs=highs)
+
+    def _under(self, spec: "EvaluationSpec", n_items: int | None) -> Self:
+        """With what was assumed."""
+        bounds = spec.bounds if spec.sigma is None else None
+        return replace(self, bounds=bounds, sigma=spec.sigma, n_items=n_items)
 
     def _ties(self, rounding: float) -> list[object]:
         """The candidates that exact means cannot tell from the one chosen."""
@@ -153,9 +199,8 @@ class Answer(Record):
     def unproved(self, stop_reason: str, width: float) -> Self:
         """This result with its claims withdrawn. `width` is that of the scores' range."""
         everyone = np.arange(len(self.means))
-        return replace(
-            self, certified=False, stop_reason=stop_reason, epsilon=width, undecided_arms=everyone
-        )
+        withdrawn = replace(self, epsilon=width, undecided_arms=everyone, _paired_gaps=None)
+        return replace(withdrawn, certified=False, stop_reason=stop_reason)
 
     def to_dict(self) -> dict[str, object]:
         more = {"undecided": plain(self.undecided), "sentence": self.sentence}
@@ -171,9 +216,47 @@ class Answer(Record):
         """How many rows of the table a command prints."""
         return _ROWS_SHOWN
 
-    def _plotted(self) -> tuple[dict[str, list[Any]], dict[str, float]]:
-        """The rows that a plot draws, and its vertical lines by name."""
-        return self._columns(), {}
+    def _gaps(self) -> tuple[Floats, Floats, Floats]:
+        """Each mean less the leader's: an estimate, a low and a high."""
+        leader = self._leader
+        ends = np.array([self.lows - self.highs[leader], self.highs - self.lows[leader]])
+        if self._paired_gaps is not None and self._paired_gaps[0] == leader:
+            ends = self._paired_gaps[1]
+        if (limits := self._gap_limits()) is not None:
+            low, high = (-limits[1], -limits[0]) if self.minimize else limits
+            ends = ends.clip(low, high)
+        lows, highs = np.where(np.arange(len(self.means)) == leader, 0.0, ends)
+        return (self.means - self.means[leader]).clip(lows, highs), lows, highs
+
+    @property
+    def _gap_risk(self) -> float:
+        """The gaps rest on the intervals, and on the claim too if that narrows them."""
+        return self.delta * (1 + bool(self._gap_limits()))
+
+    def _line(self, *, gaps: bool) -> tuple[str, float] | None:
+        if not (gaps and self._gap_limits() and self.epsilon):
+            return None
+        return "no gap is past this", -self.epsilon if self.minimize else self.epsilon
+
+    @property
+    def _where(self) -> str:
+        return "on these items" if self.scope == "items" else "in the population"
+
+    def _plotted(self, *, gaps: bool = False) -> Plotted:
+        """Of many candidates, those around the last one chosen say most."""
+        n_arms, n_chosen = len(self.means), len(getattr(self, "chosen", ()))
+        first = max(0, min(n_chosen - _ROWS_PLOTTED // 2, n_arms - _ROWS_PLOTTED))
+        columns, last = self._columns(first + _ROWS_PLOTTED), first + _ROWS_PLOTTED
+        if gaps:
+            ordered = (each[self._order()[:last]].tolist() for each in self._gaps())
+            columns |= dict(zip(("mean", "low", "high"), ordered, strict=True))
+        return Plotted(
+            {name: column[first:] for name, column in columns.items()},
+            f"{f'gap to {self._leader_is} in ' * gaps}mean score {self._where}",
+            self._line(gaps=gaps),
+            caption=f"Candidates {first + 1:,} to {last:,} of {n_arms:,}."
+            * (n_arms > _ROWS_PLOTTED),
+        )
 
     @property
     def remarks(self) -> list[str]:
@@ -206,6 +289,8 @@ class Answer(Record):
         if self.exact_from is not None:
             return f"from all {counted(self.exact_from, 'score')}"
         effort = f"after {counted(self.samples, 'score')}"
+        if self.known:
+            effort += f" (with {self.known:,} known beforehand)"
         if self.failures:
             effort += f" and {counted(self.failures, 'failed attempt')}"
         return effort if self.spent is None else f"{effort} (the new ones cost {self.spent:,.6g})"
@@ -217,6 +302,9 @@ class Answer(Record):
             where += f", counting each of {counted(self.n_groups, 'group')} once"
         return f"{where}, {'exactly' if self.exact_from else self._chance()}"
 
+    def _nearness(self) -> str:
+        return f"within {rounded(self.epsilon)} of the best" if self.epsilon else "the best"
+
     def _chance(self) -> str:
         return f"with error probability at most {self.delta:g}"
 
@@ -225,10 +313,16 @@ class Answer(Record):
             return ""
         return f"; roughly {counted(self.more_items, 'more item')} would settle it"
 
+    def _order(self) -> Ints:
+        return np.lexsort([self.means if self.minimize else -self.means, self._precedence()])
+
+    @property
+    def _leader(self) -> int:
+        """The arm that gaps are measured from."""
+        return int(self._order()[0])
+
     def _columns(self, most: int | None = None) -> dict[str, list[Any]]:
-        order = np.lexsort([self.means if self.minimize else -self.means, self._precedence()])[
-            :most
-        ]
+        order = self._order()[:most]
         columns = {"mean": self.means, "low": self.lows, "high": self.highs, **self._own_columns()}
         columns["samples"] = self.samples_per_arm
         names = [self.candidates[arm] for arm in order.tolist()]
@@ -245,6 +339,18 @@ class Answer(Record):
         frame = self.to_frame()
         write_csv(frame.assign(candidate=list(map(as_text, frame["candidate"]))), path)
 
+    def to_markdown(self, path: str | os.PathLike[str] | None = None) -> str:
+        """A page to forward: the answer, each gap to the leader, what was assumed, and the cost."""
+        from fastpac.evaluation.report.formats import markdown_of
+
+        return _saved(markdown_of(self), path)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """That page with its plot, as one file that loads nothing. Both also write to `path`."""
+        from fastpac.evaluation.report.formats import html_of
+
+        return _saved(html_of(self), path)
+
     def table(self, most: int | None = _ROWS_SHOWN) -> tuple[list[str], list[list[str]]]:
         """The header and the first rows, as text."""
         hidden = 0 if most is None else len(self.means) - most
@@ -252,9 +358,9 @@ class Answer(Record):
         names = [*_TEXT_COLUMNS[: 1 + ("standing" in columns)]]
         unshown = ("low", "high", "samples", "worst_rank") if self.exact_from else ()
         names += [name for name in columns if name not in (*names, *unshown)]
-        score = _format_for([*columns["mean"], *columns["low"], *columns["high"]])
+        score = format_for([*columns["mean"], *columns["low"], *columns["high"]])
         shows: dict[str, Callable[[float], str]] = dict.fromkeys(("mean", "low", "high"), score)
-        shows |= dict.fromkeys(_TEXT_COLUMNS, _name)
+        shows |= dict.fromkeys(_TEXT_COLUMNS, short_name)
         cells = [map(shows.get(name, "{:,.12g}".format), columns[name]) for name in names]
         rows = [list(row) for row in zip(*cells, strict=True)]
         rows += [[f"and {hidden:,} more", *[""] * (len(names) - 1)]] * (hidden > 1)
@@ -283,13 +389,25 @@ class Answer(Record):
         )
 
 
-def _name(name: object) -> str:
-    text = str(name)
-    text = text if len(text) <= _LONGEST_NAME else f"{text[:38]}...{text[-19:]}"
+def _saved(text: str, path: str | os.PathLike[str] | None) -> str:
+    if path is not None:
+        with replacing(path) as file:
+            file.write(text.encode())
+    return text
+
+
+def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def _format_for(scores: list[float]) -> Callable[[float], str]:
+def short_name(name: object, longest: int = 60) -> str:
+    text, tail = str(name), longest // 3 - 1
+    return printable(
+        text if len(text) <= longest else f"{text[: longest - tail - 3]}...{text[-tail:]}"
+    )
+
+
+def format_for(scores: list[float]) -> Callable[[float], str]:
     """With enough decimals to tell them apart, however far from 0 they lie."""
     finite = [score for score in scores if math.isfinite(score)] or [0.0]
     size = max(map(abs, finite))

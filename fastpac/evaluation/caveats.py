@@ -55,8 +55,8 @@ class Caveats:
         if noisy is None and self._varied:
             noisy = True
         result = replace(result, noisy=noisy, notices=tuple(dict.fromkeys(notices)))
-        if isinstance(result, Answer) and spec.members is not None:
-            result = replace(result, n_groups=len(spec.members))
+        if isinstance(result, Answer):
+            result = cast(Result, self._with_counts(result))
         if "contradicted" in faults:
             low, high = spec.bounds if spec.sigma is None else (-np.inf, np.inf)
             ends = np.tile([[low], [high]], len(result.means))
@@ -66,6 +66,19 @@ class Caveats:
         reason = "running" if result.stop_reason == "running" else next(iter(faults))
         return cast(Result, result.unproved(reason, spec.widest_gap))
 
+    def _with_counts(self, result: Answer) -> Answer:
+        spec = self.spec
+        result = result._under(spec, len(spec.items or ()) or None)
+        if spec.members is not None:
+            result = replace(result, n_groups=len(spec.members))
+        if not spec.known:
+            return result
+        counts = result.samples_per_arm.copy()
+        counts[list(spec.whole)] = 0
+        rows = spec.whole if spec.redraws_items else spec.known
+        known = sum(int(np.count_nonzero(~np.isnan(row))) for row in rows.values())
+        return replace(result, samples=int(counts.sum()), samples_per_arm=counts, known=known)
+
     def _notices(self, lost: int) -> list[str]:
         spec, notices = self.spec, []
         if spec.has_copies:
@@ -73,6 +86,11 @@ class Caveats:
                 f"equal items are one draw, so the {len(spec.items or ()):,} count as "
                 f"{len(spec.members or ()):,}. If they were drawn independently, give each a label "
                 "of its own with groups="
+            )
+        if spec.redraws_items and spec.whole:
+            notices.append(
+                "a candidate whose scores are all known is judged on those, with their luck, and "
+                "not on its expected scores"
             )
         if lost:
             notices.append(

@@ -1,8 +1,8 @@
-"""What a selection will cost, by running it on made-up scores."""
+"""What a question will cost, by running it on made-up scores."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,9 @@ from fastpac.core.arrays import Floats
 from fastpac.core.errors import InputError
 from fastpac.core.progress import Progress
 from fastpac.core.records import Record
-from fastpac.evaluation.evaluation import select_best
+from fastpac.evaluation.answer import Answer
+from fastpac.evaluation.evaluation import Evaluation
+from fastpac.evaluation.live import Live
 
 MAX_CANDIDATES, MAX_ITEMS = 5000, 10**6
 
@@ -50,13 +52,23 @@ def estimate_evaluations(
     minimize: bool = False,
     population: bool = False,
     batch_size: int | None = None,
+    top: int | None = None,
+    above: float | None = None,
+    cheapest: bool = False,
+    costs: Sequence[float] | None = None,
+    compare: tuple[int, int] | None = None,
+    leaderboard: bool = False,
     seed: seeds.Seed = 0,
 ) -> list[Estimate]:
-    """Roughly what `select_best` will cost on so many `items`, by simulation. It proves nothing.
+    """Roughly what a question will cost on so many `items`, by simulation. It proves nothing.
 
     `pilot` is an array of scores with a row for each candidate, whose items are resampled. Or it
     is a guess at each candidate's mean; then scores are at the two bounds, and items vary in
     difficulty. By default the `epsilons` are 5%, 2% and 1% of the range.
+
+    The question is the best, unless you give one of `top`, `above`, `cheapest` with `costs`,
+    `leaderboard`, or `compare`. That is the positions of the new and the old candidate, and the
+    `epsilons` are then its margins.
 
     Examples
     --------
@@ -75,7 +87,8 @@ def estimate_evaluations(
     n_items, first_seed = checks.whole("items", given, most=MAX_ITEMS), seeds.resolve(seed)
     if epsilons is None:
         epsilons = [share * (high - low) for share in _SHARES_OF_THE_RANGE]
-    options: dict[str, Any] = {"delta": delta, "bounds": bounds, "minimize": minimize}
+    ask = _asking(top, above, cheapest, compare, leaderboard)
+    options: dict[str, Any] = {"costs": costs, "bounds": bounds, "minimize": minimize}
     options |= {"items": n_items, "population": population, "batch_size": batch_size}
     options["noisy"] = False  # a made-up score is drawn when it is asked for
     estimates = []
@@ -87,9 +100,9 @@ def estimate_evaluations(
                 make = _resampled if pilot.ndim == 2 else _made_up
                 score = make(pilot, n_items, (low, high), rng)
                 evaluate = score if batch_size is None else _in_batches(score)
-                run = select_best(
-                    len(pilot), evaluate, epsilon=epsilon, seed=rng, progress=False, **options
-                )
+                job = Evaluation(len(pilot), evaluate, progress=False, **options)
+                cast(Live, job._source).remembers = False  # no second question can come
+                run = ask(job, epsilon, delta=delta, seed=rng)
                 if run.stop_reason == "interrupted":
                     raise KeyboardInterrupt
                 counts.append(run.evaluations)
@@ -100,13 +113,38 @@ def estimate_evaluations(
                     epsilon=epsilon,
                     typical=typical,
                     high=most,
-                    whole_table=len(pilot) * n_items,
+                    whole_table=len(run.means) * n_items,
                     certified=certified / len(counts),
                     runs=len(counts),
                 )
             )
             bar.advance(1)
     return estimates
+
+
+def _asking(
+    top: int | None,
+    above: float | None,
+    cheapest: bool,
+    compare: tuple[int, int] | None,
+    leaderboard: bool,
+) -> Callable[..., Answer]:
+    """A function of the job, epsilon and the options that all questions have."""
+    if compare is not None and len(checks.as_list(compare)) != 2:
+        raise InputError("compare must be the positions of two candidates, the new and the old")
+    asked = {
+        "top": None if top is None else [top],
+        "above": None if above is None else [above],
+        "cheapest": [] if checks.flag("cheapest", cheapest) else None,
+        "compare": compare,
+        "leaderboard": [] if checks.flag("leaderboard", leaderboard) else None,
+    }
+    (name, arguments), *more = [each for each in asked.items() if each[1] is not None] or [
+        ("best", [])
+    ]
+    if more:
+        raise InputError(f"ask one question, not both {name} and {more[0][0]}")
+    return lambda job, epsilon, **rest: getattr(job, name)(*arguments or (), epsilon, **rest)
 
 
 def _in_batches(score: Scorer) -> Callable[[int, list[int]], list[float]]:

@@ -6,13 +6,17 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Self, cast
 
+import numpy as np
+
 from fastpac.bandits.algorithm import BanditAlgorithm, make_algorithm
+from fastpac.bandits.arms.scale import out_of_bounds
 from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.core import checks, seeds
-from fastpac.core.errors import InputError, notify
+from fastpac.core.errors import InputError
 from fastpac.evaluation.calls import CallOptions, checked_batch_size
 from fastpac.evaluation.finished.table import FinishedTable
 from fastpac.evaluation.journal.provenance import Provenance
+from fastpac.evaluation.known import Known, items_of
 from fastpac.evaluation.live import Live
 from fastpac.evaluation.questions.above import Above
 from fastpac.evaluation.questions.best import Selection
@@ -37,8 +41,14 @@ class Evaluation:
     Parameters
     ----------
     candidates, items
-        Lists, or `{name: object}` mappings. With `items`, answers are about the means on those
-        very items or, with `population=True`, on the population that they were drawn from.
+        Lists, `{name: object}` mappings, or DataFrames, whose rows are named by their index. With
+        `items`, answers are about the means on those very items or, with `population=True`, on
+        the population that they were drawn from.
+    known
+        Scores that you already have, and that are never paid for: anything that `read_scores`
+        takes or, if that needs options, an `Evaluation.from_scores`. They go by the names of
+        candidates and items. If you list one candidate, or none of the table's, all the table's
+        take part too. Otherwise the rest only guide which items are drawn.
     evaluate
         `evaluate(candidate, item)`, or `evaluate(candidate)` without items, returns a score within
         `bounds`. It may be `async`.
@@ -48,8 +58,8 @@ class Evaluation:
         differ. By default fastpac finds out, by repeating ten cells and then one in thirty.
     groups
         A label for each item, where items are not independent, such as paraphrases of one
-        question. Whole groups are drawn, and each counts once in a mean. Without it, equal items
-        of a population are a group.
+        question; or a column of a DataFrame of items. Whole groups are drawn, and each counts once
+        in a mean. Without it, equal items of a population are a group.
     sigma
         For scores with no bounds: they must be sub-Gaussian with this standard deviation. With
         `groups`, that must hold of the mean of a random group.
@@ -83,7 +93,8 @@ class Evaluation:
     """
 
     reading: Reading | None = None
-    """How the table was read, for `from_scores`."""
+    """How the table was read, for `from_scores` or `known`."""
+    _table: ScoreTable | None = None
 
     def __init__(
         self,
@@ -107,10 +118,14 @@ class Evaluation:
         reuse: bool | None = None,
         rate: float | None = None,
         timeout: float | None = None,
+        known: object = None,
         progress: bool | Callable[[Race], None] = True,
     ) -> None:
+        table = None if known is None else _known_table(known, score_bounds(bounds, sigma))
+        if table is not None:
+            self.reading, items = table.reading, items_of(table) if items is None else items
         spec = EvaluationSpec.of(
-            candidates, items, population, bounds, minimize, sigma, groups, costs, noisy
+            candidates, items, population, bounds, minimize, sigma, groups, None, noisy
         )
         if spec.population and spec.items is None:
             raise InputError("population=True needs items; without them every call is a new draw")
@@ -126,7 +141,10 @@ class Evaluation:
             timeout,
         )
         provenance = Provenance(evaluate, checks.flag_or_none("reuse", reuse))
-        self._source: Live | FinishedTable = Live(spec, calls, progress, journal, provenance)
+        given = None if table is None else Known.of(table, spec, failure_score)
+        spec = given.spec.with_costs(costs, given.n_listed) if given else spec.with_costs(costs)
+        live = Live(spec, calls, progress, journal, provenance, known=given)
+        self._source: Live | FinishedTable = live
 
     @classmethod
     def from_scores(
@@ -169,8 +187,7 @@ class Evaluation:
             limits = score_bounds(bounds, sigma)
             settings = ScoreOptions(bounds=limits, groups=groups if is_column else None, **options)
             table = read_score_table(source, settings)
-            for notice in (*table.reading.omissions(), *table.reading.notices):
-                notify(f"{table.reading.source}: {notice}")
+            table.announce()
         if hasattr(groups, "iloc") and not groups.index.equals(getattr(source, "index", None)):
             raise InputError("a Series as groups= must have the table's own index; or give a list")
         population = table.is_experiment if population is None else population
@@ -188,7 +205,7 @@ class Evaluation:
             batch_size=checked_batch_size(batch_size),
             progress=progress,
         )
-        job.reading = table.reading
+        job.reading, job._table = table.reading, table
         return job
 
     def best(
@@ -260,6 +277,9 @@ class Evaluation:
         """One within `epsilon` of the best, such that all cheaper are over half that behind."""
         if (costs := self._source.spec.costs) is None:
             raise InputError("to find the cheapest, give each candidate's price with costs=")
+        if (unpriced := checks.first(np.isnan(costs))) is not None:
+            name = checks.brief(self._source.spec.candidates.names[unpriced])
+            raise InputError(f"costs has nothing for {name}, which known= brought in")
         question = Cheapest(costs=costs, epsilon=epsilon, delta=delta)
         return cast(Bargain, self._source.ask(Request(question, max_samples, seed)))
 
@@ -298,7 +318,7 @@ class Evaluation:
         By default `epsilon` is 5% of the scores' range, or a tenth of `sigma`. A finished table
         gives by default the narrowest intervals that it can.
         """
-        spec, is_finished = self._source.spec, self.reading is not None
+        spec, is_finished = self._source.spec, self._table is not None
         question = Rank(epsilon=0.0 if epsilon is None else epsilon, delta=delta)
         if epsilon is None and is_finished:
             question = replace(question, takes_any_width=spec.population)
@@ -333,6 +353,7 @@ def select_best(
     reuse: bool | None = None,
     rate: float | None = None,
     timeout: float | None = None,
+    known: object = None,
     progress: bool | Callable[[Race], None] = True,
 ) -> Selection:
     """Find a candidate within `epsilon` of the best, with probability at least 1 - `delta`.
@@ -369,10 +390,25 @@ def select_best(
         reuse=reuse,
         rate=rate,
         timeout=timeout,
+        known=known,
         progress=progress,
     )
     cast(Live, job._source).remembers = False  # no second question can come
     return job.best(epsilon, delta=delta, algorithm=algorithm, max_samples=max_samples, seed=seed)
+
+
+def _known_table(known: object, bounds: tuple[float, float]) -> ScoreTable:
+    table = known._table if isinstance(known, Evaluation) else known
+    if not isinstance(table, ScoreTable):
+        try:
+            table = read_score_table(known, ScoreOptions(bounds=bounds))
+        except InputError as error:
+            how = ". To give such options, write known=fp.Evaluation.from_scores(table, ...)"
+            raise InputError(f"known: {error}{how * ('=' in str(error))}") from None
+        table.announce()
+    if (bad := checks.first((table.scores < bounds[0]) | (table.scores > bounds[1]))) is not None:
+        raise out_of_bounds("a known score", table.scores[bad], bounds)
+    return table
 
 
 def _with_settings(algorithm: object, **given: float | None) -> BanditAlgorithm:

@@ -47,7 +47,7 @@ class PairedEvidence(Evidence, Protocol):
     exact: dict[int, float]
     """The means of the arms that are scored on the whole of a test set."""
 
-    def differences(self, *, are_independent: bool) -> Evidence:
+    def differences(self, first: int, second: int, *, are_independent: bool) -> Evidence:
         """One arm: the first's scores less the second's, moved from [-1, 1] to [0, 1]."""
 
 
@@ -128,7 +128,7 @@ class Rows:
     def __init__(
         self, rows: Sequence[Sequence[float] | Floats], test_set: int, sigma: float | None
     ) -> None:
-        self.rows, self._test_set, self._sigma = rows, test_set, sigma
+        self.rows, self.test_set, self._sigma = rows, test_set, sigma
         self.exact: dict[int, float] = {}
         self.stand_ins = collections.defaultdict[int, list[int]](list)
         """By arm, the turns whose scores stand in for failures. Those never narrow a bound."""
@@ -159,7 +159,7 @@ class Rows:
     def _least_mean(self, row: Floats, failed: Flags, threshold: float) -> float:
         if self._sigma is None:
             wealths = np.empty(len(_BETS))
-            return least_mean(row, failed, self._test_set, threshold, _BETS, self._weights, wealths)
+            return least_mean(row, failed, self.test_set, threshold, _BETS, self._weights, wealths)
         # Robbins's normal mixture. The running sums are NaN from an unknown score on.
         counts = np.arange(1.0, len(row) + 1)
         spreads = counts + _PRIOR_SCORES
@@ -188,16 +188,25 @@ class Rows:
         means[list(self.exact)] = list(self.exact.values())
         return means, variances if self._sigma is None else np.full(len(counts), self._sigma**2)
 
-    def differences(self, *, are_independent: bool) -> "Rows":
-        pairs = min(map(len, self.rows))
-        first, second = (np.array(row[:pairs], float) for row in self.rows)
+    def paired_estimates(self) -> Floats:
+        """Each mean, moved by how much harder its items were than those of the longest row."""
+        counts, means = np.array(list(map(len, self.rows))), self.estimates()
+        longest = int(counts.argmax())
+        surprises = np.nan_to_num(np.array(self.rows[longest]) - means[longest])
+        shifts = np.append(0, surprises.cumsum())[counts] / np.maximum(1, counts)
+        shifts[list(self.exact)] = 0
+        return means - shifts
+
+    def differences(self, first: int, second: int, *, are_independent: bool) -> "Rows":
+        pairs = min(len(self.rows[first]), len(self.rows[second]))
+        own, other = (np.array(self.rows[arm][:pairs], float) for arm in (first, second))
         sigma = self._sigma and self._sigma / math.sqrt(1 + are_independent)
-        rows = Rows([(first - second + 1) / 2], self._test_set, sigma)
-        rows.stand_ins[0] = [*self.stand_ins[0], *self.stand_ins[1]]
+        rows = Rows([(own - other + 1) / 2], self.test_set, sigma)
+        rows.stand_ins[0] = [*self.stand_ins[first], *self.stand_ins[second]]
         if self.margin:  # equal arms are the dearest, and their best bet is the margin / variance
             rows._weights = 0.2 * _WEIGHTS + 0.8 * _weights_around(4 * self.margin, 0.45, 1e-6)
-        if len(self.exact) == 2:
-            rows.exact[0] = (self.exact[0] - self.exact[1] + 1) / 2
+        if first in self.exact and second in self.exact:
+            rows.exact[0] = (self.exact[first] - self.exact[second] + 1) / 2
         return rows
 
 

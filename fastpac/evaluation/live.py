@@ -10,6 +10,7 @@ from fastpac.evaluation.calls import CallOptions
 from fastpac.evaluation.journal.database import Memory
 from fastpac.evaluation.journal.journal import Journal, Store
 from fastpac.evaluation.journal.provenance import Provenance
+from fastpac.evaluation.known import Known
 from fastpac.evaluation.loop import Loop
 from fastpac.evaluation.pace import Pace
 from fastpac.evaluation.race import Race
@@ -29,15 +30,21 @@ class Live:
     provenance: Provenance | None = None
     remembers: bool = True
     """Whether to keep the scores in memory, if there is no journal. That has a price for each."""
+    known: Known | None = None
 
     def __post_init__(self) -> None:
         self._pace = Pace(self.calls.workers, self.calls.rate)
 
     def ask(self, request: Request) -> Answer:
+        if self.known is None:
+            return self._run(request)
+        return self.known.reported(self._run(self.known.suited(request)), request)
+
+    def _run(self, request: Request) -> Answer:
         spec, calls, show = self.spec, self.calls, self.progress
         if calls.batch_size is not None and (spec.items is None or not request.shares_items):
             raise InputError("batch_size needs items, and the default algorithm or PairedBetting")
-        if self.store is None and self.remembers:
+        if self.store is None and (self.remembers or spec.known):
             self.store = Memory()
         spec = spec.by_position() if isinstance(self.store, Memory) else spec
         spec = spec if request.arms is None else spec.among(request.arms)

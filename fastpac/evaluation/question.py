@@ -1,12 +1,14 @@
 """What every question is, and the sums that help it to choose what to prove."""
 
 import abc
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from fastpac.bandits.algorithm import LATER_OPTION
 from fastpac.core import checks
 from fastpac.core.arrays import Flags, Floats, Ints
 from fastpac.core.options import check_options, option
@@ -28,6 +30,7 @@ class Verdict(NamedTuple):
 class CostForecast(NamedTuple):
     """Guesses at what a bound will cost. No proof depends on them."""
 
+    means: Floats
     variances: Floats
     counts: Ints
     """Of each arm's scores."""
@@ -39,6 +42,10 @@ class CostForecast(NamedTuple):
 
 Aims = tuple[Floats, Floats]
 """A lower and an upper bound to prove for each arm; infinite where none is needed."""
+
+Unsettled = Callable[[Flags, Flags, float], Flags]
+"""Of leaders, rivals and a slack: the arms of each pair in which the leader is not yet proved to be
+at most that slack behind the rival."""
 
 
 class Reader(Protocol):
@@ -64,6 +71,8 @@ class Question(abc.ABC):
 
     epsilon: float = option(0.0, partial(checks.positive, or_zero=True))
     delta: float = option(0.05, checks.chance)
+    by_duels: bool = field(default=False, metadata={LATER_OPTION: True})
+    """Whether `judge_duels` proves it. A journal keeps this, since a race may not change proofs."""
 
     needs_rivals: ClassVar[bool] = False
     """Whether it means nothing of a table with one candidate."""
@@ -97,6 +106,17 @@ class Question(abc.ABC):
     def sharp_thresholds(self, n_arms: int) -> tuple[float, float] | None:
         """For lower and upper bounds, times delta, if not all of the intervals need hold."""
         return None
+
+    def misleading_duels(self, n_arms: int) -> int:
+        """One of so many duels, fixed by the true means, is won wrongly if `judge_duels` errs.
+
+        It is 0 for a question that duels do not answer.
+        """
+        return 0
+
+    def judge_duels(self, unsettled: Unsettled, means: Floats, rounding: float) -> Verdict:
+        """What duels prove. The `means` are estimates, and the verdict's epsilon is not read."""
+        raise NotImplementedError
 
     @property
     def needs_every_score(self) -> bool:

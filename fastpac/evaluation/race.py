@@ -363,10 +363,12 @@ class Race:
             self._give_up_on_the_unfinished()
         self._rule.go_on()
         if not self._spec.is_of_groups:
+            given = journal.known_in_part()
             cells = [
                 Scored(arm, positions.get((arm, place), place), score)
                 for (arm, place), (score, _) in self._known.items()
-                if (arm, place) in positions or not self._spec.draws_afresh
+                if ((arm, place) in positions or not self._spec.draws_afresh)
+                and (arm, place) not in given
             ]
             self._repeats.resume(cells)
             if self.done or journal.is_at_rest() or not self._rule.spent:  # but not after a kill

@@ -19,12 +19,13 @@ from fastpac.evaluation.evidence import (
     check_delta,
     joint_intervals,
     rounding_of,
+    to_signed,
     to_units,
 )
 from fastpac.evaluation.question import Aims, CostForecast, Question, Verdict
 from fastpac.evaluation.spec import EvaluationSpec
 
-_GROWTHS = 1.05 ** np.arange(1, 200)
+GROWTHS = 1.05 ** np.arange(1, 200)
 
 
 class SequentialTest:
@@ -64,20 +65,28 @@ class SequentialTest:
         return self._bounds.read(estimates)
 
     def difference(self, *, sides: int) -> Standing:
+        if self._spec.is_test_set and self._spec.whole:  # so only one arm's bounds can fail
+            cache = BoundsCache(
+                self._evidence, self._scale, *(sides * each for each in self._bounds.thresholds)
+            )
+            lows, highs, means, rounding = cache.read()
+            return Standing(
+                lows[:1] - highs[1], highs[:1] - lows[1], means[:1] - means[1], rounding
+            )
         evidence = cast(PairedEvidence, self._evidence)  # a paired question gets no other
-        rows = evidence.differences(are_independent=self._spec.items is None)
+        rows = evidence.differences(0, 1, are_independent=self._spec.items is None)
         width, thresholds = self._scale.width, sides * self._bounds.thresholds[0][:1]
         standing = BoundsCache(rows, Scale(1, -width, 2 * width), thresholds, thresholds).read()
         exact = self._scale.restore(np.array([*evidence.exact.values()]))
         return standing._replace(rounding=max(standing.rounding, rounding_of(self._scale, exact)))
 
-    def _judge(self, estimates: Floats | None = None) -> tuple[Verdict, Standing]:
+    def _judge(self, estimates: Floats | None = None) -> Verdict:
         """A proof is final."""
         if (verdict := self._proof) is None:
             self.standing = self._question.standing(self, estimates)
             verdict = self._question.judge(self.standing)
             self._proof = verdict if verdict.is_proved else None
-        return verdict, self.standing
+        return verdict
 
     def review(
         self, means: Floats, variances: Floats, counts: Ints, has_more: Flags
@@ -85,16 +94,23 @@ class SequentialTest:
         """The arms to score now, of those that have more to score; and the aims, as kernels see."""
         scale, is_test_set = self._scale, self._spec.is_test_set
         guess = 0.5 if np.isnan(means).all() else float(np.nanmean(means))
-        verdict, standing = self._judge(np.nan_to_num(means, nan=guess))
+        means = np.nan_to_num(means, nan=guess)
+        verdict, standing = self._judge(means), self.standing
         if verdict.is_proved:
             return verdict.undecided, (means, means)
         test_set = scale.n_items if is_test_set and scale.n_items else math.inf
         forecast = CostForecast(
-            variances * scale.width**2, counts, test_set, scale.width, self._bounds.thresholds
+            to_signed(scale, means),
+            variances * scale.width**2,
+            counts,
+            test_set,
+            scale.width,
+            self._bounds.thresholds,
         )
         lows, highs = self._question.plan(standing, forecast)
         wanted = standing.lows < lows - standing.rounding
         wanted |= standing.highs > highs + standing.rounding
+        wanted |= self._question.is_paired
         # A plan rests on guesses, and may ask for nothing that can be had.
         for fallback in (verdict.undecided, np.full(len(counts), is_test_set)):
             wanted = wanted if (wanted & (counts < test_set)).any() else fallback
@@ -105,7 +121,7 @@ class SequentialTest:
 
     def answer(self, stop_reason: str, scored: Ints, *, seed: int, rule: str) -> Answer:
         """`stop_reason` is for a question that is not settled."""
-        question, scale, (verdict, standing) = self._question, self._scale, self._judge()
+        question, scale, verdict = self._question, self._scale, self._judge()
         shown = joint_intervals(self._evidence, scale, self._joint_thresholds)
         means = scale.restore(self._evidence.estimates())
         needs_items = stop_reason == "items" and not verdict.is_proved
@@ -114,7 +130,7 @@ class SequentialTest:
             rule=rule,
             lows=shown.lows,
             highs=shown.highs,
-            more_items=self._more_items(standing) if needs_items else None,
+            more_items=self._more_items() if needs_items else None,
             certified=verdict.is_proved,
             stop_reason="proved" if verdict.is_proved else stop_reason,
             epsilon=question.epsilon if verdict.is_proved else float(verdict.epsilon),
@@ -130,10 +146,10 @@ class SequentialTest:
         )
         return question.result(common, verdict, self)
 
-    def _more_items(self, standing: Standing) -> int | None:
+    def _more_items(self) -> int | None:
         """If the means stay as they look, and bounds narrow as the root of the items."""
-        lows, highs, means, _ = standing
-        for growth in _GROWTHS:
+        lows, highs, means, _ = standing = self.standing
+        for growth in GROWTHS:
             low, high = (means + (each - means) / math.sqrt(growth) for each in (lows, highs))
             if self._question.judge(standing._replace(lows=low, highs=high)).is_proved:
                 return items_to_add(self._scale.n_items or 0, growth)

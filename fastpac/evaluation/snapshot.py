@@ -48,6 +48,7 @@ class JournalSnapshot:
                 journal.members,
                 noisy=terms["scope"] == EXPECTED
                 or (None if race.noisy is None else bool(race.noisy)),
+                known=journal.known,
             )
         except (TypeError, ValueError, KeyError) as error:
             if isinstance(error, InputError) and "damaged" in str(error):

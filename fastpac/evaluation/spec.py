@@ -1,12 +1,13 @@
 """What is evaluated: the candidates, the items, and how their scores are read."""
 
 import collections
+import functools
 import itertools
 import json
 import numbers
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -24,6 +25,20 @@ _Value = TypeVar("_Value")
 _NO_BOUNDS = (-1e100, 1e100)
 
 
+class FrameRows(Sequence[Any]):
+    """Each row is made when it is asked for, as a Series whose cells keep their types."""
+
+    def __init__(self, frame: "pd.DataFrame") -> None:
+        self._frame = frame.astype(object)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def __getitem__(self, place: Any) -> Any:
+        rows = self._frame.iloc[place]
+        return FrameRows(rows) if isinstance(place, slice) else rows
+
+
 @dataclass(frozen=True)
 class NamedValues:
     """`objects` are what gets evaluated; `names` are the same, unless a mapping gave others."""
@@ -38,13 +53,16 @@ class NamedValues:
     def of(cls, kind: str, given: object, most: int) -> "NamedValues":
         if isinstance(given, numbers.Real):
             given = range(checks.whole(kind, given, least=0, most=most))
+        if hasattr(given, "itertuples"):
+            return replace(cls.of(kind, given.index, most), objects=FrameRows(given))  # type: ignore[attr-defined]
         if (
             isinstance(given, str | bytes)
             or not isinstance(given, Iterable)
             or hasattr(given, "columns")
         ):
             raise InputTypeError(
-                f"{kind} must be a count, a list or a mapping, not {checks.brief(given)}"
+                f"{kind} must be a count, a list, a mapping or a pandas DataFrame, "
+                f"not {checks.brief(given)}"
             )
         names = (
             given[: most + 1]
@@ -179,6 +197,10 @@ class EvaluationSpec:
     """Whether two calls on a cell may differ; None while that is to be found out."""
     has_copies: bool = False
     """Whether the groups are those of equal items."""
+    known: Mapping[int, Floats] = field(default_factory=dict)
+    """By arm, the scores that the user gave for each item; NaN where there is none."""
+    known_means: Floats | None = None
+    """Of each item, over all the known candidates. They guide the draws, and prove nothing."""
 
     @classmethod
     def of(
@@ -205,15 +227,37 @@ class EvaluationSpec:
         if groups is not None:
             if spec.items is None:
                 raise InputError("groups= gives a label for each item, so it needs items")
+            if isinstance(groups, str) and groups in getattr(items, "columns", ()):
+                groups = cast(Any, items)[groups].tolist()
             spec = replace(spec, members=members_of(spec.items.aligned("groups", groups)))
         elif spec.population and spec.items is not None and (copies := spec.items.copies()):
             spec = replace(spec, members=copies, has_copies=True)
-        if costs is not None:
-            prices = checks.vector("costs", spec.candidates.aligned("costs", costs))
-            if prices.min() < 0:
-                raise InputError(f"costs must be 0 or more, not {prices.min():g}")
-            spec = replace(spec, costs=prices)
-        return spec
+        return spec.with_costs(costs)
+
+    def with_costs(self, costs: object, n_listed: int | None = None) -> "EvaluationSpec":
+        """Those after the first `n_listed` are never called, and without a price have NaN."""
+        if costs is None:
+            return self
+        names, priced = self.candidates.names, list(range(len(self.candidates)))
+        if n_listed is not None and hasattr(costs, "keys"):
+            priced = [arm for arm in priced if arm < n_listed or names[arm] in cast(Any, costs)]
+        elif isinstance(costs, Sized) and len(costs) == n_listed:
+            priced = priced[:n_listed]
+        prices = np.full(len(names), np.nan)
+        prices[priced] = checks.vector(
+            "costs", self.candidates.among(priced).aligned("costs", costs)
+        )
+        if (least := np.nanmin(prices)) < 0:
+            raise InputError(f"costs must be 0 or more, not {least:g}")
+        return replace(self, costs=prices)
+
+    @functools.cached_property
+    def whole(self) -> dict[int, Floats]:
+        """The known rows that lack no score. Their arms are never called."""
+        return {arm: row for arm, row in self.known.items() if not np.isnan(row).any()}
+
+    def by_group(self, row: Floats) -> Floats:
+        return row if self.members is None else group_means(self.members, [row])[0]
 
     @property
     def is_test_set(self) -> bool:
@@ -261,11 +305,18 @@ class EvaluationSpec:
     def of_groups(self) -> "EvaluationSpec":
         """With each group as one item."""
         groups = range(len(self.members or ()))
-        return replace(self, items=NamedValues("groups", groups, groups), members=None)
+        return replace(
+            self,
+            items=NamedValues("groups", groups, groups),
+            members=None,
+            known={arm: self.by_group(row) for arm, row in self.whole.items()},
+            known_means=None if self.known_means is None else self.by_group(self.known_means),
+        )
 
     def among(self, arms: list[int]) -> "EvaluationSpec":
         costs = None if self.costs is None else self.costs[arms]
-        return replace(self, candidates=self.candidates.among(arms), costs=costs)
+        known = {place: self.known[arm] for place, arm in enumerate(arms) if arm in self.known}
+        return replace(self, candidates=self.candidates.among(arms), costs=costs, known=known)
 
     def by_position(self) -> "EvaluationSpec":
         items = self.items and self.items.by_position()
@@ -310,6 +361,12 @@ def score_bounds(bounds: object, sigma: object) -> tuple[float, float]:
     if not 1e-100 < checks.positive("sigma", sigma) < 1e100:
         raise InputError(f"sigma={sigma:g} is out of all proportion")
     return _NO_BOUNDS
+
+
+def group_means(members: list[list[int]], rows: list[Floats]) -> list[Floats]:
+    sizes = np.array(list(map(len, members)))
+    places, starts = np.concatenate(members), sizes.cumsum() - sizes
+    return [np.add.reduceat(row[places], starts) / sizes for row in rows]
 
 
 def members_of(labels: list[object]) -> list[list[int]]:

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from fastpac.bandits.algorithm import MAX_ADAPTIVE_ARMS, BanditAlgorithm, prepare
 from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.core import checks, registry, seeds
 from fastpac.core.errors import InputError
+from fastpac.evaluation.duels import can_duel
 from fastpac.evaluation.evidence import LEAST_DELTA, check_delta
 from fastpac.evaluation.journal.journal import Journal, Store, opening
 from fastpac.evaluation.journal.provenance import Provenance
@@ -91,13 +94,16 @@ def rule_maker(request: Request, spec: EvaluationSpec) -> RuleMaker:
     can_predict = spec.is_test_set and spec.sigma is None
     if algorithm is None:
         _check_bets("candidates", question, spec)
-        kind = IntervalsByImportance if can_predict and not question.is_paired else InOrder
+        takes_pairs = question.by_duels or (question.is_paired and not spec.whole)
+        kind = IntervalsByImportance if can_predict and not takes_pairs else InOrder
         return partial(kind, question, spec, budget)
     if isinstance(algorithm, ImportanceBetting):
         if not can_predict:
             raise InputError(NEEDS_A_TEST_SET)
         _check_bets("arms", question, spec)
         return partial(BestByImportance, algorithm, spec, budget)
+    if spec.known:
+        raise InputError("known= needs the default algorithm, PairedBetting or ImportanceBetting")
     if spec.population and (spec.items is None or not request.shares_items):
         raise InputError("population=True needs items, and PairedBetting as the algorithm")
     scale = spec.scale(shares_items=request.shares_items)
@@ -132,39 +138,57 @@ def start_race(
 
 
 def _suited(request: Request, spec: EvaluationSpec) -> Request:
-    """Importance betting needs fixed scores, so pairing takes its place if they vary."""
+    """Importance betting needs fixed scores, so pairing takes its place if they vary.
+
+    `PairedBetting` would pay for known scores, so the question's own duels take its place.
+    """
     if spec.redraws_items and isinstance(request.algorithm, ImportanceBetting):
         question = request.question
         pairing = PairedBetting(epsilon=question.epsilon, delta=question.delta)
-        return replace(request, algorithm=pairing)
-    return request
+        request = replace(request, algorithm=pairing)
+    is_paired = type(request.algorithm) is PairedBetting
+    return replace(request, algorithm=None) if spec.known and is_paired else request
+
+
+def _proofs(request: Request, spec: EvaluationSpec) -> tuple[Request, Request]:
+    """With pairing, and without. They are the same if there is no choice."""
+    question, paired, other = request.question, request, request
+    if request.algorithm is None and can_duel(question, spec):
+        paired = replace(request, question=replace(question, by_duels=True))
+    if request.is_default and spec.is_test_set and question.delta >= LEAST_DELTA:
+        importance = ImportanceBetting(epsilon=question.epsilon, delta=question.delta)
+        other = replace(request, algorithm=importance)
+    return paired, other
 
 
 def _course(request: Request, spec: EvaluationSpec, seed: int, journal: Journal | None) -> Course:
-    """If `PairedBetting` is only the default, a test set may get the other rule."""
-    given, question, budget = spec.noisy, request.question, request.max_samples
+    """The proof is chosen before the race has a score, and a journal keeps that choice."""
+    given, budget = spec.noisy, request.max_samples
     with contextlib.nullcontext() if journal is None else journal.entering(spec) as keys:
         if given is None and spec.is_test_set and journal is not None and journal.knows_noise():
             spec = replace(spec, noisy=True)
         request = _suited(request, spec)
-        may_change = request.is_default and spec.is_test_set and question.delta >= LEAST_DELTA
-        other = ImportanceBetting(epsilon=question.epsilon, delta=question.delta)
-        n_items = len(spec.members or spec.items or ())
-        pairs = pairing_is_better(len(spec.candidates), n_items)
+        proofs, n_items = _proofs(request, spec), len(spec.members or spec.items or ())
+        pairs = not spec.is_test_set or _suits_pairing(spec, n_items)
         if journal is not None and keys is not None:
-            terms = terms_of(request.algorithm or question, spec, *keys)
-            if may_change:
-                other_terms = terms_of(other, spec, *keys)
-                pairs = _pairs_on(journal, terms, other_terms, n_items, pairs)
-                terms = terms if pairs else other_terms
-            seed = journal.enter(terms, seed, request.seed, given)
-        chosen = replace(request, algorithm=other) if may_change and not pairs else request
-        make_rule = rule_maker(chosen, spec)
+            terms = [terms_of(each.algorithm or each.question, spec, *keys) for each in proofs]
+            pairs = _pairs_on(journal, terms[0], terms[1], n_items, pairs)
+            seed = journal.enter(terms[not pairs], seed, request.seed, given)
+        make_rule = rule_maker(proofs[not pairs], spec)
     if budget is None and spec.redraws_items:  # it need never end
         budget = len(spec.candidates) * len(spec.items or ())
     varying = replace(spec, noisy=True if spec.is_test_set else given)
     afresh = partial(_course, request, varying, seed, journal)
     return Course(spec, make_rule(seed, journal), budget, afresh)
+
+
+def _suits_pairing(spec: EvaluationSpec, n_items: int) -> bool:
+    """Against means that are known exactly, a lone candidate has nothing to cancel out."""
+    n_arms, in_part = len(spec.candidates), spec.known.keys() - spec.whole.keys()
+    if spec.whole and n_arms - len(spec.whole) < 2:
+        return False
+    n_scores = sum(int(np.isfinite(spec.known[arm]).sum()) for arm in in_part)
+    return pairing_is_better(n_arms, n_items) and n_scores < n_items
 
 
 def _pairs_on(
@@ -178,6 +202,8 @@ def _pairs_on(
     for terms in reversed(races):
         if terms in (paired, other):
             return terms == paired
+    if paired["scope"] != "items":
+        return True
     if races and all(races[-1][name] == other[name] for name in ("algorithm", "items")):
         return False
     # Only importance betting counts in full the scores that lie outside its own order.

@@ -32,6 +32,8 @@ FORMATS = (
     "CSV, TSV, space-separated text, JSON Lines, Parquet, xlsx and JSON arrays, each also gzipped"
 )
 
+FRAME = "the DataFrame"
+
 _MAX_DEPTH = 20
 _OTHER_SUFFIXES = (".arff", ".yaml", ".yml", ".toml", ".xml", ".html", ".htm", ".tex")
 _OTHER_STARTS = re.compile(
@@ -58,7 +60,7 @@ def read_table(
     import pandas as pd
 
     if isinstance(source, pd.DataFrame):
-        return _from_frame("the DataFrame", source)
+        return _from_frame(FRAME, source)
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(f"expected a file's path or a DataFrame, not {checks.brief(source)}")
     path = None if source == "-" else os.path.expanduser(source)

@@ -10,13 +10,13 @@ from fastpac.plot import canvas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ROWS = 30
 _COLOURS = dict.fromkeys(("leader", "chosen", "leading"), "C1")
 _COLOURS |= dict.fromkeys(("out", "ruled out", "too weak"), "0.55")
+_ZONES = {"passes": "C2", "fails": "C3"}
 
 
 def intervals(result: Answer, *, ax: "Axes | None" = None) -> "Axes":
-    """Each candidate's mean within its interval; for a comparison, the difference and the margin.
+    """Each candidate's mean within its interval; for a comparison, why it passed or failed.
 
     Examples
     --------
@@ -25,16 +25,7 @@ def intervals(result: Answer, *, ax: "Axes | None" = None) -> "Axes":
     'mean score on these items'
     """
     canvas.require("result", result, Answer, "a question of an Evaluation")
-    ax, where = (
-        canvas.axes(ax),
-        "on these items" if result.scope == "items" else "in the population",
-    )
-    # Of many, those around the last one chosen say most.
-    n_arms, n_chosen = len(result.means), len(getattr(result, "chosen", ()))
-    first = max(0, min(n_chosen - _MOST_ROWS // 2, n_arms - _MOST_ROWS))
-    columns, lines = result._plotted()
-    rows = {name: column[first : first + _MOST_ROWS] for name, column in columns.items()}
-    measure = result._measure.format(*canvas.names(result.candidates[:2], 24), where=where)
+    ax, (rows, measure, line, zones, caption) = canvas.axes(ax), result._plotted()
     places, standings = np.arange(len(rows["mean"])), np.array(rows.get("standing", [""]))
     lows, means, highs = (np.array(rows[name]) for name in ("low", "mean", "high"))
     for standing in dict.fromkeys(standings.tolist()):
@@ -42,14 +33,17 @@ def intervals(result: Answer, *, ax: "Axes | None" = None) -> "Axes":
         colour = _COLOURS.get(standing, "0.3" if standing.endswith("better") else "C0")
         ax.hlines(places[own], lows[own], highs[own], colour)
         ax.plot(means[own], places[own], "o", color=colour, markersize=4, label=standing)
-    for name, line in lines.items():
-        ax.axvline(line, color=canvas.THEORY, linestyle="--", label=name)
+    if line is not None:
+        ax.axvline(line[1], color=canvas.THEORY, linestyle="--", label=line[0])
+        ax.margins(x=0.2 if zones else 0.05)
+        left, right = ax.set_xlim(ax.get_xlim())
+        for zone, ends in zip(zones, ((left, line[1]), (line[1], right)), strict=False):
+            ax.axvspan(*ends, color=_ZONES[zone], alpha=0.12, linewidth=0)
+            ax.text(sum(ends) / 2, 0.9, zone, ha="center", transform=ax.get_xaxis_transform())
     size = "small" if len(places) <= 20 else "x-small"
     ax.set_yticks(places, canvas.names(rows["candidate"]), fontsize=size)
     ax.set_ylim(len(places) - 0.3, -0.7)
-    canvas.remark(
-        ax,
-        f"candidates {first + 1:,} to {first + _MOST_ROWS:,} of {n_arms:,}" * (n_arms > _MOST_ROWS),
-        f"chance that any interval is wrong: at most {result.delta:g}" * (not result.exact_from),
-    )
-    return canvas.finish(ax, measure, "", crowded=True)
+    risk = result._gap_risk if zones else result.delta
+    wrong = f"chance that any interval is wrong: at most {risk:g}" * (not result.exact_from)
+    canvas.remark(ax, caption, wrong)
+    return canvas.finish(ax, canvas.text(measure, 100), "", crowded=True)

@@ -133,3 +133,43 @@ def test_an_export_reads_back_under_the_same_names(cli):
     assert set(fp.read_scores("names.csv").reading.candidates) == set(names)
     Path("own.csv").write_text("candidate,item,score\n'tis,1,0\n'+a,1,1\n")
     assert fp.read_scores("own.csv").reading.candidates == ("'tis", "'+a")
+
+
+def test_known_scores_go_with_a_command(cli, cli_json, tmp_path):
+    (old := tmp_path / "old.csv").write_text(
+        "task,a,b\n" + "".join(f"{k},0.2,0.7\n" for k in range(9))
+    )
+    given = "--command", "sh -c 'echo $0' {candidate} {item}", "--scores", old, "--no-noisy"
+    result = cli_json("compare", "0.9", "b", *given)
+    assert (result["verdict"], result["known"], result["samples_per_arm"][1]) == ("pass", 9, 0)
+    status, out, _ = cli("select", "0.5", *given)
+    assert (status, "'b', mean 0.7" in out, "of the unknown 9" in out) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"), [("a.md", "# Which"), ("a.HTML", "<!doctype"), ("a.txt", "candidate,")]
+)
+def test_the_name_of_the_output_says_its_format(cli, tmp_path, name, start):
+    (table := tmp_path / "t.csv").write_text("task,a,b\n1,0,1\n")
+    assert cli("select", "--scores", table, "--out", tmp_path / name)[0] == 0
+    assert (tmp_path / name).read_text().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("flags", "ask"),
+    [
+        ("--top 2 --epsilon 0.1", lambda job: job.top(2, 0.1)),
+        ("--above 0.5 --epsilon 0.1", lambda job: job.above(0.5, 0.1)),
+        ("--cheapest --costs a=1,b=2,c=3 --epsilon 0.1", lambda job: job.cheapest(0.1)),
+        ("--compare c a --margin 0.1", lambda job: job.compare(2, 0, 0.1)),
+        ("--rank --epsilon 0.1", lambda job: job.leaderboard(0.1)),
+    ],
+)
+def test_budget_forecasts_every_question(cli_json, cli_error, tmp_path, flags, ask):
+    means = [0.1, 0.7, 0.9]
+    (pilot := tmp_path / "t.csv").write_text("task,a,b,c\n1,0.1,0.7,0.9\n")
+    given = "budget", "--scores", pilot, "--items", 60, *flags.split()
+    job = fp.Evaluation(3, lambda arm, item: means[arm], items=60, noisy=False, costs=[1, 2, 3])
+    (estimate,) = cli_json(*given)["estimates"]
+    assert estimate["typical"] == pytest.approx(ask(job).evaluations, rel=0.1)
+    assert "one question" in cli_error(*given, *(["--top", 1] if "rank" in flags else ["--rank"]))

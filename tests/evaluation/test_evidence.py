@@ -62,7 +62,8 @@ def test_an_unknown_score_is_the_worst_for_each_bound():
 def test_the_spread_of_a_difference_allows_for_shared_items():
     rows = Rows([np.zeros(90), np.zeros(99)], 0, 0.5)
     shared, apart = (
-        rows.differences(are_independent=flag).bounds(np.zeros(1, int), [20], [20])[1][0] - 0.5
+        rows.differences(0, 1, are_independent=flag).bounds(np.zeros(1, int), [20], [20])[1][0]
+        - 0.5
         for flag in (False, True)
     )
     assert shared == pytest.approx(bounds(np.zeros(90), 20, sigma=0.5)[1])

@@ -37,9 +37,9 @@ def least_difference(first, second, delta, **kind):
     thresholds = np.array([1 / delta])
     return (
         2
-        * samples.differences(are_independent=True).bounds(np.arange(1), thresholds, thresholds)[0][
-            0
-        ]
+        * samples.differences(0, 1, are_independent=True).bounds(
+            np.arange(1), thresholds, thresholds
+        )[0][0]
         - 1
     )
 

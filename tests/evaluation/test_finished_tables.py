@@ -173,7 +173,7 @@ def test_the_best_of_a_sample_is_repeatable_and_a_late_one_has_joint_bounds():
     first, again = (job_of(frame, population=True).best(0.02) for _ in range(2))
     assert (first, first.rule) == (again, "paired-betting")
     (job := job_of(frame, population=True)).leaderboard()
-    assert job.best(0.02).rule == "betting-intervals"
+    assert job.best(0.02).epsilon > first.epsilon
     with pytest.raises(fp.InputError, match="leave out algorithm"):
         job.best(0.02, algorithm=fp.PairedBetting)
 

@@ -29,7 +29,9 @@ def graded(n_arms, n_items, seed=0):
 def played(table, scores):
     """A state after so many scores, and the cells that it drew."""
     thresholds, cells = np.full(len(table), 100.0), []
-    state = best.new_state(tables.new_table(*table.shape), 0.0, thresholds, thresholds)
+    state = best.new_state(
+        tables.new_table(len(table), np.zeros(table.shape[1])), 0.0, thresholds, thresholds
+    )
     state.table.key[:] = [1, 2, 3, 4]
     best.step(state, best.OPEN, 0, 0.0)
     for number in range(scores):

@@ -10,7 +10,7 @@ from fastpac.bandits.arms.base import Arms, Source
 from fastpac.bandits.arms.scale import Scale, count_arms, out_of_bounds
 from fastpac.core import checks, registry
 from fastpac.core.arrays import Floats, Ints
-from fastpac.core.errors import InputError, InputTypeError, notify
+from fastpac.core.errors import InputError, InputTypeError
 from fastpac.io.scores.options import ScoreOptions
 from fastpac.io.scores.read import Reading, read_score_table
 from fastpac_kernels.bandits import arms as sources
@@ -182,8 +182,8 @@ def read_scores(
     Parameters
     ----------
     source, path
-        Two names for one argument: a path, "-" for standard input, or a DataFrame. Or a file for
-        each candidate, as a list or as `{name: path}`.
+        Two names for one argument: a path, "-" for standard input, a DataFrame, or a dict of
+        columns such as `cv_results_`. Or a file for each candidate, as a list or `{name: path}`.
     layout
         "long" has a row for each score, "wide" a column for each candidate, and "rows" a row
         for each candidate.
@@ -226,8 +226,7 @@ def read_scores(
         header=header,
     )
     table = read_score_table(path if source is None else source, options)
-    for notice in (*table.reading.omissions(), *table.reading.notices):
-        notify(f"{table.reading.source}: {notice}")
+    table.announce()
     arms = TableArms(table.by_candidate(), bounds=table.bounds)
     arms.reading = table.reading
     return arms

@@ -11,7 +11,7 @@ from fastpac.core import checks
 from fastpac.core.arrays import Flags, Floats, Ints
 from fastpac.core.errors import InputError
 from fastpac.core.names import counted
-from fastpac.evaluation.spec import members_of
+from fastpac.evaluation.spec import group_means, members_of
 from fastpac.io.formats import MAX_CELLS
 from fastpac.io.scores.read import ScoreTable
 
@@ -34,11 +34,7 @@ class Cells:
     @property
     def units(self) -> list[Floats]:
         """With a mean for each group."""
-        if self.members is None:
-            return self.rows
-        sizes = np.array(list(map(len, self.members)))
-        places, starts = np.concatenate(self.members), sizes.cumsum() - sizes
-        return [np.add.reduceat(row[places], starts) / sizes for row in self.rows]
+        return self.rows if self.members is None else group_means(self.members, self.rows)
 
     @property
     def means(self) -> Floats:
@@ -99,6 +95,8 @@ def unpaired(
             what = "user" if "user" in str(table.reading.item_columns).lower() else "item"
             what = "group" if by_group and not table.repeats else what
             notices.append(f"left out {counted(count, what)} that more than one candidate had")
+    if by_group and not table.repeats:
+        notices.append("each group counts once in a mean, whatever its size")
     for (scores, _, empty), own in zip(parts, units, strict=True):
         used = ~empty & (holders[own] == 1 if apart else True)
         if not used.any():

@@ -8,7 +8,8 @@ from fastpac.core import seeds
 from fastpac.core.errors import InputError
 from fastpac.core.names import counted
 from fastpac.evaluation.answer import Answer
-from fastpac.evaluation.evidence import Evidence, rows_for
+from fastpac.evaluation.duels import DuelTest, can_duel
+from fastpac.evaluation.evidence import rows_for
 from fastpac.evaluation.finished.cells import Cells
 from fastpac.evaluation.finished.replay import TableReplay, with_counts
 from fastpac.evaluation.finished.samples import Sample, Samples
@@ -64,7 +65,13 @@ def of_population(
             spec.with_items(len(units[0])),
             np.full(len(units), sizes[: len(order)].sum()),
         )
-        evidence: Evidence = rows_for(spec.scale(), [spec.unit(row[order]) for row in units])
+        rows = rows_for(spec.scale(), [spec.unit(row[order]) for row in units])
+        question = replace(question, by_duels=can_duel(question, spec))
+        test = (
+            DuelTest(question, spec, rows, came_first=not rivals)
+            if question.by_duels
+            else SequentialTest(question, spec, rows, came_first=asked.is_paired)
+        )
     else:
         if share < 1:
             units = [rng.choice(row, max(1, int(share * len(row))), False) for row in units]
@@ -72,11 +79,11 @@ def of_population(
         spec = spec.with_items(int(scored.sum()))
         samples = [(each,) for each in Sample.of(list(map(spec.unit, units)), rng)]
         evidence = Samples(samples, only_sums=only_sums, bounded=spec.sigma is None)
-    came_first = asked.is_paired or not (cells.paired or rivals)
-    result = SequentialTest(question, spec, evidence, came_first=came_first).answer(
+        test = SequentialTest(question, spec, evidence, came_first=asked.is_paired or not rivals)
+    result = test.answer(
         "items" if share == 1 else "budget",
         scored,
         seed=seed,
-        rule=rule_in_order(spec) if cells.paired else "fixed-samples",
+        rule=rule_in_order(question, spec) if cells.paired else "fixed-samples",
     )
     return with_counts(replace(result, delta=asked.delta, notices=notices), cells, scored, spec)

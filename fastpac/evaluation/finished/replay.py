@@ -90,7 +90,7 @@ class TableReplay:
                 f"at most {question.delta:g}"
             )
             replayed = replayed.unproved("refuted", spec.widest_gap)
-        is_short = replayed is None or replayed.stop_reason in ("budget", "refuted")
+        is_short = replayed is None or replayed.stop_reason in ("budget", "refuted", "contradicted")
         if replayed is None or (is_short and budget >= whole):
             for arm in arms:
                 self._seen[arm][:] = True

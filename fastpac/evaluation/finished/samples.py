@@ -65,9 +65,9 @@ class Samples:
         highs = map(self._least_mean, mirrors, upper_thresholds[arms])
         return np.array(lows), 1 - np.array(list(highs))
 
-    def differences(self, *, are_independent: bool) -> "Samples":
+    def differences(self, first: int, second: int, *, are_independent: bool) -> "Samples":
         """These samples always are independent."""
-        (new,), (old,) = self._arms
+        (new,), (old,) = self._arms[first], self._arms[second]
         return Samples([(new, old.mirrored)], only_sums=self._only_sums, bounded=self._bounded)
 
     def _least_mean(self, samples: tuple[Sample, ...], threshold: float) -> float:

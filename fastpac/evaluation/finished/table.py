@@ -100,7 +100,8 @@ class FinishedTable:
         if result.certified and result.exact_from is not None and self._table.may_be_a_sample:
             with contextlib.suppress(InputError):  # the table is no sample of any population
                 result = self._with_new_items(result, arms, request, rivals)
-        return replace(result, notices=notices)
+        n_items = len(cells.rows[0]) if cells.paired else None
+        return replace(result._under(self.spec, n_items), notices=notices)
 
     def _cells(self, arms: list[int], fill: float | None, *, population: bool) -> Cells:
         table = self._table

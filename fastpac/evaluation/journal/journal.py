@@ -8,10 +8,14 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from fastpac.core.arrays import Floats
+from fastpac.core.digests import stable_digest
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
 from fastpac.evaluation.journal.database import Database, Memory
@@ -34,6 +38,9 @@ PUT_BACK, HANDED_OUT, LOST, ISSUED, SCORED = -1, -2, -3, -4, -5
 """What can befall a pull. The first three are stored as they are, then its arm, and then NULL."""
 
 _SAVE = "INSERT OR IGNORE INTO scores (candidate, item, score, failed, race) VALUES (?, ?, ?, ?, ?)"
+_WHOLE, _IN_PART = "@known", "@partly"
+_WITH_A_ROW = re.compile(rf"(?:{_WHOLE}|{_IN_PART})(\w{{32}})$")
+"""How the key of a candidate ends if the user gave its scores: with a digest of those."""
 _DRAW = re.compile(r"(?:#(\d+))?#(\d+)(?:#|$)")
 
 Store = str | os.PathLike[str] | Memory
@@ -95,6 +102,8 @@ class Journal:
         self.n_own_scores = 0
         """Those that this race paid for. `scores` counts them."""
         self.notices: list[str] = []
+        self.known: Mapping[int, Floats] = {}
+        """The spec's."""
 
     @contextlib.contextmanager
     def entering(self, spec: EvaluationSpec) -> Iterator[tuple[list[str], list[str] | None]]:
@@ -110,8 +119,18 @@ class Journal:
                 self._candidates = keys_of(spec.candidates, repeats=False)
                 cells = None if spec.items is None else keys_of(spec.items, repeats=True)
                 self._set_items(cells, spec.members)
+                self._note_known(spec)
             yield self._candidates, self._items
         self._is_admitted = True
+
+    def _note_known(self, spec: EvaluationSpec) -> None:
+        """Other known scores make another candidate, so an edit of them voids no proof."""
+        self.known = spec.known
+        for arm, row in spec.known.items():
+            digest = stable_digest(row)
+            self._candidates[arm] += f"{_WHOLE if arm in spec.whole else _IN_PART}{digest}"
+            if self._file.path and not self._file.fact(f"row {digest}"):
+                self._file.set_fact(f"row {digest}", row.tolist())
 
     def _set_items(self, cells: list[str] | None, members: list[list[int]] | None) -> None:
         self.cells: list[str] | None = cells
@@ -129,6 +148,12 @@ class Journal:
         with self._file.reporting():
             found = self._db.execute(query, [race.terms["items"]]).fetchone()
         self._set_items(*map(json.loads, found or ("null", "null")))
+        rows = {arm: _WITH_A_ROW.search(key) for arm, key in enumerate(self._candidates)}
+        self.known = {
+            arm: np.array(self._file.fact(f"row {row[1]}"), float).reshape(len(self.cells or ()))
+            for arm, row in rows.items()
+            if row
+        }
         return found is not None or race.terms["items"] is None
 
     def enter(self, terms: RaceTerms, seed: int, given_seed: object, noisy: bool | None) -> int:
@@ -278,7 +303,10 @@ class Journal:
     def _check_change(self, earlier: RaceTerms, terms: RaceTerms) -> None:
         if reason := objection(earlier, terms, is_kept=bool(self._file.path)):
             raise self._refusal(reason)
-        if self._file.path and (names := edited(earlier["candidates"], terms["candidates"])):
+        was, now = (
+            [k for k in each["candidates"] if not _is_whole(k)] for each in (earlier, terms)
+        )
+        if self._file.path and (names := edited(was, now)):
             again = "those are" if self.cells else "all are"
             self.notices.append(
                 f"edited since the last race: {', '.join(names[:5])}; {again} scored again"
@@ -334,7 +362,17 @@ class Journal:
                 if candidate in arms and place is not None:
                     known[arms[candidate], place] = score, bool(failed)
                     self.n_own_scores += race == self.race
-        return known
+        return known | self.known_in_part()
+
+    def known_in_part(self) -> KnownScores:
+        """The user's scores of the arms that lack some. Where scores vary, they are no evidence."""
+        return {
+            (arm, place): (score, False)
+            for arm, row in self.known.items()
+            if not (self._draws_items or _is_whole(self._candidates[arm]))
+            for place, score in enumerate(row.tolist())
+            if not math.isnan(score)
+        }
 
     def events(self) -> list[tuple[int, int, int]]:
         """In order: a pull's number, what befell it and, if it was issued, its arm."""
@@ -369,7 +407,8 @@ class Journal:
     def cohorts(self) -> tuple[list[int], list[int]]:
         """Each arm's cohort, and how many of each are not in this race. Call `draws` first.
 
-        A cohort is the candidates that one race was the first to bet on these items with.
+        A cohort is the candidates that one race was the first to bet on these items with. Those
+        that are known whole take no risk, and are in none.
         """
         query = "SELECT DISTINCT race FROM draws WHERE sheet = ? AND bets IS NOT NULL"
         with self._file.reporting():
@@ -377,10 +416,10 @@ class Journal:
             races = [race for race in self.races(retired_too=True) if race.number in betting]
         cohort_of, current, dropped = dict[str, int](), set(self._candidates), list[int]()
         for keys in [*(race.terms["candidates"] for race in races), self._candidates]:
-            if new := {*keys} - cohort_of.keys():
+            if new := {key for key in keys if not _is_whole(key)} - cohort_of.keys():
                 cohort_of |= dict.fromkeys(new, len(dropped))
                 dropped.append(len(new - current))
-        return [cohort_of[key] for key in self._candidates], dropped
+        return [cohort_of.get(key, 0) for key in self._candidates], dropped or [0]
 
     def note_draw(self, draw: PastDraw) -> None:
         cell = self._candidates[draw.arm], (self._items or [])[draw.place]
@@ -443,6 +482,10 @@ class Journal:
             self._provenance.after_the_run(self._file)
         finally:
             self._file.close()
+
+
+def _is_whole(key: str) -> bool:
+    return key[:-32].endswith(_WHOLE) and bool(_WITH_A_ROW.search(key))
 
 
 def group_score(cells: list[tuple[float, bool]]) -> tuple[float, bool]:

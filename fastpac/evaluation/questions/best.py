@@ -1,7 +1,7 @@
 """Which is the best?"""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from fastpac.bandits.result import BanditResult
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
+from fastpac.core.names import counted
 from fastpac.core.records import explain
 from fastpac.evaluation.answer import NOTHING_HOLDS, Answer, Columns, items_to_add, rounded
 from fastpac.evaluation.evidence import Intervals
@@ -25,6 +26,7 @@ class Selection(Answer, BanditResult):
     """
 
     candidate: Any = field(init=False)
+    value: float = field(init=False)
     proved_epsilon: float = field(init=False)
     rival_arms: Ints = field(init=False, repr=False)
 
@@ -32,6 +34,7 @@ class Selection(Answer, BanditResult):
         checks.store(
             self,
             candidate=self.candidates[self.arm],
+            value=float(self.means[self.arm]),
             proved_epsilon=self.epsilon,
             rival_arms=self.undecided_arms[self.undecided_arms != self.arm],
         )
@@ -47,7 +50,7 @@ class Selection(Answer, BanditResult):
             if (room := lead + result.epsilon) > 0:
                 growth = ((lead + result.proved_epsilon) / room) ** 2
                 more_items = items_to_add(int(result.samples_per_arm.max()), growth)
-        derived = ("candidate", "proved_epsilon", "rival_arms", "epsilon")
+        derived = ("candidate", "value", "proved_epsilon", "rival_arms", "epsilon")
         return cls(
             **{name: value for name, value in vars(result).items() if name not in derived},
             epsilon=result.proved_epsilon,
@@ -62,8 +65,7 @@ class Selection(Answer, BanditResult):
     @property
     def sentence(self) -> str:
         found = f"{self.best!r}, mean {self.value:.4g}, {self._effort()}"
-        claim = f"within {rounded(self.epsilon)} of the best" if self.epsilon else "the best"
-        claim += f" {self._risk()}"
+        claim = f"{self._nearness()} {self._risk()}"
         if self.certified:
             return f"{found}; certified {claim}"
         found += f"; not certified: {explain(self.stop_reason)}"
@@ -71,6 +73,20 @@ class Selection(Answer, BanditResult):
             return found
         rivals = checks.brief(self.rivals)
         return f"{found}. So far it is {claim}; still open: {rivals}{self._more_needed()}"
+
+    @property
+    def _title(self) -> str:
+        return f"Which of {counted(len(self.means), 'candidate')} is the best?"
+
+    def _claim(self) -> str:
+        return f"{checks.brief(self.best)} is {self._nearness()}"
+
+    def _meaning(self) -> str:
+        ahead = f"more than {rounded(self.epsilon)} " * bool(self.epsilon)
+        return f"No other candidate has a mean score that is {ahead}better."
+
+    def _gap_limits(self) -> tuple[float, float]:
+        return -math.inf, self.epsilon
 
     def _precedence(self) -> Ints:
         precedence = np.full(len(self.means), 2)
@@ -104,9 +120,6 @@ class Selection(Answer, BanditResult):
     def _is_refuted(self, signed: Floats, rounding: float) -> bool:
         return bool(signed.max() - signed[self.arm] > self.epsilon + rounding)
 
-    def _with_means(self, means: Floats) -> Self:
-        return replace(super()._with_means(means), value=float(means[self.arm]))
-
     def _ties(self, rounding: float) -> list[object]:
         tied = np.flatnonzero(abs(self.means - self.value) <= rounding)
         return self._named(tied[tied != self.arm])
@@ -121,5 +134,4 @@ class Best(Top, stored_as="Best"):
     seeks_the_best = True
 
     def result(self, common: Answer, verdict: Verdict, reader: Reader) -> Selection:
-        arm = int(verdict.chosen[0])
-        return Selection(**vars(common), arm=arm, value=float(common.means[arm]))
+        return Selection(**vars(common), arm=int(verdict.chosen[0]))

@@ -7,11 +7,20 @@ import numpy as np
 
 from fastpac.core import checks
 from fastpac.core.arrays import Floats
+from fastpac.core.names import counted
 from fastpac.core.options import required
 from fastpac.core.records import plain
-from fastpac.evaluation.answer import Answer, Columns, rounded
+from fastpac.evaluation.answer import Answer, Columns
 from fastpac.evaluation.evidence import Standing
-from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict, separating
+from fastpac.evaluation.question import (
+    Aims,
+    CostForecast,
+    Question,
+    Reader,
+    Unsettled,
+    Verdict,
+    separating,
+)
 from fastpac.evaluation.questions.top import Shortlist
 
 
@@ -20,6 +29,8 @@ class Bargain(Shortlist):
     """A `Shortlist` of one, its `best`: the cheapest candidate that is good enough."""
 
     costs: Floats = field(repr=False)
+
+    _leader_is = "the choice"
 
     @property
     def best(self) -> Any:
@@ -33,12 +44,18 @@ class Bargain(Shortlist):
 
     def _claim(self) -> str:
         cost = self.costs[self.chosen_arms[0]]
-        near = f"within {rounded(self.epsilon)} of the best" if self.epsilon else "the best"
-        claim = f"{checks.brief(self.best)}, which costs {cost:g}, is {near}"
+        claim = f"{checks.brief(self.best)}, which costs {cost:g}, is {self._nearness()}"
         if cost == self.costs.min():
             return f"{claim} and none is cheaper"
         behind = f"over {self.epsilon / 2:g} behind the best" if self.epsilon else "worse"
         return claim + f" and every cheaper one is {behind}" * self.certified
+
+    @property
+    def _title(self) -> str:
+        return f"Which of {counted(len(self.means), 'candidate')} is the cheapest good one?"
+
+    def _meaning(self) -> str:
+        return "Those are differences in mean score." * bool(self.epsilon)
 
     def to_dict(self) -> dict[str, object]:
         return super().to_dict() | {"best": plain(self.best)}
@@ -54,6 +71,9 @@ class Cheapest(Question, stored_as="Cheapest"):
     """It stops when an arm is within epsilon of all, and every cheaper one over epsilon / 2 behind.
 
     That is true whenever all the intervals hold. The gap between the two is what lets it end.
+
+    By duels, a poor answer has wrongly beaten the best arm. A dear one has had the cheapest of
+    those within epsilon / 2 of the best wrongly beaten. Either takes one of n - 1 duels.
     """
 
     costs: Floats = required(checks.vector)
@@ -83,6 +103,16 @@ class Cheapest(Question, stored_as="Cheapest"):
         undecided |= highs > lows[arm] + self.epsilon + rounding
         undecided[arm] = True
         return Verdict(False, max(self.epsilon, excesses[arm]), undecided, np.array([arm]))
+
+    def misleading_duels(self, n_arms: int) -> int:
+        return 2 * (n_arms - 1)
+
+    def judge_duels(self, unsettled: Unsettled, means: Floats, rounding: float) -> Verdict:
+        arms, arm = np.arange(len(means)), self._favourite(means, rounding)
+        is_cheaper, behind = self.costs < self.costs[arm], self.epsilon / 2 + rounding
+        undecided = unsettled(arms == arm, arms != arm, self.epsilon + rounding)
+        undecided |= unsettled(arms == means.argmax(), is_cheaper, -behind)
+        return Verdict(not undecided.any(), self.epsilon, undecided, np.array([arm]))
 
     def plan(self, standing: Standing, forecast: CostForecast) -> Aims:
         arms, arm = np.arange(len(self.costs)), self._favourite(standing.means, standing.rounding)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
-from fastpac.evaluation.answer import Answer, Columns, rounded
+from fastpac.evaluation.answer import Answer, Columns, Plotted, rounded, short_name
 from fastpac.evaluation.evidence import Standing
 from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict
 
@@ -25,7 +25,7 @@ class Comparison(Answer):
     low: float
     high: float
 
-    _measure = "mean of {0} less that of {1}, {where}"
+    _leader_is = "the old one"
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -80,10 +80,36 @@ class Comparison(Answer):
             details += ["That interval guards both its ends, so it is wider than the verdict needs"]
         return details if self.certified else []
 
-    def _plotted(self) -> tuple[dict[str, list[Any]], dict[str, float]]:
-        middle = np.clip(self.means[0] - self.means[1], self.low, self.high)
-        rows = {"mean": [middle], "low": [self.low], "high": [self.high]}
-        return rows | {"candidate": [""], "standing": [self.verdict]}, {"margin": self._limit}
+    @property
+    def _title(self) -> str:
+        new, old = map(checks.brief, self.candidates)
+        return f"Is {new} {'better' if self.margin < 0 else 'no worse'} than {old}?"
+
+    def _meaning(self) -> str:
+        return "That is a difference in mean score." * bool(self.margin)
+
+    @property
+    def _leader(self) -> int:
+        return 1
+
+    def _gap_limits(self) -> tuple[float, float] | None:
+        return {"pass": (-self.margin, np.inf), "fail": (-np.inf, -self.margin)}.get(self.verdict)
+
+    def _plotted(self, *, gaps: bool = False) -> Plotted:
+        """The interval is cut where the verdict rules out the rest."""
+        (middle, _), (low, _), (high, _) = self._gaps()
+        new, old = (short_name(name, 24) for name in self.candidates)
+        side = {"pass": "passes", "fail": "fails"}.get(self.verdict)
+        what = "the difference" if self.exact_from else "all that is still possible"
+        why = f"It {side}, since {what} lies on that side."
+        rows: dict[str, list[Any]] = {"mean": [middle], "low": [low], "high": [high]}
+        return Plotted(
+            rows | {"candidate": [""], "standing": [self.verdict]},
+            f"mean of {new} less that of {old}, {self._where}",
+            ("margin", self._limit),
+            ("passes", "fails") if self.minimize else ("fails", "passes"),
+            why if side else "It is undecided, since both sides are still possible.",
+        )
 
     def _implies(self, other: Self) -> bool:
         return self.verdict == other.verdict
@@ -126,13 +152,17 @@ class Compare(Question, stored_as="Compare"):
         return Verdict(not is_open, 0.0, np.full(2, is_open))
 
     def plan(self, standing: Standing, forecast: CostForecast) -> Aims:
-        return np.full(2, np.inf), np.full(2, -np.inf)
+        """Only a rival whose mean is known leaves a choice. Pairs are taken as they come."""
+        new, old = forecast.means
+        levels = np.array([old - self.margin, new + self.margin])
+        is_above = forecast.means >= levels
+        return np.where(is_above, levels, -np.inf), np.where(is_above, np.inf, levels)
 
     def result(self, common: Answer, verdict: Verdict, reader: Reader) -> Comparison:
         (low,), (high,), *_ = reader.difference(sides=2)
         low, high = (0 - high, 0 - low) if common.minimize else (low, high)
         return Comparison(
-            **vars(common),
+            **vars(replace(common, _paired_gaps=(1, np.array([[low, 0], [high, 0]])))),
             verdict=self._verdict(reader.standing),
             margin=self.margin,
             low=float(low),

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fastpac.core.arrays import Floats, Ints
+from fastpac.core.names import counted
 from fastpac.evaluation.answer import Answer, Columns, rounded
 from fastpac.evaluation.evidence import Standing
 from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict
@@ -30,6 +31,14 @@ class Leaderboard(Answer):
         return (
             f"every mean and rank lies in its interval, none wider than {rounded(2 * self.epsilon)}"
         )
+
+    @property
+    def _title(self) -> str:
+        return f"What is the ranking of {counted(len(self.means), 'candidate')}?"
+
+    @property
+    def _is_about_gaps(self) -> bool:
+        return False
 
     @property
     def rows_to_print(self) -> int:

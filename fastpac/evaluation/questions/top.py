@@ -7,11 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastpac.core.arrays import Flags, Floats, Ints
-from fastpac.core.names import listing
+from fastpac.core.names import counted, listing
 from fastpac.core.records import plain
 from fastpac.evaluation.answer import Answer, Columns, rounded
 from fastpac.evaluation.evidence import Standing
-from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict, separating
+from fastpac.evaluation.question import (
+    Aims,
+    CostForecast,
+    Question,
+    Reader,
+    Unsettled,
+    Verdict,
+    separating,
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,8 +75,31 @@ class Shortlist(Answer):
     def rows_to_print(self) -> int:
         return max(super().rows_to_print, len(self.chosen_arms) + 5)
 
-    def _plotted(self) -> tuple[dict[str, list[Any]], dict[str, float]]:
-        return self._columns(), {} if self.threshold is None else {"threshold": self.threshold}
+    @property
+    def _title(self) -> str:
+        among = f"Which of {counted(len(self.means), 'candidate')}"
+        if self.threshold is not None:
+            return f"{among} pass the bar of {self.threshold:.12g}?"
+        count = len(self.chosen_arms)
+        return f"{among} {'is the best' if count == 1 else f'are the best {count:,}'}?"
+
+    @property
+    def _is_about_gaps(self) -> bool:
+        return self.threshold is None
+
+    def _meaning(self) -> str:
+        slack = rounded(self.epsilon)
+        if self.threshold is not None:
+            return f"A mean within {slack} of the bar may go either way." * bool(self.epsilon)
+        count, short = len(self.chosen_arms), f"at most {slack} short of" if self.epsilon else ""
+        place = "the best" if count == 1 else f"the one that truly ranks number {count:,}"
+        return f"Each one chosen has a mean score {short or 'at least as good as'} {place}."
+
+    def _gap_limits(self) -> tuple[float, float] | None:
+        return (-np.inf, self.epsilon) if self._is_about_gaps and len(self.chosen) == 1 else None
+
+    def _line(self, *, gaps: bool) -> tuple[str, float] | None:
+        return super()._line(gaps=gaps) if self.threshold is None else ("threshold", self.threshold)
 
     def _implies(self, other: Self) -> bool:
         return np.array_equal(self.chosen_arms, other.chosen_arms)
@@ -88,7 +119,8 @@ class Top(Question, stored_as="Top"):
     """It stops when no upper bound outside the k is over epsilon above a lower bound inside.
 
     If one of them is too poor, it has the place of one of the true top k. Then that one's upper
-    bound has failed, or its own lower bound has.
+    bound has failed, or its own lower bound has. By duels, each of the k must beat each of the
+    rest, and then one outside the true top k has wrongly beaten one inside it.
     """
 
     k: int
@@ -117,6 +149,14 @@ class Top(Question, stored_as="Top"):
         level, ceiling = lows[inside].min(), highs[~inside].max()
         undecided = np.where(inside, lows + enough < ceiling, highs > level + enough)
         return Verdict(excess(inside) == enough, excess(inside), undecided, np.flatnonzero(inside))
+
+    def misleading_duels(self, n_arms: int) -> int:
+        return self.k * (n_arms - self.k)
+
+    def judge_duels(self, unsettled: Unsettled, means: Floats, rounding: float) -> Verdict:
+        inside = self._highest(means)
+        undecided = unsettled(inside, ~inside, self.epsilon + rounding)
+        return Verdict(not undecided.any(), self.epsilon, undecided, np.flatnonzero(inside))
 
     def plan(self, standing: Standing, forecast: CostForecast) -> Aims:
         inside = self._highest(standing.means)

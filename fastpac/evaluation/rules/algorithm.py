@@ -11,6 +11,7 @@ from fastpac.bandits.result import BanditResult
 from fastpac.bandits.running.kernel_spec import PreparedAlgorithm
 from fastpac.bandits.running.schedulers import scheduler_for
 from fastpac.core.errors import InputError
+from fastpac.evaluation.duels import in_pairs
 from fastpac.evaluation.evidence import joint_intervals, rows_for
 from fastpac.evaluation.journal.journal import (
     HANDED_OUT,
@@ -106,4 +107,5 @@ class AlgorithmRule(Rule):
         rows.stand_ins = self._failed
         thresholds = np.full(scale.n_arms, 2 * scale.n_arms / max(result.delta, 1e-290))
         shown = joint_intervals(rows, scale, thresholds)
-        return Selection._of(result, self.name, scale.flipped, shown)
+        answer = Selection._of(result, self.name, scale.flipped, shown)
+        return in_pairs(answer, rows, scale) if self.shares_items and self._spec.items else answer

@@ -39,6 +39,21 @@ NEEDS_A_TEST_SET = (
 )
 
 
+def _guides(spec: EvaluationSpec) -> Floats:
+    """How easy the known scores make each item look, in logits.
+
+    A lone rival is often an earlier version of the new candidate, so its own scores weigh a third.
+    """
+    if spec.known_means is None:
+        return np.zeros(len(spec.items or ()))
+    means = spec.known_means
+    if len(spec.candidates) == 2:
+        means = np.mean([means, means, *spec.whole.values()], axis=0)
+    chances = spec.unit(means).clip(0.01, 0.99)
+    logits = np.log(chances / (1 - chances))
+    return logits - logits.mean()
+
+
 class _ByImportance(Rule):
     """What the two share. A pull's id is the number of its cell in the draw log.
 
@@ -55,7 +70,11 @@ class _ByImportance(Rule):
         super().__init__(spec, seed, budget, journal)
         self._scale, self._race = spec.scale(), journal.race if journal else 0
         n_arms, self._n_items = self._scale.n_arms, self._scale.n_items or 0
-        self._table = table.new_table(n_arms, self._n_items)
+        self._table = table.new_table(n_arms, _guides(spec))
+        for arm, row in spec.whole.items():
+            own = self._table.draw_log.rows[arm]
+            own.drawn = own.scored = self._n_items
+            own.total = math.fsum(spec.unit(row))
         self._table.key[:] = seeds.stream_key(seed, seeds.ITEMS)
         self._n_scores, self._n_recalled = 0, 0
         self._left_over = list[Pull]()
@@ -69,7 +88,10 @@ class _ByImportance(Rule):
         self._shares = np.where(cohorts, later, _FIRST_SHARE) * (1 - 1e-9)
         self._is_later = cohorts > 0
         self._dropped = np.array(dropped)[cohorts]
-        self._cohort_sizes = np.bincount(cohorts)[cohorts] + self._dropped
+        takes_risks = np.isin(np.arange(n_arms), list(spec.whole), invert=True)
+        self._cohort_sizes = np.maximum(
+            1, np.bincount(cohorts, takes_risks)[cohorts] + self._dropped
+        )
 
     @abc.abstractmethod
     def _call(self, action: int, number: int, score: float = 0.0) -> int:
@@ -290,10 +312,8 @@ class IntervalsByImportance(_ByImportance):
             joint_thresholds=self._joint_thresholds(question.delta),
             share=_FIRST_SHARE,
         )
-        self._drawn, self._queue = (
-            [0] * n_arms,
-            ReviewQueue(self._review, self._advance, self._n_items),
-        )
+        self._drawn = self.counts().tolist()
+        self._queue = ReviewQueue(self._review, self._advance, self._n_items)
         self._step, self._forecasts = unchecked_form(table.step), np.empty((2, n_arms))
         table.forecast(self._table, *self._forecasts)
 

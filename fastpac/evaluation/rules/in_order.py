@@ -8,6 +8,7 @@ import numpy as np
 from fastpac.bandits.arms.scale import CALLED_ROUNDS
 from fastpac.core.arrays import Flags, Ints
 from fastpac.evaluation.answer import Answer
+from fastpac.evaluation.duels import DuelTest
 from fastpac.evaluation.evidence import rows_for
 from fastpac.evaluation.journal.journal import (
     HANDED_OUT,
@@ -26,7 +27,9 @@ from fastpac.evaluation.spec import EvaluationSpec
 _DRAWS_PER_ITEM = 3
 
 
-def rule_in_order(spec: EvaluationSpec) -> str:
+def rule_in_order(question: Question, spec: EvaluationSpec) -> str:
+    if question.by_duels:
+        return "paired-betting"
     return "betting-intervals" if spec.sigma is None else "sub-gaussian-intervals"
 
 
@@ -42,7 +45,7 @@ class InOrder(Rule):
         journal: Journal | None,
     ) -> None:
         super().__init__(spec, seed, budget, journal)
-        self._scale, self.name, self._is_stuck = spec.scale(), rule_in_order(spec), False
+        self._scale, self.name, self._is_stuck = spec.scale(), rule_in_order(question, spec), False
         self.takes_unknown_scores = self._scale.bounded
         # A score that stays unknown needs no record. One that is drawn again does.
         redrawn = () if self.takes_unknown_scores else (LOST,)
@@ -67,7 +70,11 @@ class InOrder(Rule):
         self._rows = rows_for(self._scale, self._scores)
         if self._draws_items:
             self._rows.margin = abs(getattr(question, "margin", 0.0)) / self._scale.width
-        self._test = SequentialTest(question, spec, self._rows)
+        for arm, row in spec.whole.items():
+            self._drawn[arm] = self._limit
+            if not spec.population:
+                self._rows.exact[arm] = float(spec.unit(spec.by_group(row)).mean())
+        self._test = (DuelTest if question.by_duels else SequentialTest)(question, spec, self._rows)
         self._queue = ReviewQueue(self._review, self._next_turn, 0)
 
     def _place(self, turn: int) -> int:
@@ -83,11 +90,17 @@ class InOrder(Rule):
         self._turns[arm] = turn
         return turn
 
+    def _extend_whole_rows(self) -> None:
+        """The arms that are known whole have a score at every turn that an item was drawn for."""
+        for arm, row in self._spec.whole.items():
+            places = self._positions if self._order is None else self._order[: self._n_bets]
+            if len(places := places[len(self._scores[arm]) :]):
+                self._scores[arm].frombytes(self._spec.unit(row[places]).tobytes())
+
     def _review(self) -> Flags:
-        counts, has_more = (
-            np.array([*map(len, self._known)]),
-            np.less(self._drawn, self._limit),
-        )
+        self._extend_whole_rows()
+        counts, has_more = np.array([*map(len, self._known)]), np.less(self._drawn, self._limit)
+        counts[list(self._spec.whole)] = self._scale.n_items or counts.max()
         return self._test.review(*self._rows.moments(), counts, has_more)[0]
 
     @property
@@ -132,23 +145,29 @@ class InOrder(Rule):
         events, pulls = journal.events(), dict[int, Pull]()
         self.spent = sum(event == ISSUED for _, event, _ in events)
         if self._order is None or not self._spec.is_steady:
+            given = [cell for cell in journal.known_in_part() if not self._spec.is_of_groups]
+            yield from ((self._open(*cell), SCORED) for cell in given)
             for number, event, arm in events:
-                if event == ISSUED and self._turns[arm] < self._limit:
+                if event == ISSUED and (turn := self._next_turn(arm)) is not None:
                     self.issued = number - self.first_id
-                    pulls[number] = self._open(arm, self._place(self._turns[arm]))
-                    self._turns[arm] += 1
+                    pulls[number] = self._open(arm, self._place(turn))
                 if number in pulls:
                     yield pulls[number], event
         else:  # cells that were in flight are simply drawn again
             self.spent = min(self.spent, len(known))
         self.issued = max((number - self.first_id for number, *_ in events), default=-1) + 1
-        others = [cell for cell in known if cell not in self._asked]  # any race's scores count
+        others = [  # any race's scores count
+            (arm, place)
+            for arm, place in known
+            if (arm, place) not in self._asked and place not in self._known[arm]
+        ]
         yield from ((self._open(*cell), SCORED) for cell in others)
 
     def go_on(self) -> None:
         self._queue.next_arm()
 
     def answer(self) -> Answer:
+        self._extend_whole_rows()
         reason = "items" if self._is_stuck and self._order is not None else "running"
         scored = np.array([sum(x == x for x in known.values()) for known in self._known])
         return self._test.answer(reason, scored, seed=self._seed, rule=self.name)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.names import listing
+from fastpac.io.formats import FRAME
 from fastpac.io.scores import headers
 from fastpac.io.scores.non_scores import (
     label_of,
@@ -38,6 +39,8 @@ class Entries:
     reasons: dict[int, str] = field(default_factory=dict)
     """Why a column was passed over, where its kind does not say."""
     groups: NDArray[np.object_] | None = None
+    item_names: NDArray[np.generic] | None = None
+    """By their numbers."""
 
 
 def read_long(roles: ColumnRoles, *, one_candidate: bool = False) -> Entries:
@@ -74,7 +77,25 @@ def read_long(roles: ColumnRoles, *, one_candidate: bool = False) -> Entries:
         item_columns=items,
         score_columns=[score],
         groups=roles.groups(),
+        item_names=None if codes is None else _item_names(roles, items, codes, slice(None)),
     )
+
+
+def _item_names(
+    roles: ColumnRoles, columns: Sequence[int], items: Ints, rows: Ints | slice
+) -> NDArray[np.generic] | None:
+    """`items` are the numbers of these rows. Without columns, a DataFrame's index may name them."""
+    table = roles.table
+    if not columns:
+        is_named = table.origin == FRAME and not np.array_equal(table.rows, np.sort(items))
+        return table.rows[rows] if is_named else None
+    cells = table.columns[columns[0]]
+    places = np.zeros(items.max() + 1, np.int64)
+    places[items] = np.arange(len(table))[rows]
+    if not columns[1:] and cells.dtype.kind in "iu":
+        return cells[places]
+    labels = table.joined(columns) if columns[1:] else roles.labels(columns[0])
+    return np.fromiter([*labels.names, ""], object)[labels.codes[places]]
 
 
 def _candidates(roles: ColumnRoles, columns: list[int]) -> tuple[Sequence[object], Ints]:
@@ -190,6 +211,7 @@ def read_wide(roles: ColumnRoles) -> Entries:
         score_columns=columns,
         reasons=reasons,
         groups=None if groups is None else np.tile(groups[rows], len(names)),
+        item_names=_item_names(roles, identifiers, items, rows),
     )
 
 
@@ -221,6 +243,7 @@ def read_rows(roles: ColumnRoles) -> Entries:
         candidate_columns=candidates,
         score_columns=columns,
         reasons=reasons,
+        item_names=np.fromiter((table.names[column] for column in columns), object),
     )
 
 

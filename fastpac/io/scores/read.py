@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
-from fastpac.core.errors import InputError, InputTypeError
+from fastpac.core.errors import InputError, InputTypeError, notify
 from fastpac.core.names import counted, listing, look_alikes
 from fastpac.core.records import Record
 from fastpac.core.saving import protect
@@ -103,6 +103,8 @@ class ScoreTable:
     sizes: Ints
     scores: Floats
     items: Ints | None
+    item_names: NDArray[np.generic] | None
+    """By their numbers, if the table names them."""
     groups: NDArray[np.generic] | None
     repeats: bool
     """Whether a candidate has several scores for one item."""
@@ -119,6 +121,11 @@ class ScoreTable:
     bounds: tuple[float, float]
     reading: Reading
 
+    def announce(self) -> None:
+        """Warn of whatever was passed over or deserves a look."""
+        for notice in (*self.reading.omissions(), *self.reading.notices):
+            notify(f"{self.reading.source}: {notice}")
+
     def by_candidate(self) -> dict[Any, Floats]:
         columns = np.split(self.scores, self.sizes.cumsum()[:-1])
         if self.reading.n_scores < len(self.scores):
@@ -127,6 +134,8 @@ class ScoreTable:
 
 
 def read_score_table(source: object, options: ScoreOptions) -> ScoreTable:
+    if isinstance(source, Mapping) and source and all(map(_is_a_column, source.values())):
+        source = _frame_of(source)
     if isinstance(source, list | tuple | Mapping):
         return _read_files(_named_files(source), options)
     roles = _roles_in(source, options)
@@ -136,6 +145,19 @@ def read_score_table(source: object, options: ScoreOptions) -> ScoreTable:
     if layout == "long" and len(entries.item_columns) == 1 and not _fills_a_grid(entries):
         notices += look_alikes("items", roles.labels(entries.item_columns[0]).names)
     return _assemble(entries, roles, layout, roles.table.origin, notices)
+
+
+def _is_a_column(value: object) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
+
+
+def _frame_of(columns: Mapping[Any, Any]) -> object:
+    import pandas as pd
+
+    try:
+        return pd.DataFrame(dict(columns))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"these columns of scores make no table: {error}") from None
 
 
 def _roles_in(source: object, options: ScoreOptions) -> ColumnRoles:
@@ -222,6 +244,7 @@ def _read_files(files: Mapping[Any, object], options: ScoreOptions) -> ScoreTabl
         for name in ("scores", "counts", "groups")
         if getattr(parts[0], name) is not None
     }
+    joined["item_names"] = np.asarray(distinct) if labels else None
     owners = np.repeat(np.arange(len(files)), [len(part.scores) for part in parts])
     entries = replace(
         parts[0], candidates=list(files), owners=owners, items=codes, candidate_columns=(), **joined
@@ -291,6 +314,7 @@ def _assemble(
         sizes=sizes[kept],
         scores=scores,
         items=None if items is None else items[order],
+        item_names=entries.item_names,
         groups=None if entries.groups is None else entries.groups[order],
         repeats=repeats,
         is_unpaired=is_unpaired,

@@ -24,6 +24,8 @@ class Size(Record):
 
 
 class Row(Record):
+    """One that was known whole beforehand has its counts and its total, but no cells."""
+
     first: int
     last: int
     drawn: int

@@ -1,7 +1,8 @@
 """Predicting scores from all those seen, by Rasch's model: logistic(arm's skill + item's ease).
 
-Items of like ease share a grade, so that a draw looks at each grade and not at each item. No proof
-depends on anything here.
+Scores that were known beforehand give each item a guide, to which its ease is taken to be about
+proportional. Items of like ease share a grade, so that a draw looks at each grade and not at each
+item. No proof depends on anything here.
 """
 
 import math
@@ -27,6 +28,7 @@ class Effect(Record):
     mean: float
     precision: float
     pull: float  # the slope of the log-likelihood, while it is fitted
+    guide: float  # its prior mean is so many times that of its kind
 
 
 class Grade(Record):
@@ -39,6 +41,7 @@ class Grade(Record):
 class Fit(Record):
     mean_skill: float
     skill_variance: float
+    mean_ease: float  # for a guide of 1
     ease_variance: float
     squares: float  # of recent errors of prediction
     binary_squares: float  # what scores of 0 and 1 would have given
@@ -55,12 +58,13 @@ class Predictor(NamedTuple):
     """How many items an arm has left in a grade is at arm * GRADES + grade."""
 
 
-def new_predictor(n_arms: int, n_items: int) -> Predictor:
+def new_predictor(n_arms: int, guides: Floats) -> Predictor:
     """`refit` it before its first use."""
+    n_items, priors = len(guides), {"skill_variance": 2.0, "ease_variance": 2.0, "mean_ease": 1.0}
     return Predictor(
-        new_records(Fit, skill_variance=2.0, ease_variance=2.0, squares=0.5, binary_squares=0.5),
-        new_records(Effect, n_arms),
-        new_records(Effect, n_items),
+        new_records(Fit, squares=0.5, binary_squares=0.5, **priors),
+        new_records(Effect, n_arms, guide=1.0),
+        new_records(Effect, n_items, mean=guides, guide=guides),
         new_records(Grade, GRADES),
         np.zeros(n_items, np.int32),
         np.zeros(n_items, np.int32),
@@ -113,7 +117,7 @@ def _newton_step(
     effects, weight = predictor.skills if of_arms else predictor.eases, 1.0 / dispersion(predictor)
     for index in range(len(effects)):
         effects[index].precision = 1.0 / variance
-        effects[index].pull = (mean - effects[index].mean) / variance
+        effects[index].pull = (mean * effects[index].guide - effects[index].mean) / variance
     for number in range(draw_log.size[0].cells):
         cell = draw_log.cells[number]
         if not math.isnan(cell.score):
@@ -124,13 +128,17 @@ def _newton_step(
             effect.pull += shrink * weight * (cell.score - chance)
             effect.precision += shrink * shrink * weight * chance * (1.0 - chance)
     # MacKay's update, in which an effect counts as far as its scores have settled it.
-    settled, shift, squares = 3.0, 0.0, 6.0  # as if three had a variance of 2
+    settled, leverage, shift, squares = 3.0, 3.0, 0.0, 6.0  # as if three had a variance of 2
     for index in range(len(effects)):
         effect = effects[index]
         _step(effect)
-        settled += 1.0 - 1.0 / (variance * effect.precision)
-        shift, squares = shift + effect.mean - mean, squares + (effect.mean - mean) ** 2
-    return mean + shift / settled / 2.0, min(9.0, max(0.01, squares / settled))
+        share, surprise = (
+            1.0 - 1.0 / (variance * effect.precision),
+            effect.mean - mean * effect.guide,
+        )
+        settled, leverage = settled + share, leverage + share * effect.guide**2
+        shift, squares = shift + effect.guide * surprise, squares + surprise**2
+    return mean + shift / leverage / 2.0, min(9.0, max(0.01, squares / settled))
 
 
 @kernel
@@ -155,8 +163,9 @@ def _grade(predictor: Predictor, draw_log: DrawLog) -> None:
         grade.start -= 1
         predictor.members[grade.start] = item
     for arm in range(len(predictor.skills)):
+        is_whole = draw_log.rows[arm].first == NONE and draw_log.rows[arm].scored > 0
         for index in range(GRADES):
-            predictor.undrawn[arm * GRADES + index] = grades[index].size
+            predictor.undrawn[arm * GRADES + index] = 0 if is_whole else grades[index].size
     for number in range(draw_log.size[0].cells):
         cell = draw_log.cells[number]
         predictor.undrawn[cell.arm * GRADES + predictor.grade_of[cell.item]] -= 1
@@ -166,7 +175,9 @@ def _grade(predictor: Predictor, draw_log: DrawLog) -> None:
 def refit(predictor: Predictor, draw_log: DrawLog) -> None:
     """It takes time in proportion to the arms, the items and the cells drawn."""
     fit = predictor.fit[0]
-    fit.ease_variance = _newton_step(predictor, draw_log, False, 0.0, fit.ease_variance)[1]
+    fit.mean_ease, fit.ease_variance = _newton_step(
+        predictor, draw_log, False, fit.mean_ease, fit.ease_variance
+    )
     fit.mean_skill, fit.skill_variance = _newton_step(
         predictor, draw_log, True, fit.mean_skill, fit.skill_variance
     )
@@ -201,5 +212,5 @@ def estimate_means(predictor: Predictor, draw_log: DrawLog, means: Floats) -> No
                 lowest, highest = min(lowest, cell.score), max(highest, cell.score)
             number = cell.next
         rest = (forecast(predictor, draw_log, arm)[0] - row.total) / max(1, items - row.scored)
-        total = row.total + (items - row.scored) * min(highest, max(lowest, rest))
+        total = row.total + (items - row.scored) * min(max(0.0, highest), max(lowest, rest))
         means[arm] = total / items if row.scored else math.nan

@@ -35,10 +35,10 @@ class TestSet(NamedTuple):
     aims: Records[Claim]
 
 
-def new_table(n_arms: int, n_items: int) -> TestSet:
+def new_table(n_arms: int, guides: Floats) -> TestSet:
     return TestSet(
-        new_draw_log(n_arms, n_items),
-        prediction.new_predictor(n_arms, n_items),
+        new_draw_log(n_arms, len(guides)),
+        prediction.new_predictor(n_arms, guides),
         betting.new_odds(),
         np.zeros(4, np.uint64),
         new_records(Streams),
