@@ -35,6 +35,7 @@ PAPER, ADAPTIVE = "tests/bandits/test_algorithms.py", "tests/bandits/test_adapti
 PHASED, E3 = "tests/learners/test_phased.py", "tests/learners/test_e3.py"
 PROOFS = "tests/learners/test_proofs.py"
 EVIDENCE = "tests/evaluation/test_evidence.py"
+DUELS = "tests/evaluation/test_duels.py"
 IMPORTANCE = "tests/evaluation/test_importance.py"
 FAULTS, NOISE = "tests/evaluation/test_faults.py", "tests/evaluation/test_noise.py"
 
@@ -235,6 +236,38 @@ MUTANTS = [
         halved_rewards=("mixture_price(visits)) / visits", "mixture_price(visits)) / visits / 2"),
         no_union_of_successors=(" + math.log(visits / (count - 0.5))", ""),
         halved_unseen=("unseen = 2.0 * (", "unseen = 1.0 * ("),
+    ),
+    *in_file(
+        "fastpac/evaluation/duels.py",
+        DUELS,
+        "duels",
+        halved=("threshold = risks / question.delta", "threshold = risks / question.delta / 2"),
+        no_union_for_later=("else n_arms * (n_arms - 1)", "else n_arms"),
+        overdrawn=("params.bets / (1 - slack)", "params.bets"),
+    ),
+    *in_file(
+        "fastpac/evaluation/questions/top.py",
+        DUELS,
+        "duels",
+        too_few_for_top=("return self.k * (n_arms - self.k)", "return n_arms - self.k"),
+    ),
+    *in_file(
+        "fastpac/evaluation/questions/cheapest.py",
+        DUELS,
+        "duels",
+        too_few_for_cheapest=("return 2 * (n_arms - 1)", "return n_arms - 1"),
+    ),
+    *in_file(
+        "fastpac/evaluation/known.py",
+        "tests/evaluation/test_known.py",
+        "known",
+        free_choice=("question.delta / self._choices(request)", "question.delta"),
+    ),
+    *in_file(
+        "fastpac/sklearn/folds.py",
+        "tests/test_sklearn.py",
+        "folds",
+        raised_winner=(" and self.scores[proof._leader].min() >= floor", ""),
     ),
     *in_file(
         KERNELS + "learners/backup_errors.py",

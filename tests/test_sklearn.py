@@ -69,7 +69,7 @@ def test_it_has_the_attributes_of_a_grid_search_from_fewer_fits(name):
     assert ours.best_score_ == full[f"mean_test_{metric}"][ours.best_index_]
     assert ours.best_score_ == pytest.approx(whole.best_score_, rel=0.011, abs=0)
     assert ours.result_.best == ours.best_params_
-    assert "folds of the cross-validation" in ours.result_.to_html()
+    assert "folds of a cross-validation" in ours.result_.to_html()
     if ours.refit and ours.best_params_ == whole.best_params_:
         assert (ours.predict(data[0]) == whole.predict(data[0])).all()
 
@@ -155,10 +155,25 @@ def test_a_best_setting_that_hides_is_missed_no_more_often_than_delta(bounds):
     misses = 0
     for seed in range(40):
         search = FoldSearch(range(4), 10, lambda cells: [table[c] for c in cells], 1)
+        search.fit(np.arange(10) == 0)
         result = search.run(Terms(0.01, 0.3, seed, bounds, is_guessed=False, is_relative=False))
         assert result.best != 2
         misses += result.best != 1
     assert misses <= binom.ppf(0.95, 40, 0.3)
+
+
+def test_settings_that_diverge_hide_no_gap():
+    rows = np.array([[0.6] * 10, [-1] + [0.9] * 9, [1 + 2e-16] + [0] * 9, *[[-1e12] * 10] * 4])
+    result = searched(rows, bounds=(-np.inf, 1), delta=0.001).result_
+    assert result.arm == 1
+    assert (result.highs >= rows.mean(axis=1) - 1e-9).all()
+
+
+def test_own_metrics_with_nothing_to_refit_by_are_all_fitted():
+    rows = np.array([[np.nan] * 4, [1] * 4, [0] * 4])
+    with pytest.warns(FitFailedWarning):
+        ours = searched(rows, scoring=lambda table, *data: {"a": table.score_}, error_score=0)
+    assert ours.cv_results_["split3_test_a"].tolist() == [0, 1, 0]
 
 
 def test_cv_results_are_a_table_of_scores_as_they_are():

@@ -17,11 +17,20 @@ from fastpac_cli.output import say
 if TYPE_CHECKING:
     import fastpac as fp
 
+
+def _page_or_table(
+    context: click.Context, parameter: click.Parameter, path: str | None
+) -> str | None:
+    if path is not None and path.lower().endswith((".pdf", ".png", ".svg", ".docx", ".xlsx")):
+        raise click.BadParameter("it writes .html, .md or CSV; for a picture, use --plot")
+    return options.in_a_folder(context, parameter, path)
+
+
 answer_options = options.together(
     click.option(
         "--out",
         metavar="FILE",
-        callback=options.in_a_folder,
+        callback=_page_or_table,
         help="Write a page to forward, as .html or .md; or else the whole table as CSV.",
     ),
     options.plot("the intervals"),
@@ -68,10 +77,9 @@ def report(
         for sentence in (result.sentence, *result.details, *result.remarks):
             say(f"{sentence}.")
         is_share = not (result.exact_from or result.noisy or result.rule == "fixed-samples")
-        if cells is not None and is_share and (cells := cells - result.known):
-            share = output.percent(
-                max(result.samples * (not result.known), result.evaluations) / cells
-            )
+        used, cells = max(result.samples, result.evaluations), (cells or 0) - result.known
+        if is_share and 0 < used <= cells:
+            share = output.percent(used / cells)
             whole = "the unknown" if result.known else "all" if was_run else "the table's"
             say(f"That is {share} of {whole} {cells:,}, by {result.rule}.")
         if was_run:

@@ -8,10 +8,8 @@ import click
 from fastpac_cli import options, output, score_files
 from fastpac_cli.output import count, say
 
-_AS_IN_PYTHON = (
-    *("items", "batch_size", "population", "minimize"),
-    *("top", "above", "cheapest", "leaderboard"),
-)
+_QUESTIONS = ("top", "above", "cheapest", "leaderboard", "compare")
+_AS_IN_PYTHON = ("items", "batch_size", "population", "minimize", *_QUESTIONS[:-1])
 OPTIONS = ("estimate", "mean_range", "costs", "compare", "margin", *_AS_IN_PYTHON)
 
 
@@ -36,31 +34,27 @@ def report(
     import numpy as np
 
     import fastpac as fp
-    from fastpac.evaluation.finished import cells
-    from fastpac.evaluation.spec import NamedValues
 
     reading, pilot = None, given["means"]
     if guessed:
         pilot = np.linspace(given["mean_range"][0], given["mean_range"][1], min(n_arms or 1, 10**6))
     elif sources[0]:
         table = score_files.read(bounds, **table_options)
-        if table.items is None or table.is_unpaired:
-            raise click.UsageError("a pilot table needs items that every candidate has a score for")
-        table = cells.numbered(cells.evened(table, None, skips_empty=True), None)
-        shared = cells.paired(table, [*range(len(table.sizes))], None, by_group=False)
-        reading, pilot = table.reading, np.array(shared.rows)
-    texts = list(map(str, reading.candidates if reading else range(len(pilot))))
-    names, costs = NamedValues("candidates", texts, texts), score_files.costs(given["costs"], texts)
+        reading, pilot = (
+            table.reading,
+            fp.Evaluation.from_scores(table, bounds=bounds, minimize=False),
+        )
+    names = {str(name): name for name in (reading.candidates if reading else range(len(pilot)))}
     slack = epsilon if options.was_given("epsilon") else given["margin"]
     estimates = fp.estimate_evaluations(
         pilot,
         epsilons=None if slack is None else [slack],
         bounds=bounds,
-        costs=None if costs is None else np.array(names.aligned("costs", costs)).tolist(),
-        compare=given["compare"] and tuple(map(names.place_of, given["compare"])),
+        costs=score_files.costs(given["costs"], names.values()),
+        compare=given["compare"] and tuple(names.get(text, text) for text in given["compare"]),
         **{name: given[name] for name in ("delta", *_AS_IN_PYTHON)},
     )
-    n_arms, slack_is = (2, "margin") if given["compare"] else (len(pilot), "epsilon")
+    n_arms, slack_is = (2, "margin") if given["compare"] else (len(names), "epsilon")
     whole = estimates[0].whole_table
     if as_json:
         rows = [each.to_dict() for each in estimates]
@@ -74,13 +68,14 @@ def report(
         header = [slack_is, "typical", "high", f"typical share of {whole:,}", "certified", "runs"]
         output.print_table(header, map(_row, estimates))
         say()
-        say("These are estimates of the evaluations that the question needs, not bounds.")
+        question = next((name for name in _QUESTIONS if options.was_given(name)), "select")
+        say(f"These are estimates of the evaluations that {question!r} needs, not bounds.")
         say("Typical is the median of simulated runs, and high their 90th percentile.")
         if min(each.certified for each in estimates) < 0.9:
             say("Where few runs are certified, the items are too few: that is the cost of trying.")
         if reading is None:
             say("They assume scores at the two bounds, on items that vary in difficulty.")
-        elif whole > n_arms * pilot.shape[1]:
+        elif whole > n_arms * reading.n_items:
             say("The pilot's items were resampled, so its own luck is in them.")
     output.draw(plot, partial(_draw, estimates, slack_is))
 

@@ -116,6 +116,8 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
             full = {name: len(scores) for name, scores in table.by_candidate().items()}
         else:
             del given["missing"]
+            terms = {name: given[name] for name in ("bounds", "sigma", "minimize")}
+            known = table and fp.Evaluation.from_scores(table, population=False, **terms)
             given |= {name: bool(given[name]) for name in ("population", "minimize")}
             encoding = table_options.get("encoding")
             test_set = None if items is None else _lines(items, encoding)
@@ -129,7 +131,7 @@ def run(candidates: tuple[str, ...], ask: Callable[..., Any], given: dict[str, A
             stack.enter_context(termination_as_interrupt())
             show = stack.enter_context(answers.live_table())
             job = fp.Evaluation(
-                candidates, runner, items=test_set, known=table, **given, progress=show
+                candidates, runner, items=test_set, known=known, **given, progress=show
             )
         result = ask(job, **asking)
     cells = sum(full.get(name, result.n_items or 0) for name in result.candidates) or None

@@ -36,7 +36,7 @@ TABLES = 100
 QUESTIONS: dict[str, Any] = {
     "`top(5)`": lambda job, seed: job.top(5, 0.02, seed=seed),
     "`above(0.7)`": lambda job, seed: job.above(0.7, 0.02, seed=seed),
-    "`cheapest`, where better is dearer": lambda job, seed: job.cheapest(0.02, seed=seed),
+    "`cheapest`, where better costs more": lambda job, seed: job.cheapest(0.02, seed=seed),
     "`leaderboard`, at ε = .05": lambda job, seed: job.leaderboard(0.05, seed=seed),
 }
 WAYS: dict[str, dict[str, Any]] = {
@@ -113,7 +113,7 @@ def similar_prompts(seed: int) -> fp.Evaluation:
 
 def show_prompts() -> None:
     questions = {"`best`": ["best"], "`top(1)`": ["top", 1], "`top(3)`": ["top", 3]}
-    questions["`cheapest`, where better is dearer"] = ["cheapest"]
+    questions["`cheapest`, where better costs more"] = ["cheapest"]
     rows = []
     for name, (method, *given) in questions.items():
         asks = (getattr(similar_prompts(seed), method) for seed in range(TABLES // 2))

@@ -67,7 +67,7 @@ class Answer(Record):
     repeats
         How many of those evaluations only checked that the scorer gives what it gave.
     known
-        The scores that were given beforehand. A candidate that had all of its own has 0 `samples`.
+        The scores that were given beforehand. They are not among the `samples`.
     reused
         The scores of an earlier run that were at hand, of which a few were checked.
     scope
@@ -116,6 +116,8 @@ class Answer(Record):
     samples_per_arm: Ints = field(repr=False)
     undecided_arms: Ints = field(repr=False)
     notices: tuple[str, ...] = ()
+    _is_of_a_table: bool = field(default=False, repr=False, compare=False)
+    """Whether every score was there already."""
     _paired_gaps: tuple[int, Floats] | None = field(default=None, repr=False, compare=False)
     """An arm, and the lows and highs of each mean less that arm's, from the items they share."""
 
@@ -236,7 +238,7 @@ class Answer(Record):
     def _line(self, *, gaps: bool) -> tuple[str, float] | None:
         if not (gaps and self._gap_limits() and self.epsilon):
             return None
-        return "no gap is past this", -self.epsilon if self.minimize else self.epsilon
+        return "the proved limit", -self.epsilon if self.minimize else self.epsilon
 
     @property
     def _where(self) -> str:
@@ -289,11 +291,11 @@ class Answer(Record):
         if self.exact_from is not None:
             return f"from all {counted(self.exact_from, 'score')}"
         effort = f"after {counted(self.samples, 'score')}"
-        if self.known:
-            effort += f" (with {self.known:,} known beforehand)"
         if self.failures:
             effort += f" and {counted(self.failures, 'failed attempt')}"
-        return effort if self.spent is None else f"{effort} (the new ones cost {self.spent:,.6g})"
+        asides = [f"with {self.known:,} known beforehand"] * bool(self.known)
+        asides += [] if self.spent is None else [f"the new ones cost {self.spent:,.6g}"]
+        return f"{effort} ({'; '.join(asides)})" if asides else effort
 
     def _risk(self) -> str:
         where = "on these items" if self.exact_from else on_these_items(self.noisy)

@@ -1,7 +1,7 @@
 """What a race has seen that bears on its proof: the notices, and when a claim is withdrawn."""
 
 from dataclasses import dataclass, field, replace
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -73,11 +73,12 @@ class Caveats:
             result = replace(result, n_groups=len(spec.members))
         if not spec.known:
             return result
-        counts = result.samples_per_arm.copy()
-        counts[list(spec.whole)] = 0
-        rows = spec.whole if spec.redraws_items else spec.known
-        known = sum(int(np.count_nonzero(~np.isnan(row))) for row in rows.values())
-        return replace(result, samples=int(counts.sum()), samples_per_arm=counts, known=known)
+        known = np.zeros(len(spec.candidates), np.int64)
+        for arm, row in (spec.whole if spec.redraws_items else spec.known).items():
+            known[arm] = np.count_nonzero(~np.isnan(row))
+        counts = np.maximum(0, result.samples_per_arm - known)
+        totals: dict[str, Any] = {"samples": int(counts.sum()), "known": int(known.sum())}
+        return replace(result, samples_per_arm=counts, **totals)
 
     def _notices(self, lost: int) -> list[str]:
         spec, notices = self.spec, []

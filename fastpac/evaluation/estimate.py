@@ -1,11 +1,11 @@
 """What a question will cost, by running it on made-up scores."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fastpac.bandits.arms.scale import out_of_bounds
 from fastpac.core import checks, seeds
@@ -15,6 +15,7 @@ from fastpac.core.progress import Progress
 from fastpac.core.records import Record
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.evaluation import Evaluation
+from fastpac.evaluation.finished import cells
 from fastpac.evaluation.live import Live
 
 MAX_CANDIDATES, MAX_ITEMS = 5000, 10**6
@@ -43,7 +44,7 @@ class Estimate(Record):
 
 
 def estimate_evaluations(
-    pilot: ArrayLike,
+    pilot: Any,
     *,
     items: int | None = None,
     epsilons: Sequence[float] | None = None,
@@ -55,20 +56,20 @@ def estimate_evaluations(
     top: int | None = None,
     above: float | None = None,
     cheapest: bool = False,
-    costs: Sequence[float] | None = None,
-    compare: tuple[int, int] | None = None,
+    costs: Sequence[float] | Mapping[Any, float] | None = None,
+    compare: tuple[Any, Any] | None = None,
     leaderboard: bool = False,
     seed: seeds.Seed = 0,
 ) -> list[Estimate]:
     """Roughly what a question will cost on so many `items`, by simulation. It proves nothing.
 
-    `pilot` is an array of scores with a row for each candidate, whose items are resampled. Or it
-    is a guess at each candidate's mean; then scores are at the two bounds, and items vary in
-    difficulty. By default the `epsilons` are 5%, 2% and 1% of the range.
+    `pilot` is a table as for `known=`, or an array with a row for each candidate; its items are
+    resampled. Or it is a guess at each candidate's mean; then scores are at the two bounds, and
+    items vary in difficulty. By default the `epsilons` are 5%, 2% and 1% of the range.
 
     The question is the best, unless you give one of `top`, `above`, `cheapest` with `costs`,
-    `leaderboard`, or `compare`. That is the positions of the new and the old candidate, and the
-    `epsilons` are then its margins.
+    `leaderboard`, or `compare`. That names the new and the old candidate, or gives their positions
+    if they have no names. The `epsilons` are then its margins.
 
     Examples
     --------
@@ -76,6 +77,9 @@ def estimate_evaluations(
     >>> cost.typical <= cost.high < cost.whole_table
     True
     """
+    if isinstance(pilot, str | os.PathLike | Mapping) or hasattr(pilot, "columns"):
+        pilot = Evaluation.from_scores(pilot, bounds=bounds, minimize=minimize)
+    names, pilot = _rows_of(pilot) if isinstance(pilot, Evaluation) else (None, pilot)
     pilot, (low, high) = checks.floats("pilot", pilot), checks.interval("bounds", bounds)
     if pilot.ndim not in (1, 2) or not pilot.size:
         raise InputError("the pilot must be a mean, or a full row of scores, for each candidate")
@@ -100,7 +104,7 @@ def estimate_evaluations(
                 make = _resampled if pilot.ndim == 2 else _made_up
                 score = make(pilot, n_items, (low, high), rng)
                 evaluate = score if batch_size is None else _in_batches(score)
-                job = Evaluation(len(pilot), evaluate, progress=False, **options)
+                job = Evaluation(names or len(pilot), evaluate, progress=False, **options)
                 cast(Live, job._source).remembers = False  # no second question can come
                 run = ask(job, epsilon, delta=delta, seed=rng)
                 if run.stop_reason == "interrupted":
@@ -122,16 +126,25 @@ def estimate_evaluations(
     return estimates
 
 
+def _rows_of(job: Evaluation) -> tuple[dict[object, int], list[Floats]]:
+    """Each candidate's place, and its scores on the items that all have."""
+    if (table := job._table) is None or table.items is None or table.is_unpaired:
+        raise InputError("a pilot table needs items that every candidate has a score for")
+    table = cells.numbered(cells.evened(table, None, skips_empty=True), None)
+    places = {name: arm for arm, name in enumerate(table.reading.candidates)}
+    return places, cells.paired(table, list(places.values()), None, by_group=False).rows
+
+
 def _asking(
     top: int | None,
     above: float | None,
     cheapest: bool,
-    compare: tuple[int, int] | None,
+    compare: tuple[Any, Any] | None,
     leaderboard: bool,
 ) -> Callable[..., Answer]:
     """A function of the job, epsilon and the options that all questions have."""
     if compare is not None and len(checks.as_list(compare)) != 2:
-        raise InputError("compare must be the positions of two candidates, the new and the old")
+        raise InputError("compare must be two candidates, the new and the old")
     asked = {
         "top": None if top is None else [top],
         "above": None if above is None else [above],

@@ -121,7 +121,7 @@ class Evaluation:
         known: object = None,
         progress: bool | Callable[[Race], None] = True,
     ) -> None:
-        table = None if known is None else _known_table(known, score_bounds(bounds, sigma))
+        table = None if known is None else _known_table(known, bounds, sigma, minimize)
         if table is not None:
             self.reading, items = table.reading, items_of(table) if items is None else items
         spec = EvaluationSpec.of(
@@ -141,7 +141,9 @@ class Evaluation:
             timeout,
         )
         provenance = Provenance(evaluate, checks.flag_or_none("reuse", reuse))
-        given = None if table is None else Known.of(table, spec, failure_score)
+        if isinstance(known, Evaluation):
+            cast(FinishedTable, known._source).require_terms_of(spec)
+        given = None if table is None else Known.of(table, spec)
         spec = given.spec.with_costs(costs, given.n_listed) if given else spec.with_costs(costs)
         live = Live(spec, calls, progress, journal, provenance, known=given)
         self._source: Live | FinishedTable = live
@@ -397,17 +399,22 @@ def select_best(
     return job.best(epsilon, delta=delta, algorithm=algorithm, max_samples=max_samples, seed=seed)
 
 
-def _known_table(known: object, bounds: tuple[float, float]) -> ScoreTable:
-    table = known._table if isinstance(known, Evaluation) else known
-    if not isinstance(table, ScoreTable):
+def _known_table(
+    known: object, bounds: tuple[float, float], sigma: float | None, minimize: bool
+) -> ScoreTable:
+    if not isinstance(known, Evaluation):
         try:
-            table = read_score_table(known, ScoreOptions(bounds=bounds))
+            known = Evaluation.from_scores(
+                known, population=False, bounds=bounds, sigma=sigma, minimize=minimize or None
+            )
         except InputError as error:
-            how = ". To give such options, write known=fp.Evaluation.from_scores(table, ...)"
+            how = ". To give a table options, write known=fp.Evaluation.from_scores(table, ...)"
             raise InputError(f"known: {error}{how * ('=' in str(error))}") from None
-        table.announce()
-    if (bad := checks.first((table.scores < bounds[0]) | (table.scores > bounds[1]))) is not None:
-        raise out_of_bounds("a known score", table.scores[bad], bounds)
+    if (table := known._table) is None:
+        raise InputError("an Evaluation as known= must come from Evaluation.from_scores")
+    low, high = score_bounds(bounds, sigma)
+    if (bad := checks.first((table.scores < low) | (table.scores > high))) is not None:
+        raise out_of_bounds("a known score", table.scores[bad], (low, high))
     return table
 
 

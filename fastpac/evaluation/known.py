@@ -1,6 +1,7 @@
 """Scores that the user already has: which candidates and items they belong to."""
 
 import collections
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +10,16 @@ import numpy as np
 
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
+from fastpac.core.digests import stable_digest
 from fastpac.core.errors import InputError
 from fastpac.core.names import counted, listing, look_alikes
 from fastpac.evaluation.answer import Answer
-from fastpac.evaluation.spec import EvaluationSpec, NamedValues
+from fastpac.evaluation.spec import EvaluationSpec, FrameRows, NamedValues
 from fastpac.evaluation.start import Request
 from fastpac.io.formats import MAX_CELLS
 from fastpac.io.scores.read import ScoreTable
+
+_WHOLE_NUMBER = re.compile(r"^(?:0(?=\d))*+(\d++)(?:\.0*)?$")
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,11 @@ class Known:
     notices: list[str]
 
     @classmethod
-    def of(cls, table: ScoreTable, spec: EvaluationSpec, fill: float | None) -> "Known":
-        """`fill` is the score of an empty cell that no call can fill."""
+    def of(cls, table: ScoreTable, spec: EvaluationSpec) -> "Known":
         items = spec.items
         assert items is not None
         names, n_listed = list(table.reading.candidates), len(spec.candidates)
-        arms = _places(names, spec.candidates.names, "candidates")
+        arms = _places(names, spec.candidates.names, spec.candidates)
         others = np.setdiff1d(range(len(names)), arms).tolist()
         notices = look_alikes("candidates", [*spec.candidates.names, *(names[k] for k in others)])
         if n_listed == 1 or len(others) == len(names):
@@ -46,20 +49,23 @@ class Known:
             raise InputError(f"with its empty cells, known= has over {MAX_CELLS:,}")
         columns = _columns(table, items, notices)
         sums, counts = np.zeros((2, len(columns)))
-        rows, ends = dict[int, Floats](), table.sizes.cumsum()
+        rows, ends, size = dict[int, Floats](), table.sizes.cumsum(), _item_codes(table).max() + 2
         arm_of = {row: arm for arm, row in enumerate(arms.tolist())}
         for row, part in enumerate(map(slice, ends - table.sizes, ends)):
-            scores = _item_means(table, part)[columns]
+            scores = _item_means(table, part, size)[columns]
             is_known = ~np.isnan(scores)
             sums, counts = sums + np.nan_to_num(scores), counts + is_known
-            if (arm := arm_of.get(row, -1)) >= n_listed and fill is not None:
-                rows[arm] = np.where(is_known, scores, fill)
-            elif arm >= 0 and is_known.any():
+            if (arm := arm_of.get(row, -1)) >= 0 and is_known.any():
                 rows[arm] = scores
         if not counts.any():
             raise InputError(f"{table.reading.source} has no score for any of the items")
         if table.repeats:
             notices.append("the mean of a known cell's repeats is taken for its score")
+        if all(arm in rows and not np.isnan(rows[arm]).any() for arm in range(n_listed)):
+            notices.append(
+                "all your candidates are known on every item, so none is scored; to score one "
+                "again, give it another name"
+            )
         means = (sums + sums.sum() / counts.sum()) / (counts + 1)
         spec = replace(spec, known=rows, known_means=means)
         return cls(spec, n_listed, len(names), [names[k] for k in others], notices)
@@ -73,7 +79,7 @@ class Known:
                 raise InputError(
                     f"known= has no score of {checks.brief(spec.candidates.names[arm])} on "
                     f"{counted(int(missing.sum()), 'item')}. List the candidates that take part, "
-                    "and their empty cells will be scored; or fill those with failure_score="
+                    "and their empty cells will be scored; or leave out those items"
                 )
         question = request.question
         delta = question.delta / self._choices(request)
@@ -102,8 +108,8 @@ class Known:
 
 def items_of(table: ScoreTable) -> Sequence[object]:
     """For a job that is given none."""
-    codes = np.unique(_item_codes(table))
-    return codes.tolist() if table.item_names is None else table.item_names[codes].tolist()
+    codes, names = np.unique(_item_codes(table)), table.item_names()
+    return (codes if names is None else names[codes]).tolist()
 
 
 def _item_codes(table: ScoreTable) -> Ints:
@@ -123,57 +129,74 @@ def _joined(spec: EvaluationSpec, names: list[object]) -> EvaluationSpec:
     return replace(spec, candidates=joined)
 
 
-def _as_key(name: object) -> str:
-    """A file has only text, and a spreadsheet may turn 7 into 7.0."""
-    return str(int(name)) if isinstance(name, float) and name.is_integer() else str(name).strip()
+def _places(theirs: Sequence[object], ours: Sequence[object], named: NamedValues) -> Ints:
+    """For each of ours, the place of the one of theirs with that name, or -1.
+
+    A file has only text, and a spreadsheet may turn 007 or 7.0 into 7.
+    """
+    by_text, by_number = collections.defaultdict(list), collections.defaultdict(list)
+    for place, text in enumerate(str(name).strip() for name in theirs):
+        by_text[text].append(place)
+        by_number[_WHOLE_NUMBER.sub(r"\1", text)].append(place)
+    places, owners = np.full(len(ours), -1), dict[int, int]()
+    for own, text in enumerate(str(name).strip() for name in ours):
+        if found := by_text.get(text) or by_number.get(_WHOLE_NUMBER.sub(r"\1", text)):
+            places[own], first = found[0], owners.setdefault(found[0], own)
+            if found[1:] or (first != own and not _are_copies(named, first, own)):
+                raise InputError(
+                    f"several {named.kind} go by {checks.brief(text)}, so it is not clear whose "
+                    "the known scores are; give each a name of its own"
+                )
+    return places
 
 
-def _places(theirs: Sequence[object], ours: Sequence[object], kind: str) -> Ints:
-    """For each of ours, the place of the one of theirs with that name, or -1."""
-    keys = list(map(_as_key, theirs))
-    places, counts = {key: place for place, key in enumerate(keys)}, collections.Counter(keys)
-    wanted = list(map(_as_key, ours))
-    if twice := [key for key in wanted if counts[key] > 1]:
-        raise InputError(f"several {kind} of known= are named {checks.brief(twice[0])}")
-    return np.array([places.get(key, -1) for key in wanted], np.int64)
+def _are_copies(named: NamedValues, first: int, second: int) -> bool:
+    digests = {stable_digest(named.objects[place]) for place in (first, second)}
+    return named.kind == "items" and len(digests) == 1 and None not in digests
 
 
 def _columns(table: ScoreTable, items: NamedValues, notices: list[str]) -> Ints:
     """For each item, its number in the table, or -1."""
-    source, codes = table.reading.source, np.unique(_item_codes(table))
-    ours, (column, *more) = items.names, table.reading.item_columns or [None]
-    first: Any = items.objects[0]
-    if not more and (isinstance(first, Mapping) or hasattr(first, "iloc")) and column in first:
-        ours = [item.get(column) for item in items.objects]  # type: ignore[attr-defined]
-    if table.item_names is None:
-        keys, numbers = list(map(_as_key, ours)), list(map(str, codes))
-        is_shuffled = keys != numbers and {*keys} == {*numbers}
-        if len(codes) != len(ours) or is_shuffled:
+    source, codes, names = table.reading.source, np.unique(_item_codes(table)), table.item_names()
+    ours, (column, *more) = (
+        items.names,
+        [c for c in table.reading.item_columns if c != ""] or [None],
+    )
+    objects: Any = items.objects
+    is_frame = isinstance(objects, FrameRows)
+    if not more and (is_frame or isinstance(objects[0], Mapping)) and column in objects[0]:
+        ours = [item.get(column) for item in objects]
+    elif is_frame and names is not None and list(ours) == list(range(len(ours))):
+        raise InputError(
+            f"{source} names its items, but the index of yours only counts the rows; put their "
+            f"names in the index, or in a column {checks.brief(column)}"
+        )
+    if names is None:
+        texts, numbers = list(map(str, ours)), list(map(str, codes))
+        if len(codes) != len(ours) or (texts != numbers and {*texts} == {*numbers}):
             raise InputError(
                 f"{source} does not name its {counted(len(codes), 'item')}, so they cannot be "
                 f"matched with your {len(ours):,}; give it a column named item"
             )
         notices.append("the known scores name no items, so their rows are taken in your order")
         return codes
-    theirs = table.item_names[codes].tolist()
-    places = _places(theirs, ours, "items")
+    places = _places(theirs := names[codes].tolist(), ours, items)
     if (n_unknown := int(np.count_nonzero(places < 0))) == len(places):
         raise InputError(
             f"{source} has none of your items: it has {listing(theirs, 3)}, and you have "
-            f"{listing(ours, 3)}. Items go by their names, as in items={{name: item}}"
+            f"{listing(ours, 3)}. In Python, a dict gives your items names"
         )
-    if n_unknown and (strangers := np.delete(table.item_names[codes], places[places >= 0])).size:
+    if n_unknown and (strangers := np.delete(names[codes], places[places >= 0]).tolist()):
         notices.append(
             f"known= lacks {n_unknown:,} of your items, and has others that you do not: "
-            f"{listing(strangers.tolist(), 3)}"
+            f"{listing(strangers, 3)}"
         )
     return np.append(codes, -1)[places]
 
 
-def _item_means(table: ScoreTable, part: slice) -> Floats:
-    """Of one candidate, by the item's number, and then a NaN."""
+def _item_means(table: ScoreTable, part: slice, size: int) -> Floats:
+    """Of one candidate, by the item's number. The last is no item's, and so is NaN."""
     scores, items = table.scores[part], _item_codes(table)[part]
-    size = 1 + (len(items) if table.item_names is None else len(table.item_names))
+    sums = np.bincount(items, np.nan_to_num(scores), size)
     with np.errstate(invalid="ignore"):
-        sums = np.bincount(items, np.nan_to_num(scores), size)
-        return np.append(sums / np.bincount(items, ~np.isnan(scores), size), np.nan)
+        return sums / np.bincount(items, ~np.isnan(scores), size)

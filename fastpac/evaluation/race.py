@@ -333,7 +333,8 @@ class Race:
 
     def _resume(self, journal: Journal) -> None:
         """The rule draws its earlier pulls again, and gets their scores as it did then."""
-        self._known = journal.group_scores() if self._spec.is_of_groups else journal.scores()
+        scores = journal.scores()
+        self._known = journal.by_group(scores) if self._spec.is_of_groups else scores
         unscored, put_back, positions = dict[int, Pull](), set[int](), dict[tuple[int, int], int]()
         for pull, event in self._rule.replay(journal, self._known):
             workers.checkpoint()

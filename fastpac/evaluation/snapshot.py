@@ -49,6 +49,7 @@ class JournalSnapshot:
                 noisy=terms["scope"] == EXPECTED
                 or (None if race.noisy is None else bool(race.noisy)),
                 known=journal.known,
+                known_means=journal.known_means(),
             )
         except (TypeError, ValueError, KeyError) as error:
             if isinstance(error, InputError) and "damaged" in str(error):

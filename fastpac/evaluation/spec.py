@@ -227,7 +227,9 @@ class EvaluationSpec:
         if groups is not None:
             if spec.items is None:
                 raise InputError("groups= gives a label for each item, so it needs items")
-            if isinstance(groups, str) and groups in getattr(items, "columns", ()):
+            if isinstance(groups, str) and (columns := list(getattr(items, "columns", ()))):
+                if groups not in columns:
+                    raise InputError(f"groups={groups!r} is none of the columns {listing(columns)}")
                 groups = cast(Any, items)[groups].tolist()
             spec = replace(spec, members=members_of(spec.items.aligned("groups", groups)))
         elif spec.population and spec.items is not None and (copies := spec.items.copies()):

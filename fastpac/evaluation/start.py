@@ -176,7 +176,7 @@ def _course(request: Request, spec: EvaluationSpec, seed: int, journal: Journal 
             seed = journal.enter(terms[not pairs], seed, request.seed, given)
         make_rule = rule_maker(proofs[not pairs], spec)
     if budget is None and spec.redraws_items:  # it need never end
-        budget = len(spec.candidates) * len(spec.items or ())
+        budget = max(1, len(spec.candidates) - len(spec.whole)) * len(spec.items or ())
     varying = replace(spec, noisy=True if spec.is_test_set else given)
     afresh = partial(_course, request, varying, seed, journal)
     return Course(spec, make_rule(seed, journal), budget, afresh)

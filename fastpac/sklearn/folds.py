@@ -15,7 +15,6 @@ import numpy as np
 from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.core.arrays import Flags, Floats
 from fastpac.core.errors import notify
-from fastpac.core.names import counted
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.journal.database import Memory
 from fastpac.evaluation.questions.best import Selection
@@ -57,7 +56,7 @@ class FoldSearch:
         self._fit_cells([(a, f) for a, f in np.argwhere(wanted & ~self.is_fitted).tolist()])
 
     def run(self, terms: Terms) -> Selection:
-        self.fit(np.arange(self.scores.shape[1]) == 0)
+        """Every setting must have been fitted on the first fold."""
         proof = self._race(terms) if self._fits_in(terms) and not self.is_fitted.all() else None
         if proof is not None:
             self._finish_the_leaders()
@@ -65,7 +64,8 @@ class FoldSearch:
             proof, seen = None, self.scores[~np.isnan(self.scores)]
             notify(
                 f"scores from {seen.min():g} to {seen.max():g} are outside the bounds, so every "
-                "setting is fitted on every fold; bounds= says what range the scorer has"
+                "setting is fitted on every fold. Give the scorer's range, such as "
+                "bounds=(-np.inf, 0) for a negated loss"
             )
         if proof is None:
             self.fit()
@@ -77,19 +77,20 @@ class FoldSearch:
         return not (is_outside | ((self.scores < low) & terms.is_guessed)).any()
 
     def _race(self, terms: Terms) -> Answer | None:
-        """None if its winner fails on some fold, or falls below the floor."""
+        """None if its winner fails on some fold or falls below the floor, or if it has no floor."""
         (floor, top), (n_settings, n_folds) = terms.bounds, self.scores.shape
-        losses = top - self.scores[np.isfinite(self.scores)]
-        if not len(losses):
+        losses = np.maximum(0, top - self.scores[np.isfinite(self.scores)])
+        least = losses.min(initial=np.inf)
+        epsilon = terms.epsilon * (min(1, least) if terms.is_relative else 1)
+        if not len(losses) or (math.isinf(floor) and least + epsilon == 0):
             return None
-        if math.isinf(floor):  # so low that a single score there rules a setting out
-            floor = top - (2 * max(n_folds * losses.min(), np.median(losses)) or 1)
-        epsilon = min(
-            terms.epsilon * (min(1, losses.min()) if terms.is_relative else 1), top - floor
-        )
+        if math.isinf(floor):
+            # One score there rules a setting out. Any lower, and rounding could hide real gaps.
+            scale = least + epsilon
+            floor = top - 2 * max(n_folds * scale, min(np.median(losses), 100 * scale))
         rows = np.where(np.isnan(self.scores[:, :1]), floor, self.scores.clip(floor, top))
         spec = EvaluationSpec.of(n_settings, n_folds, False, (floor, top), False)
-        algorithm = PairedBetting(epsilon=epsilon, delta=terms.delta)
+        algorithm = PairedBetting(epsilon=min(epsilon, top - floor), delta=terms.delta)
         request = Request.for_the_best(algorithm, None, terms.seed, is_default=True)
         with start_race(request, replace(spec, known=dict(enumerate(rows))), Memory()) as race:
             while not race.done and self._fits_in(terms):
@@ -137,5 +138,4 @@ class FoldSearch:
             highs=exact if proof is None else np.where(is_settled, exact, proof.highs),
             samples_per_arm=counts,
             undecided_arms=np.empty(0, np.int64),
-            notices=(f"the items are the {counted(n_folds, 'fold')} of the cross-validation",),
         )

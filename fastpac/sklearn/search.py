@@ -3,11 +3,13 @@
 import math
 import numbers
 import time
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fastpac.core import checks
+from fastpac.evaluation.questions.best import Selection
 from fastpac.sklearn.folds import FoldSearch, Terms
 
 try:
@@ -40,13 +42,13 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
     With probability at least 1 - `delta`, the mean score of `best_params_` on these folds is within
     `epsilon` of the best setting's, which `GridSearchCV` would have found. The proof is that of
     `select_best` with folds as items, and says nothing of new data. The other arguments and the
-    attributes are those of `GridSearchCV`. In `cv_results_`, a fit that was saved has NaN scores.
+    attributes are those of `GridSearchCV`. In `cv_results_`, a skipped fit has NaN scores.
 
     Parameters
     ----------
     epsilon
-        In the score's units. For a negated loss, the default is also at most 1% of the least loss
-        on the first fold.
+        In the score's units. For a negated loss, 0.01 means the smaller of that and 1% of the least
+        loss on the first fold.
     bounds
         The range of a scorer of your own. Those of scikit-learn need none. If a score shows the
         bounds to be wrong, everything is fitted.
@@ -154,14 +156,19 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
             outcomes.update(zip(cells, done, strict=True))
             return [self._deciding(outcome["test_scores"]) for outcome in done]
 
-        search = FoldSearch(settings, len(folds), fit_cells, 1 if n_jobs == 1 else 3 * n_jobs)
+        names = [
+            {k: v.item() if isinstance(v, np.generic) else v for k, v in each.items()}
+            for each in settings
+        ]
+        search = FoldSearch(names, len(folds), fit_cells, 1 if n_jobs == 1 else 3 * n_jobs)
         with Parallel(n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch) as parallel:
-            if callable(self.refit):  # it may choose by anything
-                search.fit()
-            self.result_: Any = search.run(self._terms())
+            search.fit(np.arange(len(folds)) == 0)
+            _insert_error_scores(first := list(outcomes.values()), self.error_score)
+            self.multimetric_ = isinstance(first[0]["test_scores"], dict)
+            has_no_goal = callable(self.refit) or (self.multimetric_ and not self.refit)
+            search.fit(has_no_goal)
+            self.result_: Any = None if has_no_goal else self._noted(search.run(self._terms()))
         self.cv_results_ = self._tabulated(settings, outcomes, search)
-        if callable(self.refit) or (self.multimetric_ and not self.refit):
-            self.result_ = None
         if self.refit or not self.multimetric_:
             self._choose()
         if self.refit:
@@ -174,18 +181,29 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
         return self
 
     def _deciding(self, scores: Any) -> float:
-        """Several metrics with no name to refit by have no best, and so all gets fitted."""
         if not isinstance(scores, dict):
             return scores
         self._check_refit_for_multimetric(scores)
         return scores[self.refit] if isinstance(self.refit, str) else math.nan
+
+    def _noted(self, result: Selection) -> Selection:
+        metric = self.refit if self.multimetric_ else self.scoring
+        about = "the items are the folds of a cross-validation"
+        about += f", and the score is {metric}" * isinstance(metric, str)
+        return replace(result, notices=(about,))
 
     def _terms(self) -> Terms:
         scorer = self.scorer_.get(self.refit) if isinstance(self.scorer_, dict) else self.scorer_
         metric = getattr(scorer, "_score_func", None)
         is_ours = getattr(metric, "__module__", "").startswith("sklearn.")
         is_r2 = self.scoring is None and is_regressor(self.estimator)
-        bounds, is_loss = checks.interval("bounds", self.bounds), getattr(scorer, "_sign", 1) < 0
+        is_open = len(self.bounds) == 2 and self.bounds[0] == -math.inf
+        bounds = (
+            (-math.inf, checks.number("bounds", self.bounds[1]))
+            if is_open
+            else checks.interval("bounds", self.bounds)
+        )
+        is_loss = getattr(scorer, "_sign", 1) < 0
         is_default = bounds == (0, 1)
         if is_default and is_loss:
             bounds = -math.inf, 0.0
@@ -198,11 +216,11 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
     def _tabulated(
         self, settings: list[Any], outcomes: dict[tuple[int, int], Outcome], search: FoldSearch
     ) -> dict[str, Any]:
-        """A saved fit enters as its setting's mean, so scikit-learn's own means and ranks hold."""
+        """A skipped fit enters as its setting's mean, so scikit-learn's own means hold."""
         done, is_fitted = list(outcomes.values()), search.is_fitted
         _warn_or_raise_about_fit_failures(done, self.error_score)
         _insert_error_scores(done, self.error_score)
-        self.multimetric_, cells = isinstance(done[0]["test_scores"], dict), []
+        cells = []
         for arm, row in enumerate(is_fitted):
             mean = _mean_of([outcomes[arm, fold] for fold in np.flatnonzero(row).tolist()])
             cells += [outcomes.get((arm, fold), mean) for fold in range(len(row))]
@@ -222,8 +240,10 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
             self.best_index_, means = self.result_.arm, results[f"mean_test_{metric}"]
             self.best_score_ = means[self.best_index_]
             # A setting that ties on the folds it has must not rank first, by rounding or order.
-            is_saved = self.result_.samples_per_arm < self.n_splits_
-            means[is_saved] = np.minimum(means, np.nextafter(self.best_score_, -np.inf))[is_saved]
+            is_partial = self.result_.samples_per_arm < self.n_splits_
+            means[is_partial] = np.minimum(means, np.nextafter(self.best_score_, -np.inf))[
+                is_partial
+            ]
             ordered = np.nan_to_num(-means, nan=np.inf, posinf=np.inf)
             results[f"rank_test_{metric}"][:] = 1 + np.sort(ordered).searchsorted(ordered)
         self.best_params_ = results["params"][self.best_index_]

@@ -153,6 +153,7 @@ def test_the_name_of_the_output_says_its_format(cli, tmp_path, name, start):
     (table := tmp_path / "t.csv").write_text("task,a,b\n1,0,1\n")
     assert cli("select", "--scores", table, "--out", tmp_path / name)[0] == 0
     assert (tmp_path / name).read_text().startswith(start)
+    assert cli("select", "--scores", table, "--out", tmp_path / "a.pdf")[0] == 2
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_no_known_cell_is_paid_for_through_a_stop_and_a_resume(question, way, tm
     assert not [
         cell for cell in problem.paid if cell[0] in (1, 4) or (cell[0] == 3 and cell[1] % 2)
     ]
+    assert result.samples == problem.paid.total()
     assert result.known == n_items * (1.5 if question == "compare" else 2.5)
     assert run().evaluations == 0
     snapshot = JournalSnapshot(path)
@@ -89,6 +90,7 @@ def test_a_scorer_that_varies_is_judged_on_its_expected_scores(question):
     assert is_right(question, result, CLEAR)
     assert not {1, 2, 4} & {*calls}
     assert "with their luck" in str(result)
+    assert job.compare(3, 2).evaluations <= 100
 
 
 @each_question
@@ -146,6 +148,7 @@ def test_who_takes_part():
     assert (chosen.best, chosen.notices) == ("new", ("of the known candidates, 'y' took no part",))
     job = fp.Evaluation({"new": object()}, half, known=OLD, costs={"new": 2, "x": 1, "y": 9})
     assert job.cheapest(0.4).best == "new"
+    assert "give it another name" in fp.select_best(["x"], half, known=OLD).notices[0]
     assert "differ only in case" in fp.select_best(["Y"], half, known=OLD).notices[0]
 
 
@@ -157,7 +160,8 @@ def test_an_empty_cell_that_no_call_can_fill():
     assert job().compare("new", "x").verdict == "pass"
     with pytest.raises(fp.InputError, match="no score of 'y' on 1 item"):
         job().best()
-    assert job(failure_score=0).best().best == "new"
+    with pytest.raises(fp.InputError, match="no score of 'y' on 1 item"):
+        job(failure_score=0).compare("new", "y")
 
 
 SOURCES = {
@@ -168,6 +172,8 @@ SOURCES = {
     "a filtered frame": (OLD[["x", "y"]].set_axis([7, 5, 3, 9]), [7, 5, 3, 9]),
     "no names": (OLD[["x", "y"]], [*"abcd"]),
     "columns": (OLD.to_dict("list"), [*"abcd"]),
+    "dicts": (OLD.set_index("item").to_dict(), [*"abcd"]),
+    "row numbers too": (OLD.reset_index(names=""), [*"abcd"]),
     "named items": (OLD, dict(zip("abcd", range(4), strict=True))),
     "records": (OLD[::-1], [{"item": name} for name in "abcd"]),
     "a frame of items": (OLD.assign(item=[3, 2, 1, 0]), pd.DataFrame({"item": [3, 2, 1, 0]})),
@@ -180,6 +186,45 @@ def test_each_score_finds_its_item(name):
     known, items = SOURCES[name]
     rows = fp.Evaluation(["new"], half, items=items, known=known)._source.spec.known
     assert [row.tolist() for row in rows.values()] == [[1, 0, 0, 0], [1, 1, 1, 0]]
+
+
+def test_names_that_look_like_numbers(tmp_path):
+    def known(text, candidates, items):
+        (path := tmp_path / "t.csv").write_text(text)
+        spec = fp.Evaluation(candidates, half, items=items, known=path)._source.spec
+        return {spec.candidates.names[a]: [*row] for a, row in spec.known.items()}, spec.items.names
+
+    text = "item,1.0,1.1\n007,1,0\n8,0,1\n"
+    assert known(text, [1, "1.10"], None) == ({1: [1, 0]}, ("007", "8"))
+    assert known(text, [1.0, 1.1], ["8.0", 7])[0] == {1: [0, 1], 1.1: [1, 0]}
+    with pytest.raises(fp.InputError, match="are one number"), pytest.warns(fp.InputWarning):
+        known("item,a,b\n1,1,0\n01,0,1\n", ["new"], None)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(400) // 2])
+def test_a_resume_knows_which_score_was_lost(groups, tmp_path):
+    problem = Problem([0.5] * 5, "population", n_items=400)
+    frame = known_of(problem, (), range(5))
+    frame[:200] = problem.table.T[:200]
+
+    def dying(*cell):
+        if problem.paid.total() == 40:
+            raise KeyboardInterrupt
+        return problem.score(*cell)
+
+    for evaluate in (dying, problem.score):
+        with pytest.warns(fp.InputWarning):
+            job = fp.Evaluation(
+                5,
+                evaluate,
+                population=True,
+                groups=groups,
+                known=frame,
+                journal=tmp_path / "j",
+                reuse=True,
+            )
+        result = job.top(1, seed=0, max_samples=100)
+    assert "worst case for 1 evaluation" in str(result)
 
 
 def test_a_table_that_needs_options():
@@ -213,6 +258,13 @@ def test_a_sample_allows_for_the_choice_of_a_rival():
         ({"known": OLD.assign(x=2)}, "outside bounds"),
         ({"known": fp.Evaluation.from_scores(OLD), "bounds": (0, 0.5)}, "a known score"),
         ({"known": {"x": [1], "y": [1, 0]}}, "make no table"),
+        ({"items": [{"item": "a", "in": each} for each in "xy"]}, "several items go by 'a'"),
+        ({"items": pd.DataFrame({"id": [*"dcba"]})}, "only counts the rows"),
+        ({"known": fp.Evaluation.from_scores(OLD, minimize=True)}, "have minimize="),
+        ({"known": fp.Evaluation.from_scores(OLD, population=True)}, "have population="),
+        ({"known": fp.Evaluation.from_scores(OLD, groups=[*"gghh"])}, "have groups="),
+        ({"known": OLD.melt("item", var_name="model", value_name="loss")}, "lower is better"),
+        ({"known": fp.Evaluation(2, min)}, "must come from"),
         ({"known": 3}, "path or a DataFrame"),
         ({"algorithm": fp.Naive, "epsilon": 0.1}, "default algorithm"),
     ],
@@ -233,3 +285,12 @@ def test_a_dataframe_as_items(tmp_path):
     frame = pd.DataFrame({"id": [1, 1, 1, 2, 3], "answer": [1.5, 1.5, 1.5, 2.5, 2.5]})
     assert (best(frame).best, best(frame).n_groups) == (2.5, 3)
     assert best(frame.assign(answer=1.5)).best == 1.5
+
+
+def test_a_pilot_is_read_as_any_table_is():
+    frame = pd.DataFrame({"new": [0.9] * 30, "old": [0.2] * 30, "other": 0.5})
+    named, bare = (
+        fp.estimate_evaluations(pilot, epsilons=[0.1], compare=pair)
+        for pilot, pair in ((frame, ("new", "old")), (frame.T.to_numpy(), (0, 1)))
+    )
+    assert (named, named[0].whole_table) == (bare, 60)

@@ -66,6 +66,17 @@ class FinishedTable:
         is_unsaid = table.reading.tool == "Optuna" and not headers.names_a_gain(table.measure)
         self._knows_direction = has_direction or not is_unsaid
 
+    def require_terms_of(self, spec: EvaluationSpec) -> None:
+        """As known scores, it gives a job nothing but the scores."""
+        has_groups = self._table.groups is not None and not self._table.repeats
+        lost = {
+            "minimize": self.spec.minimize and not spec.minimize,
+            "population": self.spec.population and not spec.population,
+            "groups": has_groups and spec.members is None,
+        }
+        if names := [name for name, is_lost in lost.items() if is_lost]:
+            raise InputError(f"the known scores have {names[0]}=, so the job itself needs it too")
+
     def ask(self, request: Request) -> Answer:
         everyone, question = list(range(len(self._table.sizes))), request.question
         arms, request = (
@@ -101,7 +112,7 @@ class FinishedTable:
             with contextlib.suppress(InputError):  # the table is no sample of any population
                 result = self._with_new_items(result, arms, request, rivals)
         n_items = len(cells.rows[0]) if cells.paired else None
-        return replace(result._under(self.spec, n_items), notices=notices)
+        return replace(result._under(self.spec, n_items), notices=notices, _is_of_a_table=True)
 
     def _cells(self, arms: list[int], fill: float | None, *, population: bool) -> Cells:
         table = self._table

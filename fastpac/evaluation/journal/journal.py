@@ -131,6 +131,15 @@ class Journal:
             self._candidates[arm] += f"{_WHOLE if arm in spec.whole else _IN_PART}{digest}"
             if self._file.path and not self._file.fact(f"row {digest}"):
                 self._file.set_fact(f"row {digest}", row.tolist())
+        if self._file.path and spec.known_means is not None:
+            self._file.set_fact(f"means {_digest(self.cells)}", spec.known_means.tolist())
+
+    def known_means(self) -> Floats | None:
+        """As the last run with these items had them."""
+        means = self._file.fact(f"means {_digest(self.cells)}")
+        return (
+            np.array(means, float).reshape(len(self.cells or ())) if means and self.known else None
+        )
 
     def _set_items(self, cells: list[str] | None, members: list[list[int]] | None) -> None:
         self.cells: list[str] | None = cells
@@ -333,11 +342,11 @@ class Journal:
         with self._file.reporting():
             return self._db.execute("SELECT candidate, item, score, failed FROM scores").fetchall()
 
-    def group_scores(self) -> KnownScores:
+    def by_group(self, scores: KnownScores) -> KnownScores:
         """A group has a score once all its cells do."""
         members, parts = self.members or [], collections.defaultdict(list)
         group_of = {place: k for k, group in enumerate(members) for place in group}
-        for (arm, place), score in self.scores().items():
+        for (arm, place), score in scores.items():
             parts[arm, group_of[place]].append(score)
         return {
             (arm, group): group_score(cells)
@@ -485,7 +494,7 @@ class Journal:
 
 
 def _is_whole(key: str) -> bool:
-    return key[:-32].endswith(_WHOLE) and bool(_WITH_A_ROW.search(key))
+    return bool((row := _WITH_A_ROW.search(key)) and row[0].startswith(_WHOLE))
 
 
 def group_score(cells: list[tuple[float, bool]]) -> tuple[float, bool]:

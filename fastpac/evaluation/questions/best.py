@@ -104,6 +104,7 @@ class Selection(Answer, BanditResult):
         lows, highs = self._signed_intervals()
         is_worse = highs < lows.max() - 1e-12 * abs(lows.max())
         standings[is_worse & (standings == beaten)] = "ruled out"
+        standings[highs == -math.inf] = "failed"
         return {"standing": standings}
 
     def _signed_intervals(self) -> tuple[Floats, Floats]:

@@ -55,7 +55,10 @@ class Bargain(Shortlist):
         return f"Which of {counted(len(self.means), 'candidate')} is the cheapest good one?"
 
     def _meaning(self) -> str:
-        return "Those are differences in mean score." * bool(self.epsilon)
+        return (
+            "Those are differences in mean score. A cheaper one may be close to the choice, and "
+            "yet too far behind the best."
+        ) * bool(self.epsilon)
 
     def to_dict(self) -> dict[str, object]:
         return super().to_dict() | {"best": plain(self.best)}

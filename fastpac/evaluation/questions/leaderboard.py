@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fastpac.core.arrays import Floats, Ints
-from fastpac.core.names import counted
+from fastpac.core.names import counted, listing
 from fastpac.evaluation.answer import Answer, Columns, rounded
 from fastpac.evaluation.evidence import Standing
 from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict
@@ -39,6 +39,10 @@ class Leaderboard(Answer):
     @property
     def _is_about_gaps(self) -> bool:
         return False
+
+    def _meaning(self) -> str:
+        firsts = self._order()[self.best_ranks[self._order()] == 1]
+        return f"The best is {'one of ' * (len(firsts) > 1)}{listing(self._named(firsts))}."
 
     @property
     def rows_to_print(self) -> int:

@@ -79,7 +79,8 @@ class Shortlist(Answer):
     def _title(self) -> str:
         among = f"Which of {counted(len(self.means), 'candidate')}"
         if self.threshold is not None:
-            return f"{among} pass the bar of {self.threshold:.12g}?"
+            who = among if len(self.means) > 1 else f"Does {listing(self.candidates)}"
+            return f"{who} pass the bar of {self.threshold:.12g}?"
         count = len(self.chosen_arms)
         return f"{among} {'is the best' if count == 1 else f'are the best {count:,}'}?"
 

@@ -41,7 +41,8 @@ def svg_of(plotted: Plotted) -> str:
         y = _TOP + row * (place + 1) - _ROW / 2 - 4 * (len(names) == 1)
         kind = "chosen" if standing in ("leader", "chosen", "leading") else "other"
         parts.append(_tag("text", "end", name, x=left - 10, y=y + 4))
-        parts.append(_tag("line", kind, x1=x(lows[place]), x2=x(highs[place]), y1=y, y2=y))
+        dashed = " endless" * (math.isinf(lows[place]) or math.isinf(highs[place]))
+        parts.append(_tag("line", kind + dashed, x1=x(lows[place]), x2=x(highs[place]), y1=y, y2=y))
         if math.isfinite(means[place]):
             parts.append(_tag("circle", kind, cx=x(means[place]), cy=y, r=3.5))
     parts.append(_tag("text", "middle", plotted.measure, x=(left + right) / 2, y=foot + 38))

@@ -61,7 +61,8 @@ def _verdict(result: Answer) -> tuple[str, str]:
     said = []
     if has_claims(result) and math.isfinite(result.epsilon):
         said = [f"So far, {result._claim()}.", risk]
-        said += [f"Still open: {listing(result.undecided)}."] * bool(result._open())
+        still_open = getattr(result, "rivals", result.undecided)
+        said += [f"Still open: {listing(still_open)}."] * bool(result._open())
     if result.more_items is not None:
         said.append(f"Roughly {counted(result.more_items, 'more item')} would settle it.")
     return f"Not proved: {explain(result.stop_reason)}.", " ".join(said)
@@ -89,14 +90,17 @@ def _table(result: Answer) -> tuple[list[str], list[list[str]]]:
     span = partial(_span, show)
     columns = {"Candidate": [short_name(result.candidates[arm]) for arm in order.tolist()]}
     if "standing" in own:
-        columns["Standing"] = own["standing"][order].tolist()
+        columns["Standing"] = [  # "at most 0.02 better" would read as "better"
+            "not ruled out" if each.endswith(" better") else each for each in own["standing"][order]
+        ]
     columns["Mean score"] = list(map(show, means))
     if has_ranges and not result._is_about_gaps:
         columns["Mean's range"] = list(map(span, result.lows[order], result.highs[order]))
     is_other = order != result._leader
     signed = ["+" * (gap > 0) + show(gap) for gap in (float(show(g) or "nan") for g in gaps)]
-    columns[f"Gap to {result._leader_is}"] = np.where(is_other, signed, "").tolist()
-    if has_ranges:
+    if is_other.any():
+        columns[f"Gap to {result._leader_is}"] = np.where(is_other, signed, "").tolist()
+    if has_ranges and is_other.any():
         columns["Gap's range"] = np.where(is_other, list(map(span, lows, highs)), "").tolist()
     if "best_rank" in own and has_claims(result):
         ranks = zip(own["best_rank"][order], own["worst_rank"][order], strict=True)
@@ -104,7 +108,10 @@ def _table(result: Answer) -> tuple[list[str], list[list[str]]]:
     if "cost" in own:
         columns["Price"] = [f"{price:,.12g}" for price in own["cost"][order]]
     if not result.exact_from:
-        columns["Scores used"] = [f"{count:,}" for count in result.samples_per_arm[order]]
+        columns["Scores used"] = [
+            "known" if result.known and not count and math.isfinite(mean) else f"{count:,}"
+            for count, mean in zip(result.samples_per_arm[order], means, strict=True)
+        ]
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
@@ -112,14 +119,19 @@ def _legend(result: Answer) -> str:
     sign = "negative" if result.minimize else "positive"
     leader = checks.brief(result.candidates[result._leader])
     said = [f"A gap is a candidate's mean score less that of {leader}, so a {sign} gap is better."]
+    said *= len(result.means) > 1
     if not has_claims(result):
         said.append("The means and gaps are only estimates, and nothing is proved of them.")
     elif not result.exact_from:
         said.append(
-            "Means and gaps are estimates. The true values lie in their ranges, all at once, but "
-            f"for a chance of at most {_percent(result._gap_risk)}."
+            "These are estimates. The true values all lie in their ranges, except with a chance of "
+            f"at most {_percent(result._gap_risk)}."
         )
-        if result.certified and not result._gap_limits():
+        if result._gap_limits():
+            said.append(
+                "That is twice the answer's risk, since the ranges claim more than it does."
+            )
+        elif result.certified:
             said.append("The ranges may be wider than the answer needs.")
     if (hidden := len(result.means) - MOST_ROWS) > 0:
         said.append(f"The table leaves out the last {counted(hidden, 'candidate')}.")
@@ -165,7 +177,8 @@ def _assumptions(result: Answer) -> list[str]:
     if result.for_new_items is not None:
         said.append(
             f"If the items are a random sample, this holds of others like them too: "
-            f"{result.for_new_items._claim()}, but for a chance of at most {_percent(result.delta)}"
+            f"{result.for_new_items._claim()}, except with a chance of at most "
+            f"{_percent(result.delta)}"
         )
     return [f"{each}." for each in (*said, *(f"Note: {notice}" for notice in result.notices))]
 
@@ -181,6 +194,8 @@ def _costs(result: Answer) -> list[str]:
     if result.known:
         said[0] += f", with {result.known:,} known beforehand"
     whole = len(result.means) * (result.n_items or 0) - result.known
+    if result._is_of_a_table:
+        return [f"{said[0]}, which the table already had."]
     if not result.noisy and 0 < result.evaluations <= whole:
         said.append(
             f"This run paid for {counted(result.evaluations, 'evaluation')}, which is "

@@ -24,13 +24,14 @@ table { border-collapse: collapse; width: 100%; font-size: .9rem; }
 th, td { padding: .25rem .5rem; border-bottom: 1px solid #8884; text-align: left; }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 th, th.number { white-space: normal; overflow-wrap: normal; vertical-align: bottom; }
-td + td { white-space: nowrap; } td:first-child { min-width: 8rem; }
+td + td { white-space: nowrap; } td:first-child { overflow-wrap: break-word; }
 figure { margin: 1.5rem 0; } figcaption, footer, .legend { font-size: .9rem; opacity: .8; }
 svg { font-size: 13px; fill: currentColor; min-width: 34rem; }
 .middle { text-anchor: middle; } .end { text-anchor: end; } .faint { opacity: .7; }
 .grid { stroke: #8883; } .limit { stroke: currentColor; stroke-dasharray: 5 4; }
 .chosen { stroke: #e70; fill: #e70; stroke-width: 3; }
 .other { stroke: #38c; fill: #38c; stroke-width: 3; }
+.endless { stroke-dasharray: 4 3; stroke-width: 2; }
 .passes { fill: #2a62; } .fails { fill: #d442; }
 """
 
@@ -68,8 +69,9 @@ def html_of(result: Answer) -> str:
     if has_claims(result):
         plotted = result._plotted(gaps=result._is_about_gaps)
         key = "A dot is an estimate, and the line through it shows what is still possible."
+        key += " A dashed one runs off the plot." * (' endless"' in (svg := svg_of(plotted)))
         caption = f"{key * (not result.exact_from)} {plotted.caption}"
-        figure = f'<div class="wide">{svg_of(plotted)}</div>{_element("figcaption", caption)}'
+        figure = f'<div class="wide">{svg}</div>{_element("figcaption", caption)}'
         parts.append(f"<figure>{figure}</figure>")
     body = "\n".join(line("td", row) for row in report.rows)
     table = f"<table><thead>{line('th', report.header)}</thead><tbody>\n{body}\n</tbody></table>"

@@ -91,11 +91,15 @@ class InOrder(Rule):
         return turn
 
     def _extend_whole_rows(self) -> None:
-        """The arms that are known whole have a score at every turn that an item was drawn for."""
+        """On these very items their means are exact, so they need only keep up with the rest."""
+        if not self._spec.whole:
+            return
+        turns = self._n_bets if self._spec.population else max(map(len, self._scores))
+        places = np.array((self._positions if self._order is None else self._order)[:turns], int)
         for arm, row in self._spec.whole.items():
-            places = self._positions if self._order is None else self._order[: self._n_bets]
-            if len(places := places[len(self._scores[arm]) :]):
-                self._scores[arm].frombytes(self._spec.unit(row[places]).tobytes())
+            self._scores[arm].frombytes(
+                self._spec.unit(row[places[len(self._scores[arm]) :]]).tobytes()
+            )
 
     def _review(self) -> Flags:
         self._extend_whole_rows()
@@ -145,7 +149,8 @@ class InOrder(Rule):
         events, pulls = journal.events(), dict[int, Pull]()
         self.spent = sum(event == ISSUED for _, event, _ in events)
         if self._order is None or not self._spec.is_steady:
-            given = [cell for cell in journal.known_in_part() if not self._spec.is_of_groups]
+            given = journal.known_in_part()
+            given = journal.by_group(given) if self._spec.is_of_groups else given
             yield from ((self._open(*cell), SCORED) for cell in given)
             for number, event, arm in events:
                 if event == ISSUED and (turn := self._next_turn(arm)) is not None:

@@ -1,8 +1,9 @@
 """The scores of a table in each layout, as one entry for each cell."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,9 @@ from fastpac.io.scores.roles import TEXT, ColumnRoles
 
 MAX_COUNT = 10**8
 
+Names = NDArray[np.object_] | None
+"""Those of the items, by their numbers; None if a table does not name them."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Entries:
@@ -39,8 +43,7 @@ class Entries:
     reasons: dict[int, str] = field(default_factory=dict)
     """Why a column was passed over, where its kind does not say."""
     groups: NDArray[np.object_] | None = None
-    item_names: NDArray[np.generic] | None = None
-    """By their numbers."""
+    item_names: Callable[[], Names] = lambda: None
 
 
 def read_long(roles: ColumnRoles, *, one_candidate: bool = False) -> Entries:
@@ -77,25 +80,25 @@ def read_long(roles: ColumnRoles, *, one_candidate: bool = False) -> Entries:
         item_columns=items,
         score_columns=[score],
         groups=roles.groups(),
-        item_names=None if codes is None else _item_names(roles, items, codes, slice(None)),
+        item_names=partial(_item_names, roles, items, codes, slice(None)),
     )
 
 
 def _item_names(
-    roles: ColumnRoles, columns: Sequence[int], items: Ints, rows: Ints | slice
-) -> NDArray[np.generic] | None:
+    roles: ColumnRoles, columns: Sequence[int], items: Ints | None, rows: Ints | slice
+) -> Names:
     """`items` are the numbers of these rows. Without columns, a DataFrame's index may name them."""
     table = roles.table
-    if not columns:
-        is_named = table.origin == FRAME and not np.array_equal(table.rows, np.sort(items))
-        return table.rows[rows] if is_named else None
-    cells = table.columns[columns[0]]
-    places = np.zeros(items.max() + 1, np.int64)
-    places[items] = np.arange(len(table))[rows]
-    if not columns[1:] and cells.dtype.kind in "iu":
-        return cells[places]
-    labels = table.joined(columns) if columns[1:] else roles.labels(columns[0])
-    return np.fromiter([*labels.names, ""], object)[labels.codes[places]]
+    if items is None or not columns:
+        is_named = table.origin == FRAME and not np.array_equal(table.rows, range(len(table)))
+        return table.rows[rows].astype(object) if is_named else None
+    columns = [c for c in columns if table.names[c] != ""] or columns  # not pandas' row numbers
+    labels, by_item = table.joined(columns), np.zeros(items.max() + 1, np.int64)
+    by_item[items] = codes = labels.codes[rows]
+    if (bad := checks.first(by_item[items] != codes)) is not None:
+        names = [labels.names[code] for code in (codes[bad], by_item[items[bad]])]
+        raise table.error(f"the items {listing(names)} are one number; give them other names")
+    return np.fromiter([*labels.names, ""], object)[by_item]
 
 
 def _candidates(roles: ColumnRoles, columns: list[int]) -> tuple[Sequence[object], Ints]:
@@ -211,7 +214,7 @@ def read_wide(roles: ColumnRoles) -> Entries:
         score_columns=columns,
         reasons=reasons,
         groups=None if groups is None else np.tile(groups[rows], len(names)),
-        item_names=_item_names(roles, identifiers, items, rows),
+        item_names=partial(_item_names, roles, identifiers, items, rows),
     )
 
 
@@ -243,7 +246,7 @@ def read_rows(roles: ColumnRoles) -> Entries:
         candidate_columns=candidates,
         score_columns=columns,
         reasons=reasons,
-        item_names=np.fromiter((table.names[column] for column in columns), object),
+        item_names=lambda: np.fromiter((table.names[column] for column in columns), object),
     )
 
 

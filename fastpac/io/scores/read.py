@@ -1,7 +1,7 @@
 """From one table, or a file for each candidate, to a `ScoreTable` and the account of how."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -19,7 +19,7 @@ from fastpac.io.cells import Grades, to_number
 from fastpac.io.formats import read_table, split_name
 from fastpac.io.scores import headers
 from fastpac.io.scores.exports import recognised
-from fastpac.io.scores.layouts import Entries, has_repeats, read_long, read_rows, read_wide
+from fastpac.io.scores.layouts import Entries, Names, has_repeats, read_long, read_rows, read_wide
 from fastpac.io.scores.options import ScoreOptions
 from fastpac.io.scores.roles import NUMBERS, TEXT, ColumnRoles
 
@@ -103,8 +103,8 @@ class ScoreTable:
     sizes: Ints
     scores: Floats
     items: Ints | None
-    item_names: NDArray[np.generic] | None
-    """By their numbers, if the table names them."""
+    item_names: Callable[[], Names]
+    """Only known scores need them, and they may take a second reading of the file."""
     groups: NDArray[np.generic] | None
     repeats: bool
     """Whether a candidate has several scores for one item."""
@@ -148,16 +148,18 @@ def read_score_table(source: object, options: ScoreOptions) -> ScoreTable:
 
 
 def _is_a_column(value: object) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
+    return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", None) == 1
 
 
 def _frame_of(columns: Mapping[Any, Any]) -> object:
     import pandas as pd
 
     try:
-        return pd.DataFrame(dict(columns))
+        frame = pd.DataFrame(dict(columns))
     except (ValueError, TypeError) as error:
         raise InputError(f"these columns of scores make no table: {error}") from None
+    is_keyed = frame.index.names == [None] and not isinstance(frame.index, pd.RangeIndex)
+    return frame.rename_axis("item") if is_keyed else frame
 
 
 def _roles_in(source: object, options: ScoreOptions) -> ColumnRoles:
@@ -244,7 +246,7 @@ def _read_files(files: Mapping[Any, object], options: ScoreOptions) -> ScoreTabl
         for name in ("scores", "counts", "groups")
         if getattr(parts[0], name) is not None
     }
-    joined["item_names"] = np.asarray(distinct) if labels else None
+    joined["item_names"] = lambda: np.asarray(distinct) if labels else None
     owners = np.repeat(np.arange(len(files)), [len(part.scores) for part in parts])
     entries = replace(
         parts[0], candidates=list(files), owners=owners, items=codes, candidate_columns=(), **joined
