@@ -162,6 +162,11 @@ def test_a_best_setting_that_hides_is_missed_no_more_often_than_delta(bounds):
     assert misses <= binom.ppf(0.95, 40, 0.3)
 
 
+def test_a_winner_that_the_floor_has_flattered_does_not_stand():
+    rows = np.array([[1] * 9 + [-1.5], [0] + [0.95] * 9])
+    assert searched(rows, bounds=(0, 1.001)).best_index_ == 1
+
+
 def test_settings_that_diverge_hide_no_gap():
     rows = np.array([[0.6] * 10, [-1] + [0.9] * 9, [1 + 2e-16] + [0] * 9, *[[-1e12] * 10] * 4])
     result = searched(rows, bounds=(-np.inf, 1), delta=0.001).result_

@@ -1,6 +1,5 @@
 """What every question returns. It shows itself as a sentence, and a row for each candidate."""
 
-import decimal
 import html
 import math
 import operator
@@ -17,6 +16,7 @@ from fastpac.core.arrays import Floats, Ints
 from fastpac.core.names import counted, listing
 from fastpac.core.records import Record, explain, plain
 from fastpac.core.saving import replacing
+from fastpac.evaluation.formatting import format_for, rounded, short_name
 from fastpac.io.writing import as_text, write_csv
 
 if TYPE_CHECKING:
@@ -396,33 +396,6 @@ def _saved(text: str, path: str | os.PathLike[str] | None) -> str:
         with replacing(path) as file:
             file.write(text.encode())
     return text
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def short_name(name: object, longest: int = 60) -> str:
-    text, tail = str(name), longest // 3 - 1
-    return printable(
-        text if len(text) <= longest else f"{text[: longest - tail - 3]}...{text[-tail:]}"
-    )
-
-
-def format_for(scores: list[float]) -> Callable[[float], str]:
-    """With enough decimals to tell them apart, however far from 0 they lie."""
-    finite = [score for score in scores if math.isfinite(score)] or [0.0]
-    size = max(map(abs, finite))
-    spread = min(size, 10 * (max(finite) - min(finite))) or min(size, 1.0) or 0.5
-    decimals = max(0, 3 - math.floor(math.log10(max(0.999 * spread, 1e-9 * size))))
-    form = f".{decimals}f" if decimals <= 12 and size < 1e15 else ".6g"
-    return lambda score: "" if math.isnan(score) else format(score + 0.0, form)
-
-
-def rounded(number: float, *, up: bool = True) -> str:
-    """To four digits, in the direction that keeps a claim true."""
-    context = decimal.Context(4, decimal.ROUND_CEILING if up else decimal.ROUND_FLOOR)
-    return f"{float(context.create_decimal(f'{number:.12g}')):.4g}"
 
 
 def items_to_add(n_items: int, growth: float) -> int:

@@ -40,6 +40,11 @@ class DuelTest(SequentialTest):
     question `came_first`, all n (n - 1) of them must hold, and then they serve any question.
     """
 
+    _scores: Floats
+    _starts: Ints
+    _means: Floats
+    """All rows in one, where each starts, and the signed estimates: as they were last judged."""
+
     def __init__(
         self, question: Question, spec: EvaluationSpec, rows: Rows, *, came_first: bool = True
     ) -> None:
@@ -59,7 +64,8 @@ class DuelTest(SequentialTest):
         for arm, turns in rows.stand_ins.items():
             for place in self._starts[arm] + np.array(turns, np.int64):
                 self._scores[place] = as_stand_in(self._scores[place])
-        units = rows.estimates() if self._spec.items is None else rows.paired_estimates()
+        units = rows.estimates() if estimates is None else estimates
+        units = units if self._spec.items is None else rows.paired_estimates(units)
         self._means = to_signed(self._scale, np.nan_to_num(units, nan=-1.0))
         unsettled = partial(self._unsettled, self._played)
         verdict = self._question.judge_duels(unsettled, self._means, self._rounding)
@@ -90,7 +96,7 @@ class DuelTest(SequentialTest):
     def review(
         self, means: Floats, variances: Floats, counts: Ints, has_more: Flags
     ) -> tuple[Flags, Aims]:
-        return self._judge().undecided & has_more, (means, means)
+        return self._judge(means).undecided & has_more, (means, means)
 
     def answer(self, stop_reason: str, scored: Ints, *, seed: int, rule: str) -> Answer:
         result, verdict = super().answer(stop_reason, scored, seed=seed, rule=rule), self._judge()
@@ -136,9 +142,8 @@ class DuelTest(SequentialTest):
 
 def in_pairs(result: Result, rows: Rows, scale: Scale) -> Result:
     """With means and gaps that allow for how hard each candidate's items were."""
-    result = replace(
-        result, means=scale.restore(rows.paired_estimates()).clip(result.lows, result.highs)
-    )
+    means = scale.restore(rows.paired_estimates(rows.estimates()))
+    result = replace(result, means=means.clip(result.lows, result.highs))
     n_arms, leader = scale.n_arms, result._leader
     if n_arms > MOST_DUELLISTS:
         return result

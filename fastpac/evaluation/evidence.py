@@ -188,9 +188,9 @@ class Rows:
         means[list(self.exact)] = list(self.exact.values())
         return means, variances if self._sigma is None else np.full(len(counts), self._sigma**2)
 
-    def paired_estimates(self) -> Floats:
-        """Each mean, moved by how much harder its items were than those of the longest row."""
-        counts, means = np.array(list(map(len, self.rows))), self.estimates()
+    def paired_estimates(self, means: Floats) -> Floats:
+        """Each estimate, moved by how much harder its items were than the longest row's."""
+        counts = np.array(list(map(len, self.rows)))
         longest = int(counts.argmax())
         surprises = np.nan_to_num(np.array(self.rows[longest]) - means[longest])
         shifts = np.append(0, surprises.cumsum())[counts] / np.maximum(1, counts)

@@ -14,7 +14,8 @@ from fastpac.core.digests import stable_digest
 from fastpac.core.errors import InputError
 from fastpac.core.names import counted, listing, look_alikes
 from fastpac.evaluation.answer import Answer
-from fastpac.evaluation.spec import EvaluationSpec, FrameRows, NamedValues
+from fastpac.evaluation.named_values import FrameRows, NamedValues
+from fastpac.evaluation.spec import EvaluationSpec
 from fastpac.evaluation.start import Request
 from fastpac.io.formats import MAX_CELLS
 from fastpac.io.scores.read import ScoreTable

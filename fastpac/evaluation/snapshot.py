@@ -10,8 +10,9 @@ from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.journal.database import Memory
 from fastpac.evaluation.journal.journal import Journal, PastRace
 from fastpac.evaluation.journal.terms import EXPECTED, SAMPLE, kind_stored_as
+from fastpac.evaluation.named_values import NamedValues
 from fastpac.evaluation.race import Course, Race
-from fastpac.evaluation.spec import EvaluationSpec, NamedValues
+from fastpac.evaluation.spec import EvaluationSpec
 from fastpac.evaluation.start import Request, rule_maker
 
 if TYPE_CHECKING:

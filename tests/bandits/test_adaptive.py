@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastpac as fp
-from fastpac.bandits.paired_betting import _bets
+from fastpac.bandits.paired_betting import mixture_of_bets
 from tests.twins import bandits as twins
 
 KINDS = [fp.PairedBetting, fp.KLLUCB, fp.TrackAndStop]
@@ -29,7 +29,7 @@ def test_betting_proves_just_what_its_twin_does(n_arms, items, budget):
             fp.PairedBetting(epsilon=0.05), n_arms, seed, items=items, max_samples=budget
         )
         bets, rivals = (
-            _bets(0.05, shared=bool(items)),
+            mixture_of_bets(0.05, shared=bool(items)),
             scores[: result.arm] + scores[result.arm + 1 :],
         )
         terms = 20 * (n_arms - 1), items or 0, 1 + (n_arms == 9)

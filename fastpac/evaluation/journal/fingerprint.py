@@ -25,7 +25,8 @@ import numpy as np
 from fastpac.core.digests import OPAQUE, stable_digest
 from fastpac.core.freezing import codes_in
 from fastpac.evaluation.journal import sources
-from fastpac.evaluation.spec import EvaluationSpec, NamedValues
+from fastpac.evaluation.named_values import NamedValues
+from fastpac.evaluation.spec import EvaluationSpec
 
 _LIBRARIES = (
     *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),

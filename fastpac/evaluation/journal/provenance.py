@@ -8,7 +8,8 @@ from collections.abc import Callable
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.evaluation.journal.database import Database
 from fastpac.evaluation.journal.fingerprint import CommandScorer, Fingerprint, contents_of, paths_in
-from fastpac.evaluation.spec import EvaluationSpec, NamedValues
+from fastpac.evaluation.named_values import NamedValues
+from fastpac.evaluation.spec import EvaluationSpec
 
 _CHOICE = "Pass reuse=False to score again, or reuse=True to keep the journal's scores"
 _PARTED = (

@@ -63,7 +63,13 @@ def source_digest(code: types.CodeType) -> str | None:
     linecache.checkcache(code.co_filename)
     by_line = _definitions("".join(linecache.getlines(code.co_filename)))
     nodes = by_line.get(code.co_firstlineno, [])
-    return stable_digest(_shape(nodes[0])) if len(nodes) == 1 else None
+    return _digest_of(nodes[0]) if len(nodes) == 1 else None
+
+
+@functools.lru_cache(1024)
+def _digest_of(definition: ast.AST) -> str | None:
+    """An edited file is parsed into new nodes, so this never goes stale."""
+    return stable_digest(_shape(definition))
 
 
 def _parsed(source: str | bytes) -> ast.AST | None:

@@ -11,8 +11,9 @@ from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.names import counted
 from fastpac.core.records import explain
-from fastpac.evaluation.answer import NOTHING_HOLDS, Answer, Columns, items_to_add, rounded
+from fastpac.evaluation.answer import NOTHING_HOLDS, Answer, Columns, items_to_add
 from fastpac.evaluation.evidence import Intervals
+from fastpac.evaluation.formatting import rounded
 from fastpac.evaluation.question import Reader, Verdict
 from fastpac.evaluation.questions.top import Top
 

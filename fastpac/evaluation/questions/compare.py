@@ -7,8 +7,9 @@ import numpy as np
 
 from fastpac.core import checks
 from fastpac.core.arrays import Floats, Ints
-from fastpac.evaluation.answer import Answer, Columns, Plotted, rounded, short_name
+from fastpac.evaluation.answer import Answer, Columns, Plotted
 from fastpac.evaluation.evidence import Standing
+from fastpac.evaluation.formatting import rounded, short_name
 from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict
 
 

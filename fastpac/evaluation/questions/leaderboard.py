@@ -7,8 +7,9 @@ import numpy as np
 
 from fastpac.core.arrays import Floats, Ints
 from fastpac.core.names import counted, listing
-from fastpac.evaluation.answer import Answer, Columns, rounded
+from fastpac.evaluation.answer import Answer, Columns
 from fastpac.evaluation.evidence import Standing
+from fastpac.evaluation.formatting import rounded
 from fastpac.evaluation.question import Aims, CostForecast, Question, Reader, Verdict
 
 

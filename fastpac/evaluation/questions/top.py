@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from fastpac.core.arrays import Flags, Floats, Ints
 from fastpac.core.names import counted, listing
 from fastpac.core.records import plain
-from fastpac.evaluation.answer import Answer, Columns, rounded
+from fastpac.evaluation.answer import Answer, Columns
 from fastpac.evaluation.evidence import Standing
+from fastpac.evaluation.formatting import rounded
 from fastpac.evaluation.question import (
     Aims,
     CostForecast,

@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from fastpac.core.arrays import Floats
-from fastpac.evaluation.answer import Plotted, short_name
+from fastpac.evaluation.answer import Plotted
+from fastpac.evaluation.formatting import short_name
 
 _WIDTH, _ROW, _TOP, _BOTTOM, _RIGHT = 760, 24, 30, 46, 24
 _LETTER, _LONGEST_NAME = 7.4, 34

@@ -11,7 +11,8 @@ import numpy as np
 from fastpac.core import checks
 from fastpac.core.names import counted, listing
 from fastpac.core.records import explain
-from fastpac.evaluation.answer import NOTHING_HOLDS, Answer, format_for, short_name
+from fastpac.evaluation.answer import NOTHING_HOLDS, Answer
+from fastpac.evaluation.formatting import format_for, short_name
 from fastpac.version import __version__
 
 MOST_ROWS = 200

@@ -4,7 +4,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from fastpac.evaluation.answer import Answer, printable
+from fastpac.evaluation.answer import Answer
+from fastpac.evaluation.formatting import printable
 from fastpac.evaluation.report.chart import svg_of
 from fastpac.evaluation.report.content import has_claims, report_of
 
