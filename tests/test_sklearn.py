@@ -163,7 +163,7 @@ def test_a_best_setting_that_hides_is_missed_no_more_often_than_delta(bounds):
 
 
 def test_a_winner_that_the_floor_has_flattered_does_not_stand():
-    rows = np.array([[1] * 9 + [-1.5], [0] + [0.95] * 9])
+    rows = np.array([[1] * 9 + [-1.5], [0] + [0.95] * 9, *[[0] * 10] * 3])
     assert searched(rows, bounds=(0, 1.001)).best_index_ == 1
 
 

@@ -166,7 +166,7 @@ def _columns(table: ScoreTable, items: NamedValues, notices: list[str]) -> Ints:
     objects: Any = items.objects
     is_frame = isinstance(objects, FrameRows)
     if not more and (is_frame or isinstance(objects[0], Mapping)) and column in objects[0]:
-        ours = [item.get(column) for item in objects]
+        ours = [item.get(column) for item in items.contents()]
     elif is_frame and names is not None and list(ours) == list(range(len(ours))):
         raise InputError(
             f"{source} names its items, but the index of yours only counts the rows; put their "

@@ -1,6 +1,7 @@
 """The candidates or the items, with their names."""
 
 import collections
+import functools
 import itertools
 import json
 import numbers
@@ -33,6 +34,10 @@ class FrameRows(Sequence[Any]):
     def __getitem__(self, place: Any) -> Any:
         rows = self._frame.iloc[place]
         return FrameRows(rows) if isinstance(place, slice) else rows
+
+    def records(self) -> Iterator[dict[object, object]]:
+        rows = self._frame.itertuples(index=False, name=None)
+        return map(dict, map(functools.partial(zip, list(self._frame)), rows))
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,10 @@ class NamedValues:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def contents(self) -> Iterable[Any]:
+        """The objects as data to look into. A DataFrame's rows are far quicker as dicts."""
+        return self.objects.records() if isinstance(self.objects, FrameRows) else self.objects
 
     def by_position(self) -> "NamedValues":
         return replace(self, positions=range(len(self)))
@@ -159,7 +168,7 @@ class NamedValues:
             except (TypeError, ValueError, RuntimeError):
                 return ["same", id(value)]
 
-        for place, value in enumerate(self.objects):
+        for place, value in enumerate(self.contents()):
             is_plain = type(value) in (str, int)
             places[value if is_plain else (stable_digest(value, identity) or place,)].append(place)
         return list(places.values()) if len(places) < len(self) else None
@@ -167,7 +176,7 @@ class NamedValues:
     def digests(self) -> Iterator[tuple[int, str]]:
         """The place and digest of each object that has a name of its own, and a stable digest."""
         if self.objects is not self.names and self.positions is None:
-            for place, value in enumerate(self.objects):
+            for place, value in enumerate(self.contents()):
                 if (digest := stable_digest(value)) is not None:
                     yield place, digest
 

@@ -294,3 +294,14 @@ def test_a_pilot_is_read_as_any_table_is():
         for pilot, pair in ((frame, ("new", "old")), (frame.T.to_numpy(), (0, 1)))
     )
     assert (named, named[0].whole_table) == (bare, 60)
+
+
+def test_a_file_that_a_row_names_is_part_of_that_item(tmp_path):
+    def mean(text):
+        (path := tmp_path / "answer").write_text(text)
+        frame, options = pd.DataFrame({"file": [path]}), {"journal": tmp_path / "j", "reuse": True}
+        return fp.select_best(
+            2, lambda c, row: c * float(row.file.read_text()), items=frame, **options
+        ).value
+
+    assert (mean("0.5"), mean("0.75")) == (0.5, 0.75)

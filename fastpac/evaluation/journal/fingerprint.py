@@ -265,7 +265,7 @@ def contents_of(named: NamedValues, scorer: object, journal: str) -> dict[int, s
     words = _pieces(scorer.words) if isinstance(scorer, CommandScorer) else []
     patterns = [word for word in words if slot in word and word != slot]
     digests = {}
-    for place, value in enumerate(named.objects):
+    for place, value in enumerate(named.contents()):
         found = [sources.file_digest(word.replace(slot, str(value)), journal) for word in patterns]
         for leaf in _leaves(value):
             if isinstance(leaf, str | os.PathLike):
