@@ -73,9 +73,9 @@ class Caveats:
             result = replace(result, n_groups=len(spec.members))
         if not spec.known:
             return result
-        known = np.zeros(len(spec.candidates), np.int64)
-        for arm, row in (spec.whole if spec.redraws_items else spec.known).items():
-            known[arm] = np.count_nonzero(~np.isnan(row))
+        known = spec.known_counts
+        if spec.redraws_items:  # rows that are known in part are then no evidence
+            known = known * (known == result.n_items)
         counts = np.maximum(0, result.samples_per_arm - known)
         totals: dict[str, Any] = {"samples": int(counts.sum()), "known": int(known.sum())}
         return replace(result, samples_per_arm=counts, **totals)

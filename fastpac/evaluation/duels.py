@@ -118,6 +118,7 @@ class DuelTest(SequentialTest):
     def _more_items(self) -> int | None:
         """If each duel that is not yet won goes on as it has."""
         n_items = self._scale.n_items or 0
+        needed = math.log(3 * self._params.threshold)  # a mixture lags its best bet
 
         def unsettled(growth: float, leaders: Flags, rivals: Flags, slack: float) -> Flags:
             is_open, slack = np.zeros(len(rivals), bool), slack / self._scale.width
@@ -127,10 +128,7 @@ class DuelTest(SequentialTest):
                 gaps = np.maximum(0, duels["lead"] / np.maximum(1, duels["pairs"]) + slack)
                 spreads = np.maximum(2 * (duels["squares"] + 1) / (duels["pairs"] + 1), 1.5 * gaps)
                 gains = growth * n_items * gaps**2 / spreads
-                is_slow = gains < math.log(
-                    3 * self._params.threshold
-                )  # a mixture lags its best bet
-                is_open |= rivals & (wealths < BEATEN) & is_slow
+                is_open |= rivals & (wealths < BEATEN) & (gains < needed)
             return is_open
 
         for growth in GROWTHS:

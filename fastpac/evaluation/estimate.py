@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from fastpac.core.records import Record
 from fastpac.evaluation.answer import Answer
 from fastpac.evaluation.evaluation import Evaluation
 from fastpac.evaluation.finished import cells
-from fastpac.evaluation.live import Live
 
 MAX_CANDIDATES, MAX_ITEMS = 5000, 10**6
 
@@ -105,8 +104,7 @@ def estimate_evaluations(
                 score = make(pilot, n_items, (low, high), rng)
                 evaluate = score if batch_size is None else _in_batches(score)
                 job = Evaluation(names or len(pilot), evaluate, progress=False, **options)
-                cast(Live, job._source).remembers = False  # no second question can come
-                run = ask(job, epsilon, delta=delta, seed=rng)
+                run = ask(job._for_one_question(), epsilon, delta=delta, seed=rng)
                 if run.stop_reason == "interrupted":
                     raise KeyboardInterrupt
                 counts.append(run.evaluations)
@@ -145,19 +143,19 @@ def _asking(
     """A function of the job, epsilon and the options that all questions have."""
     if compare is not None and len(checks.as_list(compare)) != 2:
         raise InputError("compare must be two candidates, the new and the old")
-    asked = {
+    arguments: dict[str, Sequence[Any] | None] = {
         "top": None if top is None else [top],
         "above": None if above is None else [above],
         "cheapest": [] if checks.flag("cheapest", cheapest) else None,
         "compare": compare,
         "leaderboard": [] if checks.flag("leaderboard", leaderboard) else None,
     }
-    (name, arguments), *more = [each for each in asked.items() if each[1] is not None] or [
-        ("best", [])
-    ]
-    if more:
-        raise InputError(f"ask one question, not both {name} and {more[0][0]}")
-    return lambda job, epsilon, **rest: getattr(job, name)(*arguments or (), epsilon, **rest)
+    asked = [name for name, given in arguments.items() if given is not None]
+    if len(asked) > 1:
+        raise InputError(f"ask one question, not both {asked[0]} and {asked[1]}")
+    name = asked[0] if asked else "best"
+    first = arguments.get(name) or ()
+    return lambda job, epsilon, **rest: getattr(job, name)(*first, epsilon, **rest)
 
 
 def _in_batches(score: Scorer) -> Callable[[int, list[int]], list[float]]:

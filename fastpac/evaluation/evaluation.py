@@ -210,6 +210,11 @@ class Evaluation:
         job.reading, job._table = table.reading, table
         return job
 
+    def _for_one_question(self) -> Self:
+        """No second one can come, so its scores need not be kept."""
+        cast(Live, self._source).remembers = False
+        return self
+
     def best(
         self,
         epsilon: float | None = None,
@@ -395,8 +400,9 @@ def select_best(
         known=known,
         progress=progress,
     )
-    cast(Live, job._source).remembers = False  # no second question can come
-    return job.best(epsilon, delta=delta, algorithm=algorithm, max_samples=max_samples, seed=seed)
+    return job._for_one_question().best(
+        epsilon, delta=delta, algorithm=algorithm, max_samples=max_samples, seed=seed
+    )
 
 
 def _known_table(

@@ -62,13 +62,13 @@ class Known:
             raise InputError(f"{table.reading.source} has no score for any of the items")
         if table.repeats:
             notices.append("the mean of a known cell's repeats is taken for its score")
-        if all(arm in rows and not np.isnan(rows[arm]).any() for arm in range(n_listed)):
+        means = (sums + sums.sum() / counts.sum()) / (counts + 1)
+        spec = replace(spec, known=rows, known_means=means)
+        if all(arm in spec.whole for arm in range(n_listed)):
             notices.append(
                 "all your candidates are known on every item, so none is scored; to score one "
                 "again, give it another name"
             )
-        means = (sums + sums.sum() / counts.sum()) / (counts + 1)
-        spec = replace(spec, known=rows, known_means=means)
         return cls(spec, n_listed, len(names), [names[k] for k in others], notices)
 
     def suited(self, request: Request) -> Request:
@@ -76,10 +76,10 @@ class Known:
         spec = self.spec
         for arm in request.arms or range(len(spec.candidates)):
             if arm >= self.n_listed and arm not in spec.whole:
-                missing = np.isnan(spec.known.get(arm, np.full(len(spec.items or ()), np.nan)))
+                missing = len(spec.items or ()) - int(spec.known_counts[arm])
                 raise InputError(
                     f"known= has no score of {checks.brief(spec.candidates.names[arm])} on "
-                    f"{counted(int(missing.sum()), 'item')}. List the candidates that take part, "
+                    f"{counted(missing, 'item')}. List the candidates that take part, "
                     "and their empty cells will be scored; or leave out those items"
                 )
         question = request.question

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastpac.bandits.arms.scale import CALLED_ROUNDS, MAX_ARMS, Scale, Scores
 from fastpac.core import checks
-from fastpac.core.arrays import Floats
+from fastpac.core.arrays import Floats, Ints
 from fastpac.core.errors import InputError, InputTypeError
 from fastpac.core.names import listing
 from fastpac.evaluation.named_values import NamedValues
@@ -89,9 +89,16 @@ class EvaluationSpec:
         return replace(self, costs=prices)
 
     @functools.cached_property
+    def known_counts(self) -> Ints:
+        """Of each arm's known scores."""
+        counts = np.zeros(len(self.candidates), np.int64)
+        counts[list(self.known)] = [np.count_nonzero(~np.isnan(row)) for row in self.known.values()]
+        return counts
+
+    @functools.cached_property
     def whole(self) -> dict[int, Floats]:
         """The known rows that lack no score. Their arms are never called."""
-        return {arm: row for arm, row in self.known.items() if not np.isnan(row).any()}
+        return {arm: row for arm, row in self.known.items() if self.known_counts[arm] == len(row)}
 
     def by_group(self, row: Floats) -> Floats:
         return row if self.members is None else group_means(self.members, [row])[0]

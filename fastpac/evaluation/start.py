@@ -5,8 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from fastpac.bandits.algorithm import MAX_ADAPTIVE_ARMS, BanditAlgorithm, prepare
 from fastpac.bandits.paired_betting import PairedBetting
 from fastpac.core import checks, registry, seeds
@@ -184,11 +182,11 @@ def _course(request: Request, spec: EvaluationSpec, seed: int, journal: Journal 
 
 def _suits_pairing(spec: EvaluationSpec, n_items: int) -> bool:
     """Against means that are known exactly, a lone candidate has nothing to cancel out."""
-    n_arms, in_part = len(spec.candidates), spec.known.keys() - spec.whole.keys()
+    n_arms = len(spec.candidates)
     if spec.whole and n_arms - len(spec.whole) < 2:
         return False
-    n_scores = sum(int(np.isfinite(spec.known[arm]).sum()) for arm in in_part)
-    return pairing_is_better(n_arms, n_items) and n_scores < n_items
+    in_part = sum(spec.known_counts[arm] for arm in spec.known if arm not in spec.whole)
+    return pairing_is_better(n_arms, n_items) and bool(in_part < n_items)
 
 
 def _pairs_on(

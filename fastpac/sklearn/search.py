@@ -241,9 +241,8 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
             self.best_score_ = means[self.best_index_]
             # A setting that ties on the folds it has must not rank first, by rounding or order.
             is_partial = self.result_.samples_per_arm < self.n_splits_
-            means[is_partial] = np.minimum(means, np.nextafter(self.best_score_, -np.inf))[
-                is_partial
-            ]
+            just_below = np.nextafter(self.best_score_, -np.inf)
+            means[is_partial] = np.minimum(means[is_partial], just_below)
             ordered = np.nan_to_num(-means, nan=np.inf, posinf=np.inf)
             results[f"rank_test_{metric}"][:] = 1 + np.sort(ordered).searchsorted(ordered)
         self.best_params_ = results["params"][self.best_index_]

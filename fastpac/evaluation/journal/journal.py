@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from fastpac.core.arrays import Floats
-from fastpac.core.digests import stable_digest
 from fastpac.core.errors import FastpacError, InputError
 from fastpac.core.names import counted
+from fastpac.evaluation.journal import known_rows
 from fastpac.evaluation.journal.database import Database, Memory
 from fastpac.evaluation.journal.provenance import Provenance
 from fastpac.evaluation.journal.terms import (
@@ -38,9 +38,6 @@ PUT_BACK, HANDED_OUT, LOST, ISSUED, SCORED = -1, -2, -3, -4, -5
 """What can befall a pull. The first three are stored as they are, then its arm, and then NULL."""
 
 _SAVE = "INSERT OR IGNORE INTO scores (candidate, item, score, failed, race) VALUES (?, ?, ?, ?, ?)"
-_WHOLE, _IN_PART = "@known", "@partly"
-_WITH_A_ROW = re.compile(rf"(?:{_WHOLE}|{_IN_PART})(\w{{32}})$")
-"""How the key of a candidate ends if the user gave its scores: with a digest of those."""
 _DRAW = re.compile(r"(?:#(\d+))?#(\d+)(?:#|$)")
 
 Store = str | os.PathLike[str] | Memory
@@ -124,13 +121,8 @@ class Journal:
         self._is_admitted = True
 
     def _note_known(self, spec: EvaluationSpec) -> None:
-        """Other known scores make another candidate, so an edit of them voids no proof."""
         self.known = spec.known
-        for arm, row in spec.known.items():
-            digest = stable_digest(row)
-            self._candidates[arm] += f"{_WHOLE if arm in spec.whole else _IN_PART}{digest}"
-            if self._file.path and not self._file.fact(f"row {digest}"):
-                self._file.set_fact(f"row {digest}", row.tolist())
+        self._candidates = known_rows.store(self._file, self._candidates, spec)
         if self._file.path and spec.known_means is not None:
             self._file.set_fact(f"means {_digest(self.cells)}", spec.known_means.tolist())
 
@@ -157,12 +149,7 @@ class Journal:
         with self._file.reporting():
             found = self._db.execute(query, [race.terms["items"]]).fetchone()
         self._set_items(*map(json.loads, found or ("null", "null")))
-        rows = {arm: _WITH_A_ROW.search(key) for arm, key in enumerate(self._candidates)}
-        self.known = {
-            arm: np.array(self._file.fact(f"row {row[1]}"), float).reshape(len(self.cells or ()))
-            for arm, row in rows.items()
-            if row
-        }
+        self.known = known_rows.load(self._file, self._candidates, len(self.cells or ()))
         return found is not None or race.terms["items"] is None
 
     def enter(self, terms: RaceTerms, seed: int, given_seed: object, noisy: bool | None) -> int:
@@ -313,7 +300,8 @@ class Journal:
         if reason := objection(earlier, terms, is_kept=bool(self._file.path)):
             raise self._refusal(reason)
         was, now = (
-            [k for k in each["candidates"] if not _is_whole(k)] for each in (earlier, terms)
+            [k for k in each["candidates"] if not known_rows.is_whole(k)]
+            for each in (earlier, terms)
         )
         if self._file.path and (names := edited(was, now)):
             again = "those are" if self.cells else "all are"
@@ -378,7 +366,7 @@ class Journal:
         return {
             (arm, place): (score, False)
             for arm, row in self.known.items()
-            if not (self._draws_items or _is_whole(self._candidates[arm]))
+            if not (self._draws_items or known_rows.is_whole(self._candidates[arm]))
             for place, score in enumerate(row.tolist())
             if not math.isnan(score)
         }
@@ -425,7 +413,7 @@ class Journal:
             races = [race for race in self.races(retired_too=True) if race.number in betting]
         cohort_of, current, dropped = dict[str, int](), set(self._candidates), list[int]()
         for keys in [*(race.terms["candidates"] for race in races), self._candidates]:
-            if new := {key for key in keys if not _is_whole(key)} - cohort_of.keys():
+            if new := {key for key in keys if not known_rows.is_whole(key)} - cohort_of.keys():
                 cohort_of |= dict.fromkeys(new, len(dropped))
                 dropped.append(len(new - current))
         return [cohort_of.get(key, 0) for key in self._candidates], dropped or [0]
@@ -491,10 +479,6 @@ class Journal:
             self._provenance.after_the_run(self._file)
         finally:
             self._file.close()
-
-
-def _is_whole(key: str) -> bool:
-    return bool((row := _WITH_A_ROW.search(key)) and row[0].startswith(_WHOLE))
 
 
 def group_score(cells: list[tuple[float, bool]]) -> tuple[float, bool]:

@@ -1,5 +1,6 @@
 """From one table, or a file for each candidate, to a `ScoreTable` and the account of how."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -316,7 +317,7 @@ def _assemble(
         sizes=sizes[kept],
         scores=scores,
         items=None if items is None else items[order],
-        item_names=entries.item_names,
+        item_names=functools.cache(entries.item_names),
         groups=None if entries.groups is None else entries.groups[order],
         repeats=repeats,
         is_unpaired=is_unpaired,
