@@ -1,7 +1,11 @@
 import gc
 import json
+import random
+import signal
+from types import SimpleNamespace
 
 import matplotlib
+import numpy as np
 import pytest
 from hypothesis import settings
 from xdist.scheduler import WorkStealingScheduling
@@ -13,11 +17,31 @@ matplotlib.rcParams["figure.max_open_warning"] = 0
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # the compiler leaves millions of objects for each pass to look at
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 
 
 def pytest_xdist_make_scheduler(config, log):
     """Workers begin far apart in the suite, so that they seldom compile the same kernel at once."""
     return WorkStealingScheduling(config, log)
+
+
+def pytest_collection_modifyitems(items):
+    """Those that use kernels of every family go last, when most are in the cache."""
+    last = ("test_without_jit.py", "test_bench.py", "test_pinned.py", "test_docs.py")
+    items.sort(key=lambda item: item.path.name in last)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", default="", help="other luck for the runs that name no seed")
+
+
+@pytest.fixture(autouse=True)
+def repeatable(request, monkeypatch):
+    """A run that names no seed gets one from the test's name, so that no test fails by chance."""
+    luck = random.Random(request.node.nodeid + request.config.getoption("seed"))
+    monkeypatch.setattr("fastpac.core.seeds.secrets", SimpleNamespace(randbits=luck.getrandbits))
+    random.seed(luck.getrandbits(32))
+    np.random.seed(luck.getrandbits(32))
 
 
 @pytest.fixture(autouse=True)
