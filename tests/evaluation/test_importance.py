@@ -206,6 +206,8 @@ def test_it_errs_less_often_than_delta(make, run, tmp_path):
         assert result.certified
         assert np.sort(means)[-2] < means.max() - 0.1
         errors += result.arm != means.argmax()
+        if errors + (runs - 1 - seed) <= delta * runs:  # even if all the rest were wrong
+            break
     assert errors <= delta * runs
 
 

@@ -68,12 +68,14 @@ def test_no_known_cell_is_paid_for_through_a_stop_and_a_resume(question, way, tm
 @each_question
 @pytest.mark.parametrize("whole", [(4,), (0, 1, 2, 4)])
 def test_rivals_just_past_epsilon(question, whole):
-    means, results = JUST_PAST[question], []
-    for seed in range(20):
+    means = JUST_PAST[question]
+
+    def run(seed):
         problem = Problem(means, "items", seed)
         job = problem.job(known=known_of(problem, whole, ()))
-        results.append(ask(question, job, delta=DELTA, seed=seed))
-    assert holds_delta(question, results, means)
+        return ask(question, job, delta=DELTA, seed=seed)
+
+    assert holds_delta(question, map(run, range(20)), means, runs=20)
 
 
 @each_question

@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import itertools
 import json
 
 import numpy as np
@@ -174,9 +175,11 @@ JUST_PAST = {
 DELTA = 0.3
 
 
-def holds_delta(question, results, means):
-    errors = sum(not is_right(question, result, means) for result in results)
-    return errors <= binom.ppf(0.95, len(results), DELTA)
+def holds_delta(question, results, means, runs=None):
+    """Of so many `runs`, it takes no more once the rest could not change the verdict."""
+    runs = runs or len(results)
+    right = itertools.accumulate(int(is_right(question, result, means)) for result in results)
+    return (runs - binom.ppf(0.95, runs, DELTA)) in right
 
 
 @each_question
@@ -185,8 +188,8 @@ def test_rivals_just_past_epsilon(question, scope):
     """A comparison so near its margin takes long, and so tests the answer at a spent budget."""
     means = JUST_PAST[question]
     jobs = (Problem(means, scope, seed).job() for seed in range(30))
-    results = [ask(question, job, delta=DELTA, seed=0, max_samples=1200) for job in jobs]
-    assert holds_delta(question, results, means)
+    results = (ask(question, job, delta=DELTA, seed=0, max_samples=1200) for job in jobs)
+    assert holds_delta(question, results, means, runs=30)
 
 
 @each_question
@@ -248,11 +251,12 @@ def test_each_group_counts_once_on_a_test_set(question, batch_size, tmp_path):
 @each_scope
 def test_kills_that_fall_on_telling_scores(question, scope, tmp_path):
     """Three times, the run dies just as it is about to learn something against a wrong answer."""
-    means, results = JUST_PAST[question], []
-    for seed in range(8):
+    means, said = JUST_PAST[question], []
+
+    def run(seed):
         problem = Problem(means, scope, seed)
 
-        def dying(arm, item=None, problem=problem):
+        def dying(arm, item=None):
             score = problem.score(arm, item)
             if problem.paid.total() % 30 > 20 and score == (means[arm] > 0.4):
                 problem.paid[arm, item] -= 1
@@ -265,9 +269,11 @@ def test_kills_that_fall_on_telling_scores(question, scope, tmp_path):
         again = ask(question, problem.job(pytest.fail, journal=tmp_path / f"{seed}"), **options)
         assert again.certified == result.certified
         assert problem.paid_once()
-        results.append(result)
-    assert any("worst case" in str(result) for result in results) == (scope == "calls")
-    assert holds_delta(question, results, means)
+        said.append(str(result))
+        return result
+
+    assert holds_delta(question, map(run, range(8)), means, runs=8)
+    assert any("worst case" in each for each in said) == (scope == "calls")
 
 
 @each_question

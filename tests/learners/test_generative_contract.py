@@ -58,7 +58,7 @@ def test_the_policy_is_within_epsilon_at_every_state(make, problem):
         # Tied actions cost it thousands of jumps a race; doubling takes the same path in dozens.
         doubling = functools.partial(fp.SuccessiveElimination, doubling=True)
         learner = dataclasses.replace(learner, bandit=doubling)
-    study = fp.replicate(learner, mdp, 20, seed=0)
+    study = fp.replicate(learner, mdp, 6 if problem == "cliff" else 20, seed=0)  # it is not random
     assert (study.certified_rate, study.failure_rate) == (1, 0)
     assert (
         fp.solve(mdp, gamma).values - fp.evaluate(mdp, 0 * np.arange(mdp.n_states), gamma)

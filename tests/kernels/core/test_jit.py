@@ -49,12 +49,12 @@ def run_with_cache(folder, opening=""):
     return subprocess.check_output(command, env=environment, text=True).splitlines()
 
 
-@pytest.mark.parametrize("damage", [lambda _: b"", lambda whole: whole[:100], bytes.swapcase])
-def test_a_damaged_cache_file_is_replaced(tmp_path, damage):
+def test_a_damaged_cache_file_is_replaced(tmp_path):
     cold = run_with_cache(tmp_path)
     (file,) = tmp_path.rglob("*.kernel")
-    file.write_bytes(damage(file.read_bytes()))
-    assert run_with_cache(tmp_path) == cold
+    for damage in (lambda _: b"", lambda whole: whole[:100], bytes.swapcase):
+        file.write_bytes(damage(file.read_bytes()))
+        assert run_with_cache(tmp_path) == cold
     assert run_with_cache(tmp_path) == cold[-1:]
 
 
