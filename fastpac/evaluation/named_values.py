@@ -138,12 +138,13 @@ class NamedValues:
 
     def keys(self, *, repeats: bool) -> list[str]:
         """Each name as JSON, in which 1, "1" and true differ. A repeat is numbered, if allowed."""
-        if self.positions is not None:
-            return list(map(str, self.positions))
+        if self.positions is not None or isinstance(self.names, range):
+            return list(map(str, self.names if self.positions is None else self.positions))
         keys, seen = [], collections.Counter[str]()
+        encoder = json.JSONEncoder(sort_keys=True, allow_nan=False, default=_from_numpy)
         for name in self.names:
             try:
-                key = json.dumps(name, sort_keys=True, allow_nan=False, default=_from_numpy)
+                key = encoder.encode(name)
             except (TypeError, ValueError):
                 raise InputTypeError(
                     f"a journal needs {self.kind} that are JSON values, or a {{name: object}} "

@@ -73,6 +73,8 @@ def out_of_bounds(what: str, score: float, bounds: tuple[float, float]) -> Input
 
 def real_number(score: object) -> float | None:
     """A number of any type, be it a Decimal or a tensor of one element; None for anything else."""
+    if isinstance(score, (float, bool, np.bool_)):  # the usual ones, and quick to tell
+        return float(score)
     if not isinstance(score, numbers.Real | Decimal) and hasattr(score, "item"):
         with contextlib.suppress(TypeError, ValueError, RuntimeError):
             score = np.nan if np.ma.is_masked(score) else score.item()
