@@ -192,3 +192,35 @@ def test_cv_results_are_a_table_of_scores_as_they_are():
 def test_bad_input_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         CertifiedSearchCV(*RIDGES, **options).fit(*LINE)
+
+
+class Recorder:
+    max_propagation_depth = None
+
+    def __init__(self):
+        self.events = []
+
+    def setup(self, estimator, context):
+        self.events.append("setup")
+
+    def teardown(self, estimator, context):
+        self.events.append("teardown")
+
+    def on_fit_task_begin(self, estimator, context, *, X=None):  # noqa: N803
+        self.events.append(("begin", context.task_name, context.source_task_name, np.shape(X)))
+
+    def on_fit_task_end(self, estimator, context, *, X=None):  # noqa: N803
+        self.events.append(("end", context.task_name, context.source_task_name, np.shape(X)))
+
+
+@pytest.mark.skipif(not hasattr(GridSearchCV, "set_callbacks"), reason="scikit-learn is before 1.9")
+@pytest.mark.filterwarnings("ignore:.*does not support callbacks")
+@pytest.mark.parametrize("refit", [True, False])
+@pytest.mark.parametrize("grid", [SVMS, (SVC(), {"gamma": [0.1, 1000, 2000]})], ids=["pipe", "svm"])
+def test_callbacks_hear_what_a_grid_search_tells_them_of_the_fits_made(grid, refit):
+    ours, whole = Recorder(), Recorder()
+    search = CertifiedSearchCV(*grid, refit=refit).set_callbacks(ours).fit(*IRIS)
+    GridSearchCV(*grid, refit=refit).set_callbacks(whole).fit(*IRIS)
+    assert list(dict.fromkeys(ours.events)) == list(dict.fromkeys(whole.events))
+    ends = [each for each in ours.events if each[0] == "end" and "candidate-split" in str(each)]
+    assert len(ends) == search.result_.samples < 5 * len(search.cv_results_["params"])

@@ -11,6 +11,7 @@ import numpy as np
 from fastpac.core import checks
 from fastpac.evaluation.questions.best import Selection
 from fastpac.sklearn.folds import FoldSearch, Terms
+from fastpac.sklearn.tasks import Tasks
 
 try:
     from joblib import effective_n_jobs
@@ -121,9 +122,19 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
     @_fit_context(prefer_skip_nested_validation=False)  # type: ignore[untyped-decorator]
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:  # noqa: N803
         """Search, and then refit the best on all the data. `params` are as for `GridSearchCV`."""
-        scorers, data = self._get_scorers()[0], indexable(X, y)
-        self.scorer_ = getattr(scorers, "_scorers", scorers)
+        data = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(data[0], params=params))
+        with (tasks := Tasks(self, data, params.get("sample_weight"))).whole():
+            self._search(data, routed, tasks)
+            if self.refit or not self.multimetric_:
+                self._choose()
+            if self.refit:
+                self._refit(data, routed, tasks)
+        return self
+
+    def _search(self, data: Any, routed: Any, tasks: Tasks) -> None:
+        scorers = self._get_scorers()[0]
+        self.scorer_ = getattr(scorers, "_scorers", scorers)
         splitter = check_cv(self.cv, data[1], classifier=is_classifier(self.estimator))
         folds = list(splitter.split(*data, **routed.splitter.split))
         settings, outcomes = list(ParameterGrid(self.param_grid)), dict[tuple[int, int], Outcome]()
@@ -134,6 +145,7 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
             print(f"Fitting up to {len(folds)} folds for each of {len(settings)} candidates")
 
         def fit_cells(cells: list[tuple[int, int]]) -> list[float]:
+            reports = [tasks.one_fit() for _ in cells]  # made before any of them is pickled
             done = parallel(
                 delayed(_fit_and_score)(
                     clone(self.estimator),
@@ -150,8 +162,9 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
                     return_times=True,
                     error_score=self.error_score,
                     verbose=self.verbose,
+                    **report,
                 )
-                for arm, fold in cells
+                for (arm, fold), report in zip(cells, reports, strict=True)
             )
             outcomes.update(zip(cells, done, strict=True))
             return [self._deciding(outcome["test_scores"]) for outcome in done]
@@ -161,7 +174,8 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
             for each in settings
         ]
         search = FoldSearch(names, len(folds), fit_cells, 1 if n_jobs == 1 else 3 * n_jobs)
-        with Parallel(n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch) as parallel:
+        parallel = Parallel(n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch)
+        with parallel, tasks.searching(search.scores.size):
             search.fit(np.arange(len(folds)) == 0)
             _insert_error_scores(first := list(outcomes.values()), self.error_score)
             self.multimetric_ = isinstance(first[0]["test_scores"], dict)
@@ -169,16 +183,15 @@ class CertifiedSearchCV(GridSearchCV):  # type: ignore[misc]
             search.fit(has_no_goal)
             self.result_: Any = None if has_no_goal else self._noted(search.run(self._terms()))
         self.cv_results_ = self._tabulated(settings, outcomes, search)
-        if self.refit or not self.multimetric_:
-            self._choose()
-        if self.refit:
-            best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+
+    def _refit(self, data: Any, routed: Any, tasks: Tasks) -> None:
+        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        with tasks.refitting(best):
             started = time.time()
-            best.fit(*data[: 1 + (y is not None)], **routed.estimator.fit)
+            best.fit(*data[: 1 + (data[1] is not None)], **routed.estimator.fit)
             self.best_estimator_, self.refit_time_ = best, time.time() - started
-            if hasattr(best, "feature_names_in_"):
-                self.feature_names_in_ = best.feature_names_in_
-        return self
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
 
     def _deciding(self, scores: Any) -> float:
         if not isinstance(scores, dict):
