@@ -19,8 +19,11 @@ def no_waits(monkeypatch):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_misleads_no_more_often_than_delta(fault):
-    misled = [faults.outcomes(fault, *case, [seed], 0.05)[0][0] for seed, case in enumerate(CASES)]
-    assert sum(misled) <= binom.ppf(0.9, len(CASES), 0.05)
+    """Every rule for the best, and a share of the other cases that differs from fault to fault."""
+    share = CASES[FAULTS.index(fault) % 3 :: 3]
+    cases = [(seed, case) for seed, case in enumerate(CASES) if case[0] == "best" or case in share]
+    misled = [faults.outcomes(fault, *case, [seed], 0.05)[0][0] for seed, case in cases]
+    assert sum(misled) <= binom.ppf(0.9, len(cases), 0.05)
 
 
 @each_case

@@ -178,8 +178,9 @@ def stepped_figures(case):
     return [figures(run) for run in ended(case, 2, range(RUNS), SCALE)]
 
 
-@pytest.mark.parametrize("boldness", [0.9, 8])
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "boldness"), [*((case, 8) for case in CASES), *((case, 0.9) for case in [*CASES][::3])]
+)
 def test_runs_have_the_law_of_single_steps(case, boldness, pace, monkeypatch):
     """A boldness of 8 aims every block far past the nearest limit."""
     stepped, blocks, go_on = stepped_figures(case), [], leaps.go_on

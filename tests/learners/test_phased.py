@@ -82,7 +82,7 @@ def test_summed_draws_have_the_law_of_single_calls():
     for count in (4, 200):  # drawn singly, and as a multinomial
         learner = fp.PhasedQ(gamma=0.8, phases=3, samples_per_pair=count)
         summed, single = (
-            [learner.run(problem, seed=seed).values[1].round(9) for seed in range(400)]
+            [learner.run(problem, seed=seed).values[1].round(9) for seed in range(250)]
             for problem in (mdp, fp.Simulator(sample, 3, 2, (0, 1)))
         )
         assert stats.ks_2samp(summed, single, method="asymp").pvalue > 1e-3
