@@ -5,6 +5,7 @@ import collections
 import importlib
 import inspect
 import pkgutil
+import re
 import typing
 from pathlib import Path
 
@@ -112,3 +113,9 @@ def test_the_types_in_public_signatures_are_exported():
     used = {kind for annotation in annotations for kind in classes_in(annotation)}
     assert fp.Arms in used
     assert [kind for kind in used if kind not in public] == []
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before 3.11.5, Python matches that wrongly. An atomic group, (?>...), does the same job."""
+    paths = [*SOURCES, *(ROOT / "fastpac").rglob("*.py")]
+    assert [path for path in paths if re.search(r"\)[*+?]\+", path.read_text("utf-8"))] == []

@@ -27,7 +27,8 @@ _MARK = "FASTPAC_CALL"
 def split_command(template: str, *, windows: bool = os.name == "nt") -> list[str]:
     """As a POSIX shell would, except that on Windows a backslash is part of a path."""
     escape, in_quotes = ("(?!)", "(?!)") if windows else (r"\\.", r"\\[\\\"$`\n]")
-    piece = re.compile(rf"""'[^']*'|"(?:{escape}|[^"])*+"|{escape}|[^\s'"]""", re.DOTALL | re.ASCII)
+    in_double_quotes = f'"(?>(?:{escape}|[^"])*)"'
+    piece = re.compile(rf"""'[^']*'|{in_double_quotes}|{escape}|[^\s'"]""", re.DOTALL | re.ASCII)
 
     def unescaped(match: re.Match[str]) -> str:
         return match[0][1:].strip("\n")
@@ -43,7 +44,7 @@ def split_command(template: str, *, windows: bool = os.name == "nt") -> list[str
     while rest := re.sub(r"\A(\s|\\\n|#.*)+", "", rest, flags=re.ASCII):
         if operator := re.match(r"\d?[<>]+|[|&;]+", rest):
             raise ValueError(f"no shell runs, so put a command with {operator[0]} in a script")
-        word = re.match(f"(?:{piece.pattern})*+", rest, piece.flags)
+        word = re.match(f"(?>(?:{piece.pattern})*)", rest, piece.flags)
         if word is None or rest[word.end() :].startswith(("'", '"')):
             raise ValueError("a quotation is not closed")
         words.append(piece.sub(unquoted, word[0]))

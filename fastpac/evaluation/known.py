@@ -20,7 +20,7 @@ from fastpac.evaluation.start import Request
 from fastpac.io.formats import MAX_CELLS
 from fastpac.io.scores.read import ScoreTable
 
-_WHOLE_NUMBER = re.compile(r"^(?:0(?=\d))*+(\d++)(?:\.0*)?$")
+_WHOLE_NUMBER = re.compile(r"^(?>(?:0(?=\d))*)(\d++)(?:\.0*)?$")
 
 
 @dataclass(frozen=True)

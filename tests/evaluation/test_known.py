@@ -199,6 +199,7 @@ def test_names_that_look_like_numbers(tmp_path):
     text = "item,1.0,1.1\n007,1,0\n8,0,1\n"
     assert known(text, [1, "1.10"], None) == ({1: [1, 0]}, ("007", "8"))
     assert known(text, [1.0, 1.1], ["8.0", 7])[0] == {1: [0, 1], 1.1: [1, 0]}
+    assert known(text.replace("007", "00"), [1.0, 1.1], [8, "0.0"])[0][1] == [0, 1]
     with pytest.raises(fp.InputError, match="are one number"), pytest.warns(fp.InputWarning):
         known("item,a,b\n1,1,0\n01,0,1\n", ["new"], None)
 
