@@ -37,7 +37,7 @@ FRAME = "the DataFrame"
 _MAX_DEPTH = 20
 _OTHER_SUFFIXES = (".arff", ".yaml", ".yml", ".toml", ".xml", ".html", ".htm", ".tex")
 _OTHER_STARTS = re.compile(
-    rb"\s*(?:(?:%.*+\s*+)*+@relation\s|<\?xml|<!doctype|<html|<table|\[\s*\[|%PDF-)"
+    rb"\s*(?:(?>(?:%.*+\s*+)*)@relation\s|<\?xml|<!doctype|<html|<table|\[\s*\[|%PDF-)"
     rb"|\xd0\xcf\x11\xe0|\x93NUMPY|\x89HDF|\x89PNG|ARROW1|SQLite format|BZh\d1AY|\xfd7zXZ"
     rb"|\x28\xb5\x2f\xfd|\x80[\x02-\x05]",
     re.IGNORECASE,
