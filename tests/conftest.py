@@ -37,7 +37,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def repeatable(request, monkeypatch):
-    """A run that names no seed gets one from the test's name, so that no test fails by chance."""
+    """A run that names no seed gets one from the test's name, so that it repeats."""
     luck = random.Random(request.node.nodeid + request.config.getoption("seed"))
     monkeypatch.setattr("fastpac.core.seeds.secrets", SimpleNamespace(randbits=luck.getrandbits))
     random.seed(luck.getrandbits(32))

@@ -55,7 +55,7 @@ def test_a_damaged_cache_file_is_replaced(tmp_path):
     for damage in (lambda _: b"", lambda whole: whole[:100], bytes.swapcase):
         file.write_bytes(damage(file.read_bytes()))
         assert run_with_cache(tmp_path) == cold
-    assert run_with_cache(tmp_path) == cold[-1:]
+        assert run_with_cache(tmp_path) == cold[-1:]
 
 
 @pytest.mark.parametrize("room", [0, 4096])
